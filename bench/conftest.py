@@ -1,0 +1,65 @@
+"""The `race` fixture, and the table of ratios that `pytest bench` prints at its end."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from fastrbm._core.threads import n_threads
+from fastrbm._native.runtime import instruction_set
+from tests.conftest import public_data  # noqa: F401
+
+
+class Entry(NamedTuple):
+    seconds: float
+    quality: str
+
+
+ROWS = defaultdict(dict)
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time `run` as contender `who` of a row: "fastrbm", or a peer's name.
+
+    The best of `rounds` counts, after one call of `warm_up`. `quality` turns the result into the
+    text beside the time. `scale` turns the time into the row's unit: a float, or a function of
+    the result.
+    """
+
+    def measure(row, who, run, *, quality=None, rounds=3, warm_up=None, scale=1.0):
+        if warm_up:
+            warm_up()
+        benchmark.group = row
+        result = benchmark.pedantic(run, rounds=rounds)
+        text = benchmark.extra_info["quality"] = quality(result) if quality else ""
+        if benchmark.stats:
+            factor = scale(result) if callable(scale) else scale
+            ROWS[row][who] = Entry(benchmark.stats.stats.min * factor, text)
+        return result
+
+    return measure
+
+
+def pytest_terminal_summary(terminalreporter):
+    write = terminalreporter.write_line
+    terminalreporter.section("ratio to the fastest peer")
+    kernels = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    write(f"{instruction_set()}, {n_threads()} threads; BLAS kernel {', '.join(sorted(kernels))}\n")
+    write("| Work | fastrbm | Peers, fastest first | Ratio |\n|---|---|---|---|")
+    for row, entries in ROWS.items():
+        ours = entries.get("fastrbm")
+        peers = sorted((entry, who) for who, entry in entries.items() if who != "fastrbm")
+        listed = "; ".join(f"{who} {describe(entry)}" for entry, who in peers)
+        ratio = f"{peers[0][0].seconds / ours.seconds:,.1f}x" if ours and peers else ""
+        write(f"| {row} | {describe(ours) if ours else ''} | {listed} | {ratio} |")
+
+
+def describe(entry):
+    unit, size = next(
+        pair
+        for pair in (("s", 1), ("ms", 1e-3), ("us", 1e-6), ("ns", 1e-9))
+        if entry.seconds >= pair[1] or pair[0] == "ns"
+    )
+    return f"{entry.seconds / size:.3g} {unit}" + (f" ({entry.quality})" if entry.quality else "")

@@ -1,0 +1,73 @@
+/* Elementary functions on vectors, good to a few units in the last place. */
+#pragma once
+
+#include "core/simd.h"
+
+/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln(2) / 2. Adding 1.5 * 2^23 rounds to an
+ * integer and leaves it in the low bits. x is clamped to where the result is a normal number, so
+ * the result is never 0, infinite or slow. NaN passes through. */
+INLINE vfloat exp_float(vfloat x)
+{
+    x = vmin(vsplat(87.0f), vmax(vsplat(-87.0f), x));
+    vfloat shifted = x * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
+    vfloat r = x - n * 0.693359375f + n * 2.12194440e-4f;
+    vfloat series = 1.0f / 120 + r * (1.0f / 720);
+    series = 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * series))));
+    return series * (vfloat)(((vuint)shifted + 127) << 23);
+}
+
+INLINE vdouble exp_double(vdouble x)
+{
+    x = vmin(vsplat(708.0), vmax(vsplat(-708.0), x));
+    vdouble shifted = x * 1.4426950408889634 + 0x1.8p52, n = shifted - 0x1.8p52;
+    vdouble r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    double coefficient = 1.0 / 479001600; /* 1 / 12! */
+    vdouble series = vsplat(coefficient);
+    UNROLLED for (int k = 12; k > 0; k--) series = series * r + (coefficient *= k);
+    return series * (vdouble)(((vulong)shifted + 1023) << 52);
+}
+
+/* 2 atanh(s) = log((1 + s) / (1 - s)), by the first n_terms of its series. */
+#define DEFINE_TWO_ATANH(real, vreal)                                                              \
+    INLINE vreal two_atanh_##real(vreal s, int n_terms)                                            \
+    {                                                                                              \
+        vreal series = splat_##real((real)2 / (2 * n_terms - 1));                                  \
+        UNROLLED for (int k = n_terms - 1; k > 0; k--)                                             \
+            series = series * (s * s) + (real)2 / (2 * k - 1);                                     \
+        return series * s;                                                                         \
+    }
+DEFINE_TWO_ATANH(float, vfloat)
+DEFINE_TWO_ATANH(double, vdouble)
+
+/* log(x) = n ln 2 + log(m), with x = 2^n m and m in [sqrt(1/2), sqrt(2)). For positive normal x. */
+INLINE vfloat log_float(vfloat x)
+{
+    vint n = ((vint)x - 0x3f3504f3) >> 23;
+    vfloat m = (vfloat)((vuint)x - ((vuint)n << 23));
+    return to_float(n) * 0.693147181f + two_atanh_float((m - 1) / (m + 1), 5);
+}
+
+INLINE vdouble log_double(vdouble x)
+{
+    vulong biased = ((vulong)x + (0x3ff0000000000000u - 0x3fe6a09e667f3bcdu)) >> 52;
+    vdouble m = (vdouble)((vulong)x - ((biased - 1023) << 52));
+    vdouble n = (vdouble)(biased | 0x4330000000000000u) - (0x1p52 + 1023);
+    return n * 0.6931471805599453 + two_atanh_double((m - 1) / (m + 1), 10);
+}
+
+/* sigmoid(x) = 1 / (1 + e^-x), and softplus(x) = log(1 + e^x) = max(x, 0) + log(1 + e^-|x|). */
+#define DEFINE_LOGISTIC(real, vreal, n_terms)                                                      \
+    INLINE vreal sigmoid_##real(vreal x) { return 1 / (1 + exp_##real(-x)); }                      \
+    INLINE vreal softplus_##real(vreal x)                                                          \
+    {                                                                                              \
+        /* The floor on |x| keeps the square of e / (2 + e) a normal number. */                    \
+        vreal e = exp_##real(-min_##real(splat_##real(sizeof(real) == 4 ? 40 : 350), vabs(x)));    \
+        return max_##real((vreal){0}, x) + two_atanh_##real(e / (2 + e), n_terms);                 \
+    }
+DEFINE_LOGISTIC(float, vfloat, 7)
+DEFINE_LOGISTIC(double, vdouble, 16)
+
+#define vexp(x) BY_VECTOR(x, exp)(x)
+#define vlog(x) BY_VECTOR(x, log)(x)
+#define vsigmoid(x) BY_VECTOR(x, sigmoid)(x)
+#define vsoftplus(x) BY_VECTOR(x, softplus)(x)

@@ -1,0 +1,33 @@
+/* OpenMP, or one thread where it is missing. Kernels take `n_threads` from their caller. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef _OPENMP
+#include <omp.h>
+enum { HAS_OPENMP = 1 };
+#else
+enum { HAS_OPENMP = 0 };
+static inline int omp_get_thread_num(void) { return 0; }
+static inline int omp_get_num_threads(void) { return 1; }
+static inline int omp_get_max_threads(void) { return 1; }
+static inline int omp_get_num_procs(void) { return 1; }
+#endif
+
+typedef struct {
+    int64_t start, stop;
+} Range;
+
+/* Part `part` of `n` items cut into `n_parts` near-equal runs. */
+static inline Range near_equal_part(int64_t n, int64_t part, int64_t n_parts)
+{
+    int64_t size = n / n_parts, extra = n % n_parts;
+    int64_t start = part * size + (part < extra ? part : extra);
+    return (Range){start, start + size + (part < extra)};
+}
+
+/* The calling thread's share of `n` items. */
+static inline Range my_share(int64_t n)
+{
+    return near_equal_part(n, omp_get_thread_num(), omp_get_num_threads());
+}

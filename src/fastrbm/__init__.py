@@ -1,0 +1,42 @@
+"""Fast Boltzmann machines, deep belief networks and their relatives.
+
+The public names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "_core.estimate": ["Estimate"],
+    "_core.model_file": ["load", "save"],
+    "boltzmann": ["DBM", "DBN", "RBM", "DBNClassifier", "DBNRegressor", "DeepAutoencoder"],
+    "feedforward": [
+        "NARX",
+        "LinearRegression",
+        "LogisticRegression",
+        "MLPClassifier",
+        "MLPRegressor",
+        "Perceptron",
+        "PolynomialRegression",
+    ],
+    "som": ["SOM"],
+    "spins": ["BoltzmannMachine", "Hopfield", "Ising", "ModernHopfield", "anneal"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_PACKAGES = ["datasets", "io", "montecarlo", "plot"]
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES, "__version__"]

@@ -1,0 +1,72 @@
+"""Checks of scalar parameters and of fitted arrays, with errors that name them."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.exceptions import NotFittedError
+
+Choice = TypeVar("Choice")
+
+
+def check_int(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
+    """`value` as an int from `low` to `high`. The default limit fits a C int."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be an integer from {low} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def check_real(
+    name: str, value: Any, low: float = 0.0, high: float = math.inf, ends: str = "[]"
+) -> float:
+    """`value` as a finite float in an interval; `ends` is one of [], [), (] and ()."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    above = number > low if ends[0] == "(" else number >= low
+    below = number < high if ends[1] == ")" else number <= high
+    if not (above and below and math.isfinite(number)):
+        interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+        raise ValueError(f"{name} must be a finite number in {interval}, not {value!r}.")
+    return number
+
+
+def check_choice(name: str, value: Choice, choices: Collection[Any]) -> Choice:
+    if isinstance(value, np.ndarray) or value not in list(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_shaped(
+    name: str, value: Any, shape: tuple[int | None, ...], dtype: DTypeLike = np.float64
+) -> np.ndarray:
+    """`value` as a finite, contiguous array that C may read. None in `shape` is any length > 0."""
+    with np.errstate(over="ignore"):
+        array = np.require(value, dtype, "CAE")
+    if array.ndim != len(shape) or not all(
+        have > 0 if want is None else have == want
+        for have, want in zip(array.shape, shape, strict=True)
+    ):
+        wanted = str(shape).replace("None", "n")
+        raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}.")
+    return array
+
+
+def fitted_array(
+    model: object, name: str, shape: tuple[int | None, ...], dtype: DTypeLike = np.float64
+) -> np.ndarray:
+    """A fitted attribute, checked at each use, since users may edit it or assign another."""
+    if not hasattr(model, name):
+        raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
+    return check_shaped(name, getattr(model, name), shape, dtype)
+
+
+class DivergenceError(ValueError):
+    """Training left the range in which its numbers mean something."""
+
+    @classmethod
+    def at_rate(cls, name: str, rate: float) -> "DivergenceError":
+        return cls(f"Training diverged: lower {name}, which is {rate:g}.")

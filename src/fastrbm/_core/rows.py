@@ -1,0 +1,146 @@
+"""From whatever the user calls X to `Rows` that a kernel reads in place."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_array, validate_data
+
+from fastrbm._core.parameters import check_int, check_shaped
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.runtime import ROW_TYPES, Rows
+
+__all__ = ["Rows", "as_rows", "check_row_weights", "check_rows", "column_statistics", "first_cell"]
+
+
+def check_rows(
+    model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
+) -> Rows:
+    """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
+    known = (
+        not reset
+        and _is_plain(X)
+        and X.shape[1] == getattr(model, "n_features_in_", None)
+        and not hasattr(model, "feature_names_in_")
+    )
+    if not known and hasattr(X, "columns"):  # a wrong name explains more than what follows from it
+        validate_data(model, X, reset=reset, skip_check_array=True)
+    rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
+    if not known and not hasattr(X, "columns"):
+        validate_data(model, rows.data, reset=reset, skip_check_array=True)
+    return rows
+
+
+def as_rows(
+    X: Any, name: str = "X", *, allow_nan: bool = False, accept_sparse: bool = True
+) -> Rows:
+    """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    if sparse.issparse(X) and hasattr(X, "check_format"):
+        X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
+    if not _is_plain(X):
+        formats = "csr" if accept_sparse else False
+        X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
+    check_int(f"The number of columns of {name}", X.shape[1])
+    rows = Rows(_canonical(X) if sparse.issparse(X) else _kernel_type(X))
+    per_row = rows.n_stored / rows.n_rows
+    for start, stop in slices(rows.n_rows, per_row):
+        rows.summarize(start, stop, n_threads(per_row * (stop - start)))
+    if rows.n_nan and not allow_nan:
+        raise ValueError(f"{name} contains NaN at {first_cell(rows, np.isnan)}.")
+    if rows.low == -np.inf or rows.high == np.inf:
+        raise ValueError(f"{name} contains infinity at {first_cell(rows, np.isinf)}.")
+    return rows
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
+def _kernel_type(values: np.ndarray) -> np.ndarray:
+    if values.dtype in ROW_TYPES:
+        return values
+    if values.dtype == bool:
+        return values.view(np.uint8)
+    if values.dtype.kind not in "iufO":
+        raise ValueError(f"The data must be numbers, not {values.dtype}.")
+    if values.dtype.kind in "iu" and values.size and 0 <= values.min() <= values.max() <= 255:
+        return values.astype(np.uint8, order="C")
+    return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else float, order="C")
+
+
+def _canonical(X: Any) -> sparse.csr_array:
+    X = sparse.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return sparse.csr_array((_kernel_type(X.data), X.indices, X.indptr), shape=X.shape)
+
+
+def first_cell(rows: Rows, is_wrong: Callable[[np.ndarray], np.ndarray]) -> str:
+    """Name the first stored value for which `is_wrong` holds, for an error message."""
+    for start, stop in slices(rows.n_rows, 10 * rows.n_stored / rows.n_rows):
+        block = rows.data[start:stop]
+        if rows.is_sparse:
+            block = block.tocoo()
+            cells = np.column_stack(block.coords)[is_wrong(block.data)]
+        else:
+            cells = np.argwhere(is_wrong(block))
+        if len(cells):
+            return f"row {start + cells[0, 0]}, column {cells[0, 1]}"
+    return "a cell that the sparse matrix leaves out"
+
+
+def check_row_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """One float64 weight per row, none negative and not all zero; None stays None."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    weights = check_shaped("sample_weight", weights, (n_rows,))
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("sample_weight must contain a weight that is not zero.")
+    return weights
+
+
+class ColumnStatistics(NamedTuple):
+    mean: np.ndarray
+    variance: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+def column_statistics(rows: Rows, weights: np.ndarray | None = None) -> ColumnStatistics:
+    """Weighted statistics of each column, past NaN and rows of weight 0. All NaN gives mean 0."""
+    centres = np.zeros(rows.n_columns)
+    # Sums of squares lose digits to a large mean, so a second pass is centred on the first.
+    for _ in range(1 if rows.low >= 0 and rows.high <= 1 else 2):
+        statistics = np.repeat([[0.0], [0.0], [0.0], [np.inf], [-np.inf]], rows.n_columns, axis=1)
+        for start, stop in slices(rows.n_rows, rows.n_stored / rows.n_rows):
+            rows.sum_columns(start, stop, weights, centres, statistics)
+        weight, total, squares, low, high = statistics
+        if rows.is_sparse:  # the zeros that are not stored
+            counted = np.ones(rows.n_rows) if weights is None else weights
+            zeros = counted.sum() - _stored(rows).T @ counted
+            has_zeros = _stored(rows).T @ (counted > 0) < np.count_nonzero(counted)
+            zeros *= has_zeros
+            weight += zeros
+            total -= zeros * centres
+            squares += zeros * centres**2
+            np.minimum(low, 0, out=low, where=has_zeros)
+            np.maximum(high, 0, out=high, where=has_zeros)
+        weight[weight == 0] = 1
+        shift = total / weight
+        centres = centres + shift
+    return ColumnStatistics(centres, np.maximum(squares / weight - shift**2, 0), low, high)
+
+
+def _stored(rows: Rows) -> sparse.csr_array:
+    X = rows.data
+    return sparse.csr_array((np.ones(X.nnz, np.float32), X.indices, X.indptr), shape=X.shape)

@@ -1,0 +1,62 @@
+"""How many threads a kernel gets, and the guard that keeps BLAS to one."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import joblib
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+from fastrbm._native import runtime
+
+SMALL_JOB = 2e5  # scalar operations: below this, waking a second thread costs more than it saves
+
+_forked = False
+_usable_cores = cache(joblib.cpu_count)
+_controller = cache(ThreadpoolController)
+_guard_lock = threading.Lock()
+_guard_holders = 0
+_guard = ExitStack()
+
+
+def n_threads(work: float = math.inf) -> int:
+    """The threads for a job of about `work` scalar operations between two synchronisations."""
+    if _forked or work < SMALL_JOB:
+        return 1
+    limit = runtime.max_threads()
+    chosen_by_user = limit != runtime.n_processors() or "OMP_NUM_THREADS" in os.environ
+    return limit if chosen_by_user else min(limit, _usable_cores())
+
+
+@contextmanager
+def single_thread_blas() -> Iterator[None]:
+    """Keep BLAS and LAPACK on one thread, where their bits do not depend on the thread count.
+
+    The limit is global to the process, so the first holder sets it and the last one lifts it.
+    """
+    global _guard_holders
+    with _guard_lock:
+        if _guard_holders == 0:
+            _guard.enter_context(_controller().select(user_api="blas").limit(limits=1))
+        _guard_holders += 1
+    try:
+        yield
+    finally:
+        with _guard_lock:
+            _guard_holders -= 1
+            if _guard_holders == 0:
+                _guard.close()
+
+
+def _after_fork() -> None:
+    # libgomp's pool does not survive a fork: a child that asked for a team would wait for ever.
+    global _forked, _guard_lock
+    _forked, _guard_lock = True, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,1 @@
+"""Cython bindings: check shapes, release the GIL, make one call into C."""

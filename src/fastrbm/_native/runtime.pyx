@@ -1,0 +1,203 @@
+"""The instruction set in use, OpenMP's limits, and the view of the user's rows that kernels read."""
+
+import os
+
+import numpy as np
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+
+
+cdef extern from "core/threads.h":
+    enum: HAS_OPENMP
+    int omp_get_max_threads()
+    int omp_get_num_procs()
+
+
+cdef extern from "runtime/api.h" nogil:
+    enum: N_COLUMN_STATISTICS
+
+    ctypedef struct RuntimeKernels:
+        void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept
+        void (*sum_columns)(
+            const RowView *, int64_t, int64_t, const double *, const double *, double *
+        ) noexcept
+        double (*evaluate)(int, double, int) noexcept
+        void (*draw)(int, uint64_t, uint64_t, uint64_t, double *, int64_t) noexcept
+        void (*philox)(uint32_t *, uint64_t) noexcept
+
+    int widest_isa()
+    const RuntimeKernels *runtime_kernels(int)
+
+
+OPENMP = bool(HAS_OPENMP)
+INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: widest_isa() + 1]
+ROW_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
+
+cdef int isa = 0
+
+
+cdef int current_isa() noexcept nogil:
+    return isa
+
+
+def instruction_set():
+    return INSTRUCTION_SETS[isa]
+
+
+def use_instruction_set(name):
+    global isa
+    if name not in INSTRUCTION_SETS:
+        raise ValueError(
+            f"FASTRBM_ISA is {name!r}, but this processor runs {', '.join(INSTRUCTION_SETS)}."
+        )
+    isa = INSTRUCTION_SETS.index(name)
+
+
+use_instruction_set(os.environ.get("FASTRBM_ISA") or INSTRUCTION_SETS[widest_isa()])
+
+
+def max_threads():
+    return omp_get_max_threads()
+
+
+def n_processors():
+    return omp_get_num_procs()
+
+
+cdef const void *address(array) except? NULL:
+    return <const void *> <uintptr_t> array.__array_interface__["data"][0]
+
+
+cdef bint is_canonical(
+    const int64_t[::1] starts, const int32_t[::1] columns, int64_t n_columns
+) noexcept nogil:
+    cdef int64_t row, at, previous
+    for row in range(starts.shape[0] - 1):
+        if not 0 <= starts[row] <= starts[row + 1] <= columns.shape[0]:
+            return False
+        previous = -1
+        for at in range(starts[row], starts[row + 1]):
+            if not previous < columns[at] < n_columns:
+                return False
+            previous = columns[at]
+    return True
+
+
+cdef class Rows:
+    """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place."""
+
+    def __cinit__(self, data):
+        self.data = data
+        self.view.type = ROW_TYPES.index(data.dtype)
+        self.view.n_rows, self.view.n_columns = data.shape
+        self.summary.low, self.summary.high = INFINITY, -INFINITY
+        if isinstance(data, np.ndarray):
+            if not data.flags.aligned or (data.shape[1] > 1 and data.strides[1] != data.itemsize):
+                data = data.copy(order="C")
+            self.buffers = data
+            self.view.values = address(data)
+            self.view.stride = data.strides[0] // data.itemsize
+            return
+        values = np.ascontiguousarray(data.data)
+        starts = np.ascontiguousarray(data.indptr, np.int64)
+        columns = np.ascontiguousarray(data.indices, np.int32)
+        if not (
+            len(starts) == self.view.n_rows + 1
+            and len(values) == len(columns)
+            and is_canonical(starts, columns, self.view.n_columns)
+        ):
+            raise ValueError("The sparse matrix is damaged: its indices are out of range or order.")
+        self.buffers = values, starts, columns
+        self.view.values = address(values)
+        self.view.starts = <const int64_t *> address(starts)
+        self.view.columns = <const int32_t *> address(columns)
+
+    cdef int check_range(self, int64_t start, int64_t stop) except -1:
+        if not 0 <= start <= stop <= self.view.n_rows:
+            raise IndexError(f"Rows {start} to {stop} are not among {self.view.n_rows} rows.")
+        return 0
+
+    @property
+    def n_rows(self):
+        return self.view.n_rows
+
+    @property
+    def n_columns(self):
+        return self.view.n_columns
+
+    @property
+    def is_sparse(self):
+        return self.view.starts != NULL
+
+    @property
+    def n_stored(self):
+        if self.view.starts:
+            return self.view.starts[self.view.n_rows] - self.view.starts[0]
+        return self.view.n_rows * self.view.n_columns
+
+    @property
+    def low(self):
+        full = self.n_stored == self.n_rows * self.n_columns
+        return self.summary.low if full else min(self.summary.low, 0.0)
+
+    @property
+    def high(self):
+        full = self.n_stored == self.n_rows * self.n_columns
+        return self.summary.high if full else max(self.summary.high, 0.0)
+
+    @property
+    def n_nan(self):
+        return self.summary.n_nan
+
+    @property
+    def density(self):
+        return (self.n_stored - self.summary.n_zeros) / max(self.n_rows * self.n_columns, 1)
+
+    @property
+    def is_binary(self):
+        return self.summary.n_zeros + self.summary.n_ones == self.n_stored
+
+    def summarize(self, int64_t start, int64_t stop, int n_threads):
+        self.check_range(start, stop)
+        with nogil:
+            runtime_kernels(isa).summarize(&self.view, start, stop, &self.summary, n_threads)
+
+    def sum_columns(
+        self,
+        int64_t start,
+        int64_t stop,
+        const double[::1] weights,
+        const double[::1] centres not None,
+        double[:, ::1] statistics not None,
+    ):
+        self.check_range(start, stop)
+        if (
+            (weights is not None and weights.shape[0] != self.view.n_rows)
+            or not centres.shape[0] == statistics.shape[1] == self.view.n_columns
+            or statistics.shape[0] != N_COLUMN_STATISTICS
+        ):
+            raise ValueError("The weights, centres or statistics do not match the rows.")
+        cdef const double *row_weights = NULL if weights is None else &weights[0]
+        with nogil:
+            runtime_kernels(isa).sum_columns(
+                &self.view, start, stop, row_weights, &centres[0], &statistics[0, 0]
+            )
+
+
+def evaluate(function, double x, bint single):
+    cdef int index = ("exp", "log", "sigmoid", "softplus").index(function)
+    return runtime_kernels(isa).evaluate(index, x, single)
+
+
+def draw(kind, uint64_t key, uint64_t stream, uint64_t step, int64_t n):
+    cdef int index = ("words", "uniform", "normal", "uniform64", "normal64").index(kind)
+    cdef double[::1] out = np.empty(n)
+    runtime_kernels(isa).draw(index, key, stream, step, &out[0], n)
+    return out.base
+
+
+def philox(counter, uint64_t key):
+    cdef uint32_t[4] words = counter
+    runtime_kernels(isa).philox(words, key)
+    return words

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fastrbm._core import threads
+from fastrbm._native import runtime
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=runtime.INSTRUCTION_SETS)
+def isa(request):
+    """Run the test once on each instruction set that this processor has."""
+    before = runtime.instruction_set()
+    runtime.use_instruction_set(request.param)
+    yield request.param
+    runtime.use_instruction_set(before)
+
+
+@pytest.fixture
+def always_threaded(monkeypatch):
+    """Give even small jobs every thread."""
+    monkeypatch.setattr(threads, "SMALL_JOB", 0)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """A function from a name such as "gset" to that folder of FASTRBM_DATA; skips without it."""
+
+    def folder(name):
+        root = os.environ.get("FASTRBM_DATA")
+        if not root or not (Path(root) / name).is_dir():
+            pytest.skip(f"needs the public data set {name}/ in the folder FASTRBM_DATA")
+        return Path(root) / name
+
+    return folder

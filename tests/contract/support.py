@@ -1,0 +1,50 @@
+import os
+import signal
+import threading
+import time
+
+import pytest
+
+
+def only(applies):
+    """Run a contract test on the cases for which `applies(case)` holds."""
+
+    def mark(test):
+        test.applies = applies
+        return test
+
+    return mark
+
+
+def has_parameter(*names):
+    return lambda case: all(name in case.make().get_params() for name in names)
+
+
+def interrupt(function, after=0.4):
+    """Press Ctrl-C once `function` has had `after` seconds; return the seconds it took to stop.
+
+    Both are processor time of the calling thread, so a busy machine does not matter.
+    """
+    if not hasattr(time, "pthread_getcpuclockid"):
+        pytest.skip("needs a per-thread clock")
+    clock = time.pthread_getcpuclockid(threading.get_ident())
+    start, pressed, finished = time.clock_gettime(clock), [], threading.Event()
+
+    def press():
+        while not finished.wait(0.01):
+            if time.clock_gettime(clock) - start > after:
+                pressed.append(time.clock_gettime(clock))
+                os.kill(os.getpid(), signal.SIGINT)
+                return
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    watcher = threading.Thread(target=press)
+    watcher.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            function()
+        return time.clock_gettime(clock) - pressed[0]
+    finally:
+        finished.set()
+        watcher.join()
+        signal.signal(signal.SIGINT, handler)

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastrbm._core.epochs import Batches
+from fastrbm._core.rows import as_rows, check_row_weights, column_statistics
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, lambda X: X[::-1][::-1, :]])
+@pytest.mark.parametrize("n_columns", [1, 13, 700])
+def test_statistics_equal_numpys(layout, n_columns):
+    rng = np.random.default_rng(0)
+    X = (1e6 + rng.normal(size=(40, n_columns))) * (rng.random((40, n_columns)) < 0.97)
+    weights = rng.random(40) * (np.arange(40) > 3)
+    rows = as_rows(layout(X))
+    assert (rows.low, rows.high, rows.density) == (X.min(), X.max(), np.mean(X != 0))
+    mean, variance, low, high = column_statistics(rows, weights)
+    assert_allclose(mean, np.average(X, axis=0, weights=weights))
+    assert_allclose(variance, np.average((X - mean) ** 2, axis=0, weights=weights))
+    assert_array_equal([low, high], [X[4:].min(axis=0), X[4:].max(axis=0)])
+
+
+def test_missing_and_masked_values_are_passed_over():
+    X = np.ma.masked_equal([[1, 9], [3, 4]], 9)
+    assert_array_equal(column_statistics(as_rows(X, allow_nan=True)).mean, [2, 4])
+    with pytest.raises(ValueError, match="NaN at row 0, column 1"):
+        as_rows(X)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32, np.float64])
+def test_kernel_types_are_read_in_place(dtype):
+    X = np.eye(5, dtype=dtype)
+    assert np.shares_memory(as_rows(X).data, X)
+    assert as_rows(X).is_binary
+
+
+def test_duplicates_in_a_sparse_matrix_add_up_and_stay_in_the_original():
+    X = sparse.csr_array(([1.0, 2.0, 4.0], [1, 0, 1], [0, 3]), shape=(1, 2))
+    assert_array_equal(as_rows(X).data.toarray(), [[2, 5]])
+    assert X.nnz == 3
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
+def test_a_damaged_sparse_matrix_is_refused(kind):
+    X = kind(np.eye(3))
+    X.indices[1] = 10**6
+    with pytest.raises(ValueError, match=r"ind"):
+        as_rows(X)
+
+
+@pytest.mark.parametrize("weights", [[1, -1], [0, 0], [1, np.nan], [1]])
+def test_bad_row_weights_are_refused(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        check_row_weights(weights, 2)
+
+
+def test_batches_are_near_equal():
+    (epoch,) = Batches(101, 100).epochs(1, np.random.default_rng(0))
+    assert sorted(np.diff(epoch.bounds)) == [50, 51]
+    assert sorted(epoch.order) == list(range(101))
