@@ -43,7 +43,7 @@ def check_shaped(
 ) -> np.ndarray:
     """`value` as a finite, contiguous array that C may read. None in `shape` is any length > 0."""
     with np.errstate(over="ignore"):
-        array = np.require(value, dtype, "CAE")
+        array = np.require(value, dtype, ["C", "A", "E"])
     if array.ndim != len(shape) or not all(
         have > 0 if want is None else have == want
         for have, want in zip(array.shape, shape, strict=True)

@@ -38,7 +38,7 @@ def as_rows(
 ) -> Rows:
     """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     if sparse.issparse(X) and hasattr(X, "check_format"):
         X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
     if not _is_plain(X):

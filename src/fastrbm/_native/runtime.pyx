@@ -18,13 +18,13 @@ cdef extern from "runtime/api.h" nogil:
     enum: N_COLUMN_STATISTICS
 
     ctypedef struct RuntimeKernels:
-        void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept
+        void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
         void (*sum_columns)(
             const RowView *, int64_t, int64_t, const double *, const double *, double *
-        ) noexcept
-        double (*evaluate)(int, double, int) noexcept
-        void (*draw)(int, uint64_t, uint64_t, uint64_t, double *, int64_t) noexcept
-        void (*philox)(uint32_t *, uint64_t) noexcept
+        ) noexcept nogil
+        double (*evaluate)(int, double, int) noexcept nogil
+        void (*draw)(int, uint64_t, uint64_t, uint64_t, double *, int64_t) noexcept nogil
+        void (*philox)(uint32_t *, uint64_t) noexcept nogil
 
     int widest_isa()
     const RuntimeKernels *runtime_kernels(int)
@@ -178,7 +178,9 @@ cdef class Rows:
             or statistics.shape[0] != N_COLUMN_STATISTICS
         ):
             raise ValueError("The weights, centres or statistics do not match the rows.")
-        cdef const double *row_weights = NULL if weights is None else &weights[0]
+        cdef const double *row_weights = NULL
+        if weights is not None:
+            row_weights = &weights[0]
         with nogil:
             runtime_kernels(isa).sum_columns(
                 &self.view, start, stop, row_weights, &centres[0], &statistics[0, 0]
