@@ -33,8 +33,8 @@ def _read(file: IO[bytes], max_bytes: int) -> np.ndarray:
     n_bytes = math.prod(shape) * dtype.itemsize
     if n_bytes > max_bytes:
         raise ValueError(
-            f"its header claims {n_bytes:,} bytes, but a plain file cannot hold more than its size, "
-            f"and a gzipped one must be unpacked first if it holds more than {MAX_BYTES:,}"
+            f"its header claims {n_bytes:,} bytes, which is more than the file holds, or than "
+            f"the limit of {MAX_BYTES:,} for a gzipped file (unpack a larger one first)"
         )
     content = bytearray()
     while len(content) <= n_bytes and (block := file.read(2**22)):

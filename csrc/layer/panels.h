@@ -1,0 +1,100 @@
+/* Weights in panels. A matrix of `depth` inputs by `n_units` units is cut into strips of four
+ * vectors of units (the last may be narrower), each contiguous and padded with zeros. A product
+ * keeps a panel's sums in registers, and the panel in the nearest cache. */
+#pragma once
+
+#include "layer/real.h"
+
+enum { PANEL_VECTORS = 4, PANEL = PANEL_VECTORS * REAL_LANES };
+
+typedef struct {
+    real *values; /* depth * padded(n_units) */
+    int64_t depth, n_units;
+} Panels;
+
+INLINE int64_t count_panels(int64_t n_units) { return CEIL_DIV(n_units, PANEL); }
+
+INLINE int panel_width(int64_t n_units, int64_t panel)
+{
+    return (int)MIN(PANEL, padded(n_units) - panel * PANEL);
+}
+
+/* The stride of a panel is its width. */
+INLINE Tile panel_of(Panels weights, int64_t panel)
+{
+    return (Tile){weights.values + panel * PANEL * weights.depth,
+                  panel_width(weights.n_units, panel)};
+}
+
+#if REAL_LANES == 16
+#define ZIP(i) i, i + 16, i + 1, i + 17, i + 2, i + 18, i + 3, i + 19, i + 4, i + 20, i + 5, i + 21, i + 6, i + 22, i + 7, i + 23
+#elif REAL_LANES == 8
+#define ZIP(i) i, i + 8, i + 1, i + 9, i + 2, i + 10, i + 3, i + 11
+#elif REAL_LANES == 4
+#define ZIP(i) i, i + 4, i + 1, i + 5
+#else
+#define ZIP(i) i, i + 2
+#endif
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vmask){__VA_ARGS__})
+#endif
+
+/* Transposes a square of vectors: each round of interleaving moves one bit of the row number into
+ * the lane number. */
+INLINE void transpose_square(vreal square[REAL_LANES])
+{
+    enum { HALF = REAL_LANES / 2 };
+    UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++) {
+        vreal zipped[REAL_LANES];
+        UNROLLED for (int i = 0; i < HALF; i++) {
+            zipped[2 * i] = SHUFFLE(square[i], square[i + HALF], ZIP(0));
+            zipped[2 * i + 1] = SHUFFLE(square[i], square[i + HALF], ZIP(HALF));
+        }
+        UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] = zipped[i];
+    }
+}
+
+/* to[column][row] = from[row][column]. The rows of `to` are padded with zeros to whole vectors. */
+static inline void transpose(Tile from, int64_t n_rows, int64_t n_columns, Tile to)
+{
+    for (int64_t row = 0; row < n_rows; row += REAL_LANES)
+        for (int64_t column = 0; column < n_columns; column += REAL_LANES) {
+            vreal square[REAL_LANES];
+            UNROLLED for (int i = 0; i < REAL_LANES; i++)
+                square[i] = row + i < n_rows
+                                ? vload_part(tile_row(from, row + i) + column, n_columns - column)
+                                : (vreal){0};
+            transpose_square(square);
+            UNROLLED for (int i = 0; i < REAL_LANES; i++)
+                if (column + i < n_columns)
+                    vstore(tile_row(to, column + i) + row, square[i]);
+        }
+}
+
+/* Fills one panel from a row-major matrix: depth by units, or units by depth if `transposed`. */
+static inline void pack_panel(Panels weights, int64_t panel, const real *matrix, bool transposed)
+{
+    Tile to = panel_of(weights, panel);
+    int64_t first = panel * PANEL, n = MIN(PANEL, weights.n_units - first);
+    if (transposed) {
+        transpose((Tile){(real *)matrix + first * weights.depth, weights.depth}, n, weights.depth,
+                  to);
+        return;
+    }
+    for (int64_t i = 0; i < weights.depth; i++)
+        for (int64_t j = 0; j < n; j += REAL_LANES)
+            vstore(tile_row(to, i) + j, vload_part(matrix + i * weights.n_units + first + j, n - j));
+}
+
+/* The way back, to depth by units. */
+static inline void unpack_panel(Panels weights, int64_t panel, real *matrix)
+{
+    Tile from = panel_of(weights, panel);
+    int64_t first = panel * PANEL, n = MIN(PANEL, weights.n_units - first);
+    for (int64_t i = 0; i < weights.depth; i++)
+        for (int64_t j = 0; j < n; j += REAL_LANES)
+            vstore_part(matrix + i * weights.n_units + first + j, vload(tile_row(from, i) + j),
+                        n - j);
+}

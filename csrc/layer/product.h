@@ -1,0 +1,154 @@
+/* The one product of the layer family: out[r] = start[r] + sum over k of x[r][k] * panel[k].
+ *
+ * Fields are rows times a panel of weights. A gradient is the same with the rows transposed and a
+ * panel of deltas. A row's sum does not depend on which other rows share the call. */
+#pragma once
+
+#include "layer/operand.h"
+#include "layer/panels.h"
+
+/* The accumulators of a dense tile fill three quarters of the registers. */
+enum { TILE_ROWS = VECTOR_BYTES == 64 ? 6 : 3 };
+
+#define EACH_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
+#define VECTOR_AT(row) ((row) + v * REAL_LANES)
+
+/* Runs the statement with `n_vectors` a constant, so that sums stay in registers. */
+#define WITH_VECTORS(width, ...)                                                                   \
+    do {                                                                                           \
+        switch ((width) / REAL_LANES) {                                                            \
+        case 1: { enum { n_vectors = 1 }; __VA_ARGS__; } break;                                    \
+        case 2: { enum { n_vectors = 2 }; __VA_ARGS__; } break;                                    \
+        case 3: { enum { n_vectors = 3 }; __VA_ARGS__; } break;                                    \
+        default: { enum { n_vectors = 4 }; __VA_ARGS__; }                                          \
+        }                                                                                          \
+    } while (0)
+
+INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Tile start, Tile out,
+                          const int n_rows, const int n_vectors)
+{
+    vreal sums[TILE_ROWS][PANEL_VECTORS];
+    const real *values = x->values + first * x->row_stride;
+    const int64_t row_stride = x->row_stride, depth_stride = x->depth_stride;
+    UNROLLED for (int r = 0; r < n_rows; r++)
+        EACH_VECTOR sums[r][v] = vload(VECTOR_AT(tile_row(start, r)));
+    for (int64_t k = x->depth; k > 0; k--, values += depth_stride, panel += n_vectors * REAL_LANES) {
+        vreal weights[PANEL_VECTORS];
+        EACH_VECTOR weights[v] = vload(VECTOR_AT(panel));
+        UNROLLED for (int r = 0; r < n_rows; r++)
+            EACH_VECTOR sums[r][v] += values[r * row_stride] * weights[v];
+    }
+    UNROLLED for (int r = 0; r < n_rows; r++)
+        EACH_VECTOR vstore(VECTOR_AT(tile_row(out, r)), sums[r][v]);
+}
+
+INLINE void multiply_dense(const Operand *x, int64_t first, int64_t n_rows, const real *panel,
+                           Tile start, Tile out, const int n_vectors)
+{
+    const int most = TILE_ROWS;
+    int64_t r = 0;
+#define TILES_OF(size)                                                                             \
+    for (; r + (size) <= n_rows; r += (size))                                                      \
+    multiply_tile(x, first + r, panel, tile_from(start, r, 0), tile_from(out, r, 0), size, n_vectors)
+    TILES_OF(most);
+    TILES_OF(2);
+    TILES_OF(1);
+#undef TILES_OF
+}
+
+/* A sum of the panel's rows that a list names. Even and odd entries have their own accumulators,
+ * which hides the latency of an addition. */
+INLINE void multiply_lists(const Operand *x, int64_t first, int64_t n_rows, const real *panel,
+                           Tile start, Tile out, const bool binary, const int n_vectors)
+{
+    const int32_t *indices = x->indices;
+    const int64_t *starts = x->starts + first;
+    const real *values = x->values;
+#define ADD_ENTRY(sums, k)                                                                         \
+    do {                                                                                           \
+        const real *row = panel + (int64_t)indices[k] * (n_vectors * REAL_LANES);                  \
+        EACH_VECTOR sums[v] += binary ? vload(VECTOR_AT(row)) : values[k] * vload(VECTOR_AT(row)); \
+    } while (0)
+    for (int64_t r = 0; r < n_rows; r++) {
+        int64_t k = starts[r], stop = starts[r + 1];
+        if (k == stop && start.at == out.at)
+            continue;
+        vreal even[PANEL_VECTORS], odd[PANEL_VECTORS];
+        EACH_VECTOR even[v] = odd[v] = (vreal){0};
+        for (; k + 1 < stop; k += 2) {
+            ADD_ENTRY(even, k);
+            ADD_ENTRY(odd, k + 1);
+        }
+        if (k < stop)
+            ADD_ENTRY(even, k);
+        EACH_VECTOR vstore(VECTOR_AT(tile_row(out, r)),
+                           vload(VECTOR_AT(tile_row(start, r))) + (even[v] + odd[v]));
+    }
+#undef ADD_ENTRY
+}
+
+/* Rows `first` to `first + n_rows` of x, times a panel, into the first rows of `out`. `start` may
+ * be `out` itself, a bias, or NO_START. */
+__attribute__((noinline, unused)) static void multiply(const Operand *x, int64_t first,
+                                                       int64_t n_rows, Tile panel, Tile start,
+                                                       Tile out)
+{
+    WITH_VECTORS(panel.stride, {
+        if (!x->sparse)
+            multiply_dense(x, first, n_rows, panel.at, start, out, n_vectors);
+        else if (x->binary)
+            multiply_lists(x, first, n_rows, panel.at, start, out, true, n_vectors);
+        else
+            multiply_lists(x, first, n_rows, panel.at, start, out, false, n_vectors);
+    });
+}
+
+static const real zero_row[PANEL] = {0};
+#define NO_START ((Tile){(real *)zero_row, 0})
+
+/* weights[k] += x[r][k] * deltas[r], entry by entry: for lists too few to be worth transposing. */
+__attribute__((noinline, unused)) static void scatter(const Operand *x, Tile deltas, Tile weights)
+{
+    const int32_t *indices = x->indices;
+    const real *values = x->binary ? NULL : x->values;
+    WITH_VECTORS(weights.stride, for (int64_t r = 0; r < x->n_rows; r++) {
+        vreal delta[PANEL_VECTORS];
+        EACH_VECTOR delta[v] = vload(VECTOR_AT(tile_row(deltas, r)));
+        for (int64_t k = x->starts[r], stop = x->starts[r + 1]; k < stop; k++) {
+            real *row = weights.at + (int64_t)indices[k] * (n_vectors * REAL_LANES);
+            real value = values ? values[k] : 1;
+            EACH_VECTOR vstore(VECTOR_AT(row), vload(VECTOR_AT(row)) + value * delta[v]);
+        }
+    });
+}
+
+/* The dot product of row r with a padded vector. The rows of a dense x must be contiguous. */
+static inline real dot_row(const Operand *x, int64_t r, const real *vector)
+{
+    if (!x->sparse) {
+        vreal sum = {0};
+        for (int64_t i = 0; i < x->depth; i += REAL_LANES)
+            sum += vload_part(x->values + r * x->row_stride + i, x->depth - i) * vload(vector + i);
+        return vsum(sum);
+    }
+    real sums[4] = {0};
+    int64_t k = x->starts[r], stop = x->starts[r + 1];
+#define TERM(k) (x->binary ? vector[x->indices[k]] : x->values[k] * vector[x->indices[k]])
+    for (; k + 4 <= stop; k += 4)
+        UNROLLED for (int i = 0; i < 4; i++) sums[i] += TERM(k + i);
+    for (; k < stop; k++)
+        sums[0] += TERM(k);
+#undef TERM
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+/* vector += factor * row r. The rows of a dense x must be contiguous. */
+static inline void add_row(const Operand *x, int64_t r, real factor, real *restrict vector)
+{
+    if (!x->sparse)
+        for (int64_t i = 0; i < x->depth; i++)
+            vector[i] += factor * x->values[r * x->row_stride + i];
+    else
+        for (int64_t k = x->starts[r], stop = x->starts[r + 1]; k < stop; k++)
+            vector[x->indices[k]] += x->binary ? factor : factor * x->values[k];
+}

@@ -1,0 +1,22 @@
+/* Where the rows that enter a layer come from. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "core/rows.h"
+
+/* 0/1 states, one bit each, lowest bit first. `stride` is a multiple of 8 bytes, and the bits past
+ * the last unit are 0. */
+typedef struct {
+    uint8_t *at;
+    int64_t stride;
+} Bits;
+
+typedef struct {
+    int64_t n_rows, n_columns;
+    Bits bits;                   /* if bits.at is NULL, the rest describes the user's rows */
+    const RowView *rows;         /* read as (x - shift) * scale, column by column */
+    const double *shift, *scale; /* both NULL, or shift alone, where they would change nothing */
+    double density;              /* the share of values that are not 0, as read */
+    int64_t longest;             /* at least the most of those in one row */
+} RowSource;

@@ -1,0 +1,18 @@
+import numpy as np
+
+from fastrbm._native.runtime import Rows
+
+class Source:
+    n_rows: int
+    n_columns: int
+    rows: Rows | None
+    bits: np.ndarray | None
+    shift: np.ndarray | None
+    scale: np.ndarray | None
+    @staticmethod
+    def of_rows(
+        rows: Rows, shift: np.ndarray | None = None, scale: np.ndarray | None = None
+    ) -> Source: ...
+    @staticmethod
+    def of_bits(n_rows: int, n_columns: int) -> Source: ...
+    def pack(self, out: Source, start: int, stop: int, n_threads: int) -> None: ...

@@ -1,0 +1,97 @@
+"""The rows that enter a layer: the user's own, scaled as they are read, or packed 0/1 states."""
+
+import numpy as np
+
+from libc.stdint cimport int64_t, uint8_t
+
+from fastrbm._native.runtime cimport Rows, current_isa
+
+
+cdef extern from "layer/api.h" nogil:
+    ctypedef struct LayerKernels:
+        bint (*pack_bits)(const RowSource *, int64_t, int64_t, Bits, int) noexcept nogil
+
+    const LayerKernels *layer_kernels(int)
+
+
+cdef const double *per_column(const double[::1] values, int64_t n_columns) except NULL:
+    if values.shape[0] != n_columns:
+        raise ValueError(f"The scaling has {values.shape[0]} columns, and the rows {n_columns}.")
+    return &values[0]
+
+
+cdef class Source:
+    def __init__(self):
+        raise TypeError("Use Source.of_rows or Source.of_bits.")
+
+    @staticmethod
+    def of_rows(Rows rows not None, shift=None, scale=None):
+        """`rows`, read as (x - shift) * scale."""
+        cdef Source self = Source.__new__(Source)
+        self.rows = rows
+        self.source.rows = &rows.view
+        self.source.n_rows, self.source.n_columns = rows.view.n_rows, rows.view.n_columns
+        self.source.density, self.source.longest = rows.density, rows.view.n_columns
+        if shift is not None and np.any(shift):
+            self.shift = shift
+            self.source.shift = per_column(shift, self.source.n_columns)
+            self.source.density += np.count_nonzero(shift) / self.source.n_columns
+            scale = np.ones(self.source.n_columns) if scale is None else scale
+        elif rows.is_sparse:
+            self.source.longest = np.diff(rows.data.indptr).max()
+        if scale is not None and (self.shift is not None or np.any(scale != 1)):
+            self.scale = scale
+            self.source.scale = per_column(scale, self.source.n_columns)
+        return self
+
+    @staticmethod
+    def of_bits(int64_t n_rows, int64_t n_columns):
+        """Rows of zeros, one bit each, for a kernel to fill."""
+        cdef Source self = Source.__new__(Source)
+        self.bits = np.zeros((n_rows, (n_columns + 63) // 64 * 8), np.uint8)
+        cdef uint8_t[:, ::1] bits = self.bits
+        self.source.bits = Bits(&bits[0, 0], bits.shape[1])
+        self.source.n_rows, self.source.n_columns = n_rows, n_columns
+        self.source.longest = n_columns
+        return self
+
+    @property
+    def n_rows(self):
+        return self.source.n_rows
+
+    @property
+    def n_columns(self):
+        return self.source.n_columns
+
+    cdef int check_range(self, int64_t start, int64_t stop) except -1:
+        if not 0 <= start <= stop <= self.source.n_rows:
+            raise IndexError(f"Rows {start} to {stop} are not among {self.source.n_rows} rows.")
+        return 0
+
+    cdef int64_t check_batches(
+        self, const int64_t[::1] order, const int64_t[::1] bounds
+    ) except -1:
+        """The size of the largest batch, once all are seen to name rows that exist."""
+        cdef int64_t batch, at, largest = 0
+        for batch in range(bounds.shape[0] - 1):
+            if not 0 <= bounds[batch] < bounds[batch + 1] <= order.shape[0]:
+                raise IndexError("A batch is empty, or lies outside the epoch.")
+            largest = max(largest, bounds[batch + 1] - bounds[batch])
+            for at in range(bounds[batch], bounds[batch + 1]):
+                if not 0 <= order[at] < self.source.n_rows:
+                    raise IndexError(f"There is no row {order[at]}.")
+        return largest
+
+    def pack(self, Source out not None, int64_t start, int64_t stop, int n_threads):
+        """Copy the user's 0/1 rows from start to stop into the bits of `out`."""
+        self.check_range(start, stop)
+        out.check_range(start, stop)
+        if self.rows is None or out.bits is None or out.n_columns != self.n_columns:
+            raise ValueError("Only rows can be packed, into bits of their own width.")
+        cdef bint done
+        with nogil:
+            done = layer_kernels(current_isa()).pack_bits(
+                &self.source, start, stop, out.source.bits, n_threads
+            )
+        if not done:
+            raise MemoryError
