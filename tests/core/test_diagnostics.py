@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+
+from fastrbm._core.diagnostics import effective_size, mixing_problem, r_hat, standard_error
+from fastrbm._core.tempering import check_temperatures, respace
+
+
+def autoregressive(memory, shape, seed=0):
+    return lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=shape), axis=1)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("shape", [(4, 1000, 2), (2, 51, 2), (9, 8, 2)])
+@pytest.mark.parametrize("memory", [-0.5, 0, 0.9, 0.999])
+def test_statistics_equal_those_of_arviz(memory, shape):
+    arviz = pytest.importorskip("arviz")
+    draws = autoregressive(memory, shape)
+    draws[:, :, 1] = np.round(draws[:, :, 1])  # ties
+    for ours, theirs in [
+        (r_hat, arviz.rhat),
+        (effective_size, arviz.ess),
+        (standard_error, arviz.mcse),
+    ]:
+        expected = [np.ravel(theirs(draws[:, :, dim]))[0] for dim in range(2)]
+        assert_allclose(ours(draws), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_the_effective_size_of_a_known_process_at_any_scale(scale):
+    draws = scale * autoregressive(0.8, (8, 10_000, 1))
+    assert_allclose(effective_size(draws), 80_000 / 9, rtol=0.1)
+    assert_allclose(standard_error(draws), scale * 5 / np.sqrt(80_000), rtol=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_constant_dimensions_one_chain_and_too_few_draws():
+    draws = np.full((3, 100, 2), 0.1)
+    draws[0, :, 1] = 1
+    assert_array_equal(r_hat(draws), [1, np.inf])
+    assert effective_size(draws)[0] == 300
+    assert standard_error(draws)[0] == 0
+    assert r_hat(autoregressive(0, (1, 1000, 1))) < 1.01
+    assert np.isnan(r_hat(draws[:, :3])).all()
+
+
+def test_mixing_problems_are_named():
+    draws = autoregressive(0.5, (4, 5000, 3))
+    assert mixing_problem(draws) is None
+    assert mixing_problem(draws > 0) is None
+    assert "too few" in mixing_problem(draws[:, :3])
+    assert "effective draws" in mixing_problem(np.tile([[[0], [1], [1], [0]]], (1, 10, 1)))
+    draws[0, :, 2] *= 4
+    assert "dimension 2" in mixing_problem(draws)
+    draws[0, :, 1] += 2
+    assert "dimension 1" in mixing_problem(draws)
+
+
+def test_rungs_gather_where_swaps_fail():
+    rates = np.array([0.25, 0.75])
+    assert_allclose(respace(np.array([1, 0.4, 0]), rates), [1, 0.6, 0])
+    assert_allclose(respace(np.array([1, 1 / 8, 0.01]), rates), [1, 1 / 4, 0.01])
+
+
+@pytest.mark.parametrize("ladder", [[1, 0], [1, -2], [1, np.nan], [], [[1.0]]])
+def test_bad_temperatures_are_refused(ladder):
+    with pytest.raises(ValueError, match="temperatures"):
+        check_temperatures("temperatures", ladder)
