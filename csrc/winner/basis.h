@@ -1,0 +1,103 @@
+/* Wide rows against a codebook of low rank: their coordinates, and what those leave out. */
+#pragma once
+
+#include <math.h>
+
+#include "winner/scan.h"
+
+enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the basis */
+
+INLINE void project_rows(int n_vectors, const float *rows, int64_t room, int64_t n_features,
+                         const float *basis, int64_t rank, float *out, int64_t width)
+{
+    vfloat sums[SHARING_ROWS][3] = {{{0}}};
+    for (int64_t j = 0; j < n_features; j++)
+        UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+            sums[i][v] += rows[i * room + j] * vload(basis + j * rank + v * LANES);
+    UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        vstore(out + i * width + v * LANES, sums[i][v]);
+}
+
+INLINE float sum_squares(const float *x, int64_t n_panels)
+{
+    vfloat sums[2] = {{0}};
+    int64_t n = n_panels * PANEL, j = 0;
+    for (; j + 2 * LANES <= n; j += 2 * LANES)
+        UNROLLED for (int v = 0; v < 2; v++) sums[v] +=
+            vload(x + j + v * LANES) * vload(x + j + v * LANES);
+    if (j < n)
+        sums[0] += vload(x + j) * vload(x + j);
+    return vsum(sums[0] + sums[1]);
+}
+
+/* SHARING_ROWS rows in the basis, each followed by an upper bound on its remainder's length. */
+static void project(const Screen *screen, float rounding, const float *rows, int64_t room,
+                    int64_t n_features, float *out, int64_t width)
+{
+    int64_t rank = screen->rank;
+    for (int64_t k = 0; k < rank;) {
+        int64_t left = (rank - k) / LANES;
+        const float *basis = screen->basis + k;
+        if (left == 1)
+            project_rows(1, rows, room, n_features, basis, rank, out + k, width), k += LANES;
+        else if (left % 2 && VECTOR_BYTES == 64)
+            project_rows(3, rows, room, n_features, basis, rank, out + k, width), k += 3 * LANES;
+        else
+            project_rows(2, rows, room, n_features, basis, rank, out + k, width), k += 2 * LANES;
+    }
+    for (int i = 0; i < SHARING_ROWS; i++) {
+        float whole = sum_squares(rows + i * room, room / PANEL);
+        float left = whole - sum_squares(out + i * width, rank / PANEL);
+        out[i * width + rank] = sqrtf(fabsf(left) + 4 * rounding * whole);
+    }
+}
+
+/* x . e for a unit's remainder e. Word j of each PANEL holds the features j and j + PANEL. */
+static float remainder_product(const Screen *screen, const float *x, int64_t room, int64_t unit)
+{
+    const uint32_t *words = screen->remainders + unit * (room / 2);
+    vfloat low = {0}, high = {0}, other_low = {0}, other_high = {0};
+    for (int64_t j = 0; j < room; j += 2 * PANEL) {
+        UNROLLED for (int lane = 0; lane < PANEL; lane += LANES)
+        {
+            vuint pairs;
+            memcpy(&pairs, words + j / 2 + lane, sizeof pairs);
+            /* Two sets of sums take turns, so that no addition waits for the last. */
+            vfloat next_low = low + vload(x + j + lane) * (vfloat)(pairs << 16);
+            vfloat next_high = high + vload(x + j + PANEL + lane) * (vfloat)(pairs & 0xffff0000u);
+            low = other_low, other_low = next_low;
+            high = other_high, other_high = next_high;
+        }
+    }
+    return vsum(low + high + (other_low + other_high));
+}
+
+/* Replaces the bounds on a row's contenders with near-exact scores, and keeps those that may still
+ * be among the n_best. `remainder` and `length` are the row's. Returns how many are kept. */
+static int64_t refine(const Screen *screen, const float *x, int64_t room, float remainder,
+                      float length, float margin, int n_best, int32_t *units, float *bounds,
+                      int64_t n_listed)
+{
+    int64_t likeliest = 0;
+    for (int64_t i = 1; i < n_listed; i++)
+        likeliest = bounds[i] < bounds[likeliest] ? i : likeliest;
+    float ceilings[2] = {INFINITY, INFINITY};
+    for (int64_t turn = 0; turn < n_listed; turn++) {
+        int64_t i = turn == 0 ? likeliest : turn == likeliest ? 0 : turn;
+        if (bounds[i] >= ceilings[n_best - 1])
+            continue;
+        float spare = -screen->points[units[i] * screen->n_coordinates + screen->rank]; /* 2 |e| */
+        float score = bounds[i] + remainder * spare;
+        score -= 2 * remainder_product(screen, x, room, units[i]);
+        float doubt = 0x1p-8f * length * spare, ceiling = score + doubt + margin; /* bfloat16 */
+        bounds[i] = score - doubt;
+        ceilings[1] = MIN(ceilings[1], MAX(ceilings[0], ceiling));
+        ceilings[0] = MIN(ceilings[0], ceiling);
+    }
+    int64_t n_kept = 0;
+    for (int64_t i = 0; i < n_listed; i++) {
+        units[n_kept] = units[i];
+        n_kept += bounds[i] < ceilings[n_best - 1];
+    }
+    return n_kept;
+}

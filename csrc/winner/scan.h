@@ -1,0 +1,171 @@
+/* Scores of a tile of rows against a list of units. A row has a lane and units are broadcast, so
+ * that the minimum needs no step across lanes and the units can come in any order. */
+#pragma once
+
+#include "winner/api.h"
+#include "winner/lanes.h"
+
+enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES };
+enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registers */
+enum { BY_PRODUCT, BY_SQUARES, BY_GAPS };
+
+#define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+
+typedef struct {
+    int method;
+    float rounding;             /* the relative error of a float32 sum over the features */
+    float *coordinates;         /* coordinates x TILE */
+    float *scores;              /* places in the list x TILE: lower bounds, but for rounding */
+    int64_t n_scored;           /* the units further down the list cannot win */
+    vfloat size[TILE_VECTORS];  /* the row's distance from the centre, on the scale of the scores */
+    vfloat least[TILE_VECTORS]; /* the lowest upper bound on a score */
+} Scan;
+
+INLINE vfloat gap_term(int method, vfloat gap)
+{
+    gap = vmax(vabs(gap), (vfloat){0}); /* 0 for a missing value */
+    return method == BY_SQUARES ? gap * gap : gap;
+}
+
+/* Takes in a tile of rows, which lie `width` apart. */
+static void load_tile(Scan *scan, const Screen *screen, const float *rows, int64_t width)
+{
+    EACH_VECTOR(v)
+    {
+        float *to = scan->coordinates + v * LANES;
+        for (int64_t k = 0; k < screen->n_coordinates; k += LANES)
+            transpose(rows + v * LANES * width + k, width, to + k * TILE, TILE);
+        vfloat size = {0};
+        for (int64_t k = 0; k < screen->n_coordinates; k++) {
+            vfloat x = vload(to + k * TILE);
+            size += scan->method == BY_PRODUCT ? x * x : gap_term(scan->method, x);
+        }
+        scan->size[v] = size;
+    }
+}
+
+/* The (squared, unless BY_GAPS) distance that a score stands for. */
+INLINE vfloat score_distance(const Scan *scan, int v, vfloat score)
+{
+    return vmax(scan->method == BY_PRODUCT ? score + scan->size[v] : score, (vfloat){0});
+}
+
+/* How far rounding can move two scores near `score` against each other. The terms of a score add
+ * up to at most |w|^2 + 2 |x| |w|, and a unit at distance d has |w| <= |x| + d, which gives
+ * 3 |x|^2 + 4 |x| d + d^2 <= 4 |x|^2 + 5 d^2. The floor covers underflow and float64's own ties. */
+INLINE vfloat score_margin(const Scan *scan, int v, vfloat score)
+{
+    return 2 * scan->rounding * (4 * scan->size[v] + 5 * score_distance(scan, v, score)) + 1e-13f;
+}
+
+/* A unit's remainder e adds -2 x.e to its score, where only x's own remainder counts. The last
+ * coordinates hold the two lengths, so the scan subtracted 2 |x| |e|; the truth is at most twice
+ * that above. */
+INLINE vfloat remainder_doubt(const Scan *scan, const Screen *screen, int v, int64_t unit)
+{
+    float length = screen->points[unit * screen->n_coordinates + screen->rank];
+    return vload(scan->coordinates + screen->rank * TILE + v * LANES) * (-2 * length);
+}
+
+/* No row of the tile is as near to a unit `span` from the pivot as to its best so far: by the
+ * triangle inequality, that distance is at least span - reach, for a row `reach` from the pivot. */
+INLINE bool out_of_reach(const Scan *scan, const vfloat *reach, const vfloat *least, float span)
+{
+    uint32_t within = 0;
+    EACH_VECTOR(v)
+    {
+        vfloat gap = vmax(span - reach[v], (vfloat){0});
+        vfloat best = score_distance(scan, v, least[v]) + score_margin(scan, v, least[v]);
+        within |= vless(scan->method == BY_GAPS ? gap : gap * gap, best);
+    }
+    return !within;
+}
+
+INLINE void scan_by(int method, Scan *scan, const Screen *screen, const int32_t *units,
+                    int64_t n_listed, const float *spans)
+{
+    int64_t n = screen->n_coordinates, place = 0;
+    vfloat least[TILE_VECTORS], reach[TILE_VECTORS] = {{0}};
+    EACH_VECTOR(v) least[v] = vsplat(INFINITY);
+    for (; place < n_listed; place += GROUP) {
+        if (spans && place == GROUP) /* the pivot heads its own list */
+            EACH_VECTOR(v)
+            {
+                vfloat score = vload(scan->scores + v * LANES);
+                reach[v] = score_distance(scan, v, score) + score_margin(scan, v, score);
+                reach[v] = method == BY_GAPS ? reach[v] : vsqrt(reach[v]);
+            }
+        if (spans && place && place % (2 * GROUP) == 0 &&
+            out_of_reach(scan, reach, least, spans[place]))
+            break;
+
+        const float *points[GROUP];
+        vfloat sums[GROUP][TILE_VECTORS];
+        UNROLLED for (int g = 0; g < GROUP; g++)
+        {
+            int64_t unit = units[MIN(place + g, n_listed - 1)];
+            points[g] = screen->points + unit * n;
+            EACH_VECTOR(v) sums[g][v] = vsplat(method == BY_PRODUCT ? screen->lengths[unit] : 0.0f);
+        }
+        for (int64_t k = 0; k < n; k++)
+            UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
+            {
+                vfloat x = vload(scan->coordinates + k * TILE + v * LANES);
+                float w = points[g][k];
+                sums[g][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
+            }
+        float *scores = scan->scores + place * TILE;
+        UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
+        {
+            vstore(scores + g * TILE + v * LANES, sums[g][v]);
+            least[v] = vmin(sums[g][v], least[v]);
+        }
+    }
+    scan->n_scored = MIN(place, n_listed);
+    EACH_VECTOR(v) scan->least[v] = least[v];
+}
+
+/* Scores the listed units. With `spans`, they are in order of distance from a pivot. */
+static void scan_units(Scan *scan, const Screen *screen, const int32_t *units, int64_t n_listed,
+                       const float *spans)
+{
+    if (scan->method == BY_PRODUCT)
+        scan_by(BY_PRODUCT, scan, screen, units, n_listed, spans);
+    else if (scan->method == BY_SQUARES)
+        scan_by(BY_SQUARES, scan, screen, units, n_listed, spans);
+    else
+        scan_by(BY_GAPS, scan, screen, units, n_listed, spans);
+}
+
+/* The score that the n_best nearest units are sure not to exceed, but for rounding. */
+static vfloat score_ceiling(const Scan *scan, const Screen *screen, int v, const int32_t *units,
+                            int n_best)
+{
+    if (n_best == 1 && !screen->rank)
+        return scan->least[v];
+    vfloat first = vsplat(INFINITY), second = first;
+    for (int64_t place = 0; place < scan->n_scored; place++) {
+        vfloat upper = vload(scan->scores + place * TILE + v * LANES);
+        if (screen->rank)
+            upper += remainder_doubt(scan, screen, v, units[place]);
+        second = vmin(second, vmax(first, upper));
+        first = vmin(first, upper);
+    }
+    return n_best == 1 ? first : second;
+}
+
+/* Adds TALLY + place for each score under the limit: with one such score, the sum names it. */
+#define TALLY 0x1p23f
+static vfloat tally_under(const Scan *scan, int v, vfloat limit)
+{
+    const float *scores = scan->scores + v * LANES;
+    vfloat even = {0}, odd = {0}, mark = vsplat(TALLY);
+    int64_t place = 0;
+    for (; place + 1 < scan->n_scored; place += 2, mark += 2) {
+        even = if_less(vload(scores + place * TILE), limit, even + mark, even);
+        odd = if_less(vload(scores + (place + 1) * TILE), limit, odd + mark, odd);
+    }
+    if (place < scan->n_scored)
+        even = if_less(vload(scores + place * TILE), limit, even + mark, even);
+    return even + if_less((vfloat){0}, odd, odd + 1, odd);
+}

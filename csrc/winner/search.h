@@ -1,0 +1,224 @@
+/* The winner search: a float32 screen with a known error names the contenders for each row, and
+ * float64 decides wherever there are several. */
+#pragma once
+
+#include "winner/basis.h"
+#include "winner/exact.h"
+#include "winner/frame.h"
+
+/* Rows that wait to be scanned together. */
+typedef struct {
+    int n_rows;
+    int64_t numbers[TILE];
+    float *coordinates; /* TILE x width */
+} Tile;
+
+/* What one thread works with. */
+typedef struct {
+    const Codebook *codebook;
+    const Screen *screen;
+    const Matches *matches;
+    Reader reader;
+    Scan scan;
+    int64_t width, room; /* of a row's coordinates, and of its features */
+    float *features;     /* TILE x room, if there is a basis */
+    Tile fresh, *queues; /* a queue per pivot */
+    int32_t *all_units;
+    int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
+    float *bounds;
+} Searcher;
+
+static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
+{
+    const Screen *screen = self->screen;
+    int64_t n_units = self->codebook->n_units, n_features = rows->n_columns;
+    self->all_units = ALLOCATE(arena, int32_t, n_units);
+    for (int32_t unit = 0; self->all_units && unit < n_units; unit++)
+        self->all_units[unit] = unit;
+    if (!screen) {
+        self->reader = (Reader){.rows = rows, .row = ALLOCATE(arena, double, n_features)};
+        return;
+    }
+    int metric = self->codebook->metric;
+    self->reader = open_reader(arena, rows, screen->frame, metric == COSINE);
+    self->width = ROUND_UP(screen->n_coordinates, LANES);
+    self->room = ROUND_UP(n_features, 2 * PANEL);
+    self->scan = (Scan){
+        .method = screen->by_product    ? BY_PRODUCT
+                  : metric == MANHATTAN ? BY_GAPS
+                                        : BY_SQUARES,
+        .rounding = (float)(n_features + 2 * screen->rank + 6) * 0x1p-24f,
+        .coordinates = ALLOCATE(arena, float, self->width *TILE),
+        .scores = ALLOCATE(arena, float, (n_units + GROUP) * TILE),
+    };
+    self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
+    self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
+    self->bounds = ALLOCATE(arena, float, LANES *n_units);
+    self->queues = ALLOCATE(arena, Tile, screen->n_pivots);
+    int64_t size = TILE * self->width;
+    float *tiles = self->fresh.coordinates = ALLOCATE(arena, float, (screen->n_pivots + 1) * size);
+    for (int64_t pivot = 0; !arena->failed && pivot < screen->n_pivots; pivot++)
+        self->queues[pivot].coordinates = tiles + (pivot + 1) * size;
+}
+
+static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
+{
+    const Matches *matches = self->matches;
+    if (n_listed == 1 && self->screen && !matches->distances) {
+        matches->winners[row - matches->start] = units[0];
+        return;
+    }
+    read_row(self->reader.rows, row, self->reader.row);
+    settle(self->codebook, self->reader.row, units, n_listed, matches, row);
+}
+
+/* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
+static void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
+                         const int32_t *units, vfloat limit, vfloat margin)
+{
+    const Scan *scan = &self->scan;
+    const Screen *screen = self->screen;
+    int64_t n_units = self->codebook->n_units, counts[LANES] = {0};
+    uint32_t sound = vless(scan->size[v], vsplat(1e30f)); /* no overflow, no stray NaN */
+    for (int64_t place = 0; place < scan->n_scored; place++) {
+        const float *scores = scan->scores + place * TILE + v * LANES;
+        for (uint32_t bits = vless(vload(scores), limit) & lanes & sound; bits; bits &= bits - 1) {
+            int lane = __builtin_ctz(bits);
+            int64_t at = lane * n_units + counts[lane]++;
+            self->contenders[at] = units[place];
+            self->bounds[at] = scores[lane];
+        }
+    }
+    for (; lanes; lanes &= lanes - 1) {
+        int lane = __builtin_ctz(lanes), i = v * LANES + lane, n_best = self->matches->n_best;
+        int32_t *contenders = self->contenders + lane * n_units;
+        int64_t count = counts[lane];
+        if (screen->rank && count > n_best)
+            count = refine(screen, self->features + i * self->room, self->room,
+                           tile->coordinates[i * self->width + screen->rank],
+                           sqrtf(scan->size[v][lane]), margin[lane], n_best, contenders,
+                           self->bounds + lane * n_units, count);
+        if (count >= n_best)
+            settle_row(self, tile->numbers[i], contenders, count);
+        else
+            settle_row(self, tile->numbers[i], self->all_units, n_units);
+    }
+}
+
+/* Finds the winners of a tile's rows, and empties it. */
+static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const float *spans)
+{
+    Scan *scan = &self->scan;
+    const Matches *matches = self->matches;
+    load_tile(scan, self->screen, tile->coordinates, self->width);
+    scan_units(scan, self->screen, units, self->codebook->n_units, spans);
+    for (int v = 0; v * LANES < tile->n_rows; v++) {
+        vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
+        vfloat margin = score_margin(scan, v, ceiling);
+        uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
+        if (matches->n_best == 1 && !self->screen->rank) { /* most rows have one contender */
+            vfloat places = tally_under(scan, v, ceiling + margin) - TALLY;
+            uint32_t clear = open & vless(places, vsplat(TALLY)) & vless(vsplat(-1.0f), places) &
+                             vless(scan->size[v], vsplat(1e30f));
+            vint place = __builtin_convertvector(places, vint);
+            for (open &= ~clear; clear; clear &= clear - 1) {
+                int lane = __builtin_ctz(clear);
+                int64_t row = tile->numbers[v * LANES + lane];
+                if (matches->distances)
+                    settle_row(self, row, units + place[lane], 1);
+                else
+                    matches->winners[row - matches->start] = units[place[lane]];
+            }
+        }
+        if (open)
+            decide_lanes(self, tile, v, open, units, ceiling + margin, margin);
+    }
+    tile->n_rows = 0;
+}
+
+static void match_queue(Searcher *self, int64_t pivot)
+{
+    int64_t first = pivot * self->codebook->n_units;
+    const Screen *screen = self->screen;
+    match_tile(self, self->queues + pivot, screen->orders + first, screen->spans + first);
+}
+
+/* Queues each fresh row at its nearest pivot, so that the rows of a tile can stop early together.
+ */
+static void queue_rows(Searcher *self)
+{
+    Scan *scan = &self->scan;
+    const Screen *screen = self->screen;
+    int64_t width = self->width;
+    load_tile(scan, screen, self->fresh.coordinates, width);
+    scan_units(scan, screen, screen->pivots, screen->n_pivots, NULL);
+    float nearest[TILE];
+    EACH_VECTOR(v)
+    {
+        vfloat best = {0}, number = {0};
+        for (int64_t pivot = 0; pivot < screen->n_pivots; pivot++, number += 1)
+            best = if_less(scan->least[v], vload(scan->scores + pivot * TILE + v * LANES), best,
+                           number);
+        vstore(nearest + v * LANES, best);
+    }
+    for (int i = 0; i < self->fresh.n_rows; i++) {
+        Tile *queue = self->queues + (int)nearest[i];
+        const float *from = self->fresh.coordinates + i * width;
+        float *to = queue->coordinates + queue->n_rows * width;
+        for (int64_t k = 0; k < width; k += LANES)
+            vstore(to + k, vload(from + k));
+        queue->numbers[queue->n_rows++] = self->fresh.numbers[i];
+        if (queue->n_rows == TILE)
+            match_queue(self, (int)nearest[i]);
+    }
+}
+
+static void search_rows(Searcher *self, int64_t first, int n_rows)
+{
+    const Screen *screen = self->screen;
+    Tile *tile = &self->fresh;
+    if (!screen) {
+        for (int i = 0; i < n_rows; i++)
+            settle_row(self, first + i, self->all_units, self->codebook->n_units);
+        return;
+    }
+    int64_t width = self->width, room = self->room;
+    tile->n_rows = n_rows;
+    for (int i = 0; i < n_rows; i++) {
+        tile->numbers[i] = first + i;
+        read_framed(&self->reader, first + i,
+                    screen->rank ? self->features + i * room : tile->coordinates + i * width);
+        int sharing = i - i % SHARING_ROWS;
+        if (screen->rank && (i + 1 == sharing + SHARING_ROWS || i + 1 == n_rows))
+            project(screen, self->scan.rounding, self->features + sharing * room, room,
+                    self->codebook->n_features, tile->coordinates + sharing * width, width);
+    }
+    if (screen->n_pivots)
+        queue_rows(self);
+    else
+        match_tile(self, tile, self->all_units, NULL);
+}
+
+static bool search(const RowView *rows, const Codebook *codebook, const Screen *screen,
+                   const Matches *matches, int n_threads)
+{
+    int64_t n_rows = matches->stop - matches->start;
+    int64_t run = TILE * MAX(1, MIN(32, n_rows / (16 * TILE * n_threads)));
+    bool failed = false;
+#pragma omp parallel num_threads(n_threads) reduction(|| : failed)
+    {
+        Arena arena = {0};
+        Searcher self = {.codebook = codebook, .screen = screen, .matches = matches};
+        open_searcher(&self, &arena, rows);
+        failed = arena.failed;
+#pragma omp for schedule(dynamic) nowait
+        for (int64_t start = matches->start; start < matches->stop; start += run)
+            for (int64_t row = start; !failed && row < MIN(start + run, matches->stop); row += TILE)
+                search_rows(&self, row, (int)MIN(TILE, matches->stop - row));
+        for (int64_t pivot = 0; !failed && screen && pivot < screen->n_pivots; pivot++)
+            if (self.queues[pivot].n_rows)
+                match_queue(&self, pivot);
+        release(&arena);
+    }
+    return !failed;
+}

@@ -1,0 +1,203 @@
+"""What a trained map can tell: where rows fall on it, how well it fits, and what it looks like."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import normalize
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from fastrbm._core.parameters import check_choice, check_int, fitted_array
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, first_cell
+from fastrbm._native.winner import METRICS, NO_WINNER
+from fastrbm.som._grid import Grid
+from fastrbm.som._search import all_distances, find_winners, matches
+
+LARGEST = 1e100  # squares of larger values, or of their reciprocals, come near float64's limits
+
+
+def check_size(name: str, largest: float, place: Callable[[], str]) -> None:
+    if largest > LARGEST:
+        raise ValueError(f"{name} has a value beyond {LARGEST:g} at {place()}: scale it.")
+
+
+class TrainedMap:
+    """The methods of `SOM` that read a codebook and leave it alone."""
+
+    metric: str
+    grid_: Grid
+    cluster_centers_: np.ndarray
+    n_features_in_: int
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The number of each row's winner: its nearest unit, and the first of equally near ones.
+
+        A row that is all NaN, or all zeros under the cosine distance, has no winner and gets -1.
+        """
+        return find_winners(*self._problem(X))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance from each row to each unit, over the features that the row has."""
+        return all_distances(*self._problem(X))
+
+    def grid_coordinates(self, X: Any) -> np.ndarray:
+        """(row, column) of each row's winner; (-1, -1) for none. See also `grid_.positions`."""
+        winners = self.predict(X)
+        coordinates = np.column_stack(np.divmod(winners, self.grid_.shape[1]))
+        coordinates[winners == NO_WINNER] = NO_WINNER
+        return coordinates
+
+    def impute(self, X: Any) -> np.ndarray:
+        """A dense copy of X with each NaN replaced by the value of the row's winner.
+
+        A row with no winner is filled from the mean of the units.
+        """
+        rows, codebook, metric = self._problem(X)
+        filled = rows.data.toarray() if rows.is_sparse else rows.data
+        filled = np.array(filled, np.float32 if filled.dtype == np.float32 else float)
+        sources = np.vstack([codebook, codebook.mean(axis=0)])
+        for block, winners, _ in matches(rows, codebook, metric):
+            row, column = np.nonzero(np.isnan(filled[block]))
+            filled[block][row, column] = sources[winners[row, 0], column]
+        return filled
+
+    def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
+        """The mean distance from a row to its winner."""
+        return self._mean_over_rows(X, sample_weight, 1, lambda _, distances: distances)
+
+    def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose two nearest units are not neighbours on the grid."""
+
+        def are_apart(winners: np.ndarray, _: np.ndarray) -> np.ndarray:
+            first, second = winners.T
+            return (second != NO_WINNER) & ~self.grid_.are_neighbors(first, second)
+
+        return self._mean_over_rows(X, sample_weight, 2, are_apart)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the quantisation error, so that higher is better."""
+        return -self.quantization_error(X, sample_weight)
+
+    def hit_counts(self, X: Any, sample_weight: Any = None) -> np.ndarray:
+        """How many rows, or how much weight, each unit wins, in the shape of the grid."""
+        winners = self.predict(X)
+        weights = check_row_weights(sample_weight, len(winners))
+        winners += 1
+        return np.bincount(winners, weights, self.grid_.n_units + 1)[1:].reshape(self.grid_.shape)
+
+    def u_matrix(self) -> np.ndarray:
+        """Each unit's mean distance to its neighbours' vectors, in the shape of the grid."""
+        vectors = self._comparable_units()
+        unit, neighbor = self.grid_.neighbors().T
+        distances, size = np.empty(len(unit)), max(1, 2**18 // vectors.shape[1])
+        for start in range(0, len(unit), size):
+            block = slice(start, start + size)
+            first, second = vectors[unit[block]], vectors[neighbor[block]]
+            if self.metric == "cosine":
+                distances[block] = np.maximum(1 - (first * second).sum(axis=1), 0)
+            else:
+                order = 1 if self.metric == "manhattan" else 2
+                distances[block] = np.linalg.norm(first - second, order, axis=1)
+        counts = np.maximum(np.bincount(unit, minlength=len(vectors)), 1)
+        return (np.bincount(unit, distances, len(vectors)) / counts).reshape(self.grid_.shape)
+
+    def component_planes(self) -> np.ndarray:
+        """The codebook as one picture of the grid per feature: features x rows x columns."""
+        return self._codebook().T.reshape(-1, *self.grid_.shape).copy()
+
+    def cluster_units(self, clusters: Any) -> np.ndarray:
+        """Group the units, and return each one's cluster. Rows follow by `result[som.predict(X)]`.
+
+        Parameters
+        ----------
+        clusters : int or scikit-learn clusterer
+            A number asks for Ward's method between neighbours, so that each cluster is one patch
+            of the grid. A clusterer is cloned and fitted to the codebook.
+        """
+        vectors = self._comparable_units()
+        if hasattr(clusters, "fit_predict"):
+            return clone(clusters).fit_predict(vectors)
+        if check_int("clusters", clusters, high=len(vectors)) == 1:
+            return np.zeros(len(vectors), np.int64)
+        pairs = self.grid_.neighbors()
+        touching = sparse.csr_array((np.ones(len(pairs)), pairs.T.astype(np.int32)))
+        return AgglomerativeClustering(clusters, connectivity=touching).fit_predict(vectors)
+
+    def label_units(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Give each unit the commonest label among the rows it wins, for `classify`.
+
+        A unit that wins no row takes the label of the nearest that does. The labels are kept in
+        `unit_labels_`, until more training makes them stale. Returns the estimator.
+        """
+        winners, y = self.predict(X), column_or_1d(y)
+        check_classification_targets(y)
+        if len(y) != len(winners):
+            raise ValueError(f"X has {len(winners)} rows, but y has {len(y)} labels.")
+        weights = check_row_weights(1 if sample_weight is None else sample_weight, len(y))
+        classes, codes = np.unique(y, return_inverse=True)
+        won, codebook = winners != NO_WINNER, self._codebook()
+        votes = sparse.csr_array(
+            (np.asarray(weights)[won], (winners[won], codes[won])), (len(codebook), len(classes))
+        )
+        labels, voted = votes.argmax(axis=1), votes.sum(axis=1) > 0
+        if not voted.any():
+            raise ValueError("No row of X has a winner.")
+        if not voted.all():
+            nearest = find_winners(as_rows(codebook[~voted]), codebook[voted], self.metric)
+            labels[~voted] = labels[voted][nearest]
+        self.unit_labels_ = classes[labels]
+        return self
+
+    def classify(self, X: Any) -> np.ndarray:
+        """The label that `label_units` gave to each row's winner."""
+        if not hasattr(self, "unit_labels_"):
+            raise NotFittedError("The units have no labels: call label_units(X, y) first.")
+        winners = self.predict(X)
+        if winners.min() == NO_WINNER:
+            raise ValueError(f"Row {winners.argmin()} of X is blank, so it has no winner.")
+        return np.asarray(self.unit_labels_).reshape(self.grid_.n_units)[winners]
+
+    def _codebook(self) -> np.ndarray:
+        if not hasattr(self, "cluster_centers_"):
+            check_is_fitted(self, "cluster_centers_")
+        check_choice("metric", self.metric, METRICS)
+        return fitted_array(self, "cluster_centers_", (self.grid_.n_units, self.n_features_in_))
+
+    def _comparable_units(self) -> np.ndarray:
+        return normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
+
+    def _rows(self, X: Any, reset: bool = False) -> Rows:
+        rows = check_rows(self, X, reset=reset, allow_nan=True)
+        check_size(
+            "X", max(rows.high, -rows.low), lambda: first_cell(rows, lambda x: abs(x) > LARGEST)
+        )
+        return rows
+
+    def _problem(self, X: Any) -> tuple[Rows, np.ndarray, str]:
+        codebook = self._codebook()
+        return self._rows(X), codebook, self.metric
+
+    def _mean_over_rows(
+        self,
+        X: Any,
+        sample_weight: Any,
+        n_best: int,
+        measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    ) -> float:
+        """The weighted mean of measure(winners, distances) over the rows that have a winner."""
+        rows, codebook, metric = self._problem(X)
+        weights = check_row_weights(sample_weight, rows.n_rows)
+        values, counted = np.empty(rows.n_rows), np.empty(rows.n_rows, bool)
+        for block, winners, distances in matches(rows, codebook, metric, n_best, n_best == 1):
+            values[block], counted[block] = measure(winners, distances), winners[:, 0] != NO_WINNER
+        if weights is not None:
+            counted &= weights > 0
+            weights = weights[counted] / weights.max()
+        if not counted.any():
+            raise ValueError("No row of X has a winner.")
+        return float(np.average(values[counted], weights=weights))

@@ -1,0 +1,109 @@
+"""The size and the first codebook of a map. Both need no more than a sample of the rows."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fastrbm._core.rows import Rows, column_statistics
+from fastrbm._core.threads import single_thread_blas
+from fastrbm.som._grid import Grid
+
+STARTS = ("pca", "sample", "random")
+
+
+def sample_numbers(n_rows: int, n_features: int, generator: np.random.Generator) -> np.ndarray:
+    """Which rows make the sample, in order: all, or 500 to 20,000 with half a million values."""
+    size = min(max(2**19 // n_features, 500), 20_000)
+    if n_rows <= size:
+        return np.arange(n_rows)
+    return np.sort(generator.choice(n_rows, size, replace=False, shuffle=False))
+
+
+class Sample:
+    """Some weighted rows, dense, with the mean of its column in place of each missing value."""
+
+    def __init__(self, values: np.ndarray, weights: np.ndarray | None) -> None:
+        weights = np.ones(len(values)) if weights is None else weights
+        self.weights = weights / weights.sum()
+        self.values = values.astype(float)
+        missing = np.isnan(values)
+        observed = np.ones(values.shape[1])
+        if missing.any():
+            self.values[missing] = 0
+            observed = np.einsum("i,ij->j", self.weights, ~missing)
+        self.unseen = observed == 0  # the columns with no value in the sample
+        self.mean = np.einsum("i,ij->j", self.weights, self.values) / (observed + self.unseen)
+        np.copyto(self.values, self.mean, where=missing)
+
+    @classmethod
+    def of(cls, rows: Rows, weights: np.ndarray | None, generator: np.random.Generator) -> "Sample":
+        if weights is None:
+            numbers = sample_numbers(rows.n_rows, rows.n_columns, generator)
+        else:
+            counted = np.flatnonzero(weights)
+            numbers = counted[sample_numbers(len(counted), rows.n_columns, generator)]
+        values = rows.data[numbers]
+        values = values.toarray() if sparse.issparse(values) else values
+        sample = cls(values, None if weights is None else weights[numbers])
+        if sample.unseen.any():
+            columns = column_statistics(rows, weights)
+            if (empty := columns.low > columns.high).any():
+                raise ValueError(f"Column {empty.argmax()} of X is all NaN: drop it.")
+            sample.values[:, sample.unseen] = sample.mean[sample.unseen] = columns.mean[
+                sample.unseen
+            ]
+        return sample
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The two principal axes as rows, each as long as the standard deviation along it."""
+        centred = self.values - self.mean
+        centred *= np.sqrt(self.weights)[:, None]
+        with single_thread_blas():
+            frame = np.eye(centred.shape[1]) if centred.shape[1] <= 64 else _main_subspace(centred)
+            inside = centred if centred.shape[1] <= 64 else centred @ frame
+            variances, directions = np.linalg.eigh(inside.T @ inside)
+            widest = (frame @ directions * np.sqrt(np.maximum(variances, 0))).T[::-1][:2]
+        axes = np.zeros((2, centred.shape[1]))
+        for axis, found in zip(axes, widest, strict=False):
+            sizes = abs(found)  # the sign is free: fix it in a way that rounding does not sway
+            axis[:] = found * np.sign(found[np.argmax(sizes >= 0.999 * sizes.max())])
+        return axes
+
+
+def _main_subspace(centred: np.ndarray) -> np.ndarray:
+    """Orthonormal columns whose span holds the widest axes, by subspace iteration."""
+    frame = np.random.default_rng(0).standard_normal((centred.shape[1], 16))
+    for _ in range(3):
+        frame = np.linalg.qr(((centred @ frame).T @ centred).T)[0]
+    return frame
+
+
+def shape_for(sample: Sample, n_rows: int) -> tuple[int, int]:
+    """About 5 sqrt(n_rows) units, with sides as the two widest spreads, but 4 to 1 at most."""
+    wide, narrow = np.linalg.norm(sample.axes, axis=1)
+    ratio = wide / narrow if wide < 4 * narrow else 4.0
+    n_units = 5 * math.sqrt(n_rows)
+    height = 2 * max(1, round(math.sqrt(n_units / ratio) / 2))  # even, as a hexagonal torus needs
+    return height, max(2, round(n_units / height))
+
+
+def first_codebook(
+    init: str, sample: Sample, grid: Grid, generator: np.random.Generator
+) -> np.ndarray:
+    n_rows, n_features = sample.values.shape
+    if init == "sample":
+        few = int(np.count_nonzero(sample.weights)) < grid.n_units
+        return sample.values[generator.choice(n_rows, grid.n_units, few, sample.weights)]
+    if init == "random":
+        low, high = sample.values.min(axis=0), sample.values.max(axis=0)
+        return generator.uniform(low, high, (grid.n_units, n_features))
+    # The grid's longer side follows the widest axis, and spreads as the rows do along it.
+    places = grid.positions - grid.positions.mean(axis=0)
+    spreads = places.std(axis=0)
+    places /= np.where(spreads > 1e-9, spreads, np.inf)
+    longer = int(spreads[1] > spreads[0])
+    along, athwart = places[:, longer, None], places[:, 1 - longer, None]
+    return sample.mean + along * sample.axes[0] + athwart * sample.axes[1]

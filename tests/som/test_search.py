@@ -1,0 +1,142 @@
+"""Winners and distances against float64 brute force, through every part of the screen."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastrbm import SOM
+from fastrbm._core.rows import as_rows
+from fastrbm.som import _screen
+from fastrbm.som._search import matches
+from tests.reference import som as reference
+
+METRICS = ["euclidean", "cosine", "manhattan"]
+
+
+@pytest.fixture
+def whole_screen(monkeypatch):
+    """Give even a few rows a basis or pivots."""
+    monkeypatch.setattr(_screen, "ROWS_FOR_BASIS", 0)
+    monkeypatch.setattr(_screen, "ROWS_FOR_PIVOTS", 0)
+
+
+def line_of(codebook, **params):
+    return SOM.from_codebook(codebook, (1, len(codebook)), **params)
+
+
+def brute_force(X, codebook, metric):
+    X = X.astype(float)[:, None]
+    if metric == "cosine":
+        X, units = np.nan_to_num(X), codebook * ~np.isnan(X)
+        lengths = np.linalg.norm(X, axis=2) * np.linalg.norm(units, axis=2)
+        return 1 - (X * units).sum(axis=2) / np.where(lengths > 0, lengths, 1)
+    return np.linalg.norm(np.nan_to_num(X - codebook), 1 if metric == "manhattan" else 2, axis=2)
+
+
+def assert_nearest(X, codebook, metric, given_as=None):
+    truth = brute_force(X, codebook, metric)
+    rows = as_rows(X if given_as is None else given_as, allow_nan=True)
+    for n_best in (1, min(2, len(codebook))):
+        winners = np.vstack([found for _, found, _ in matches(rows, codebook, metric, n_best)])
+        blank = np.isnan(X).all(axis=1) | (metric == "cosine") & ~np.nan_to_num(X).any(axis=1)
+        assert_array_equal(winners[:, 0] == -1, blank)
+        assert_allclose(
+            np.take_along_axis(truth, winners, axis=1)[~blank],
+            np.sort(truth)[~blank, :n_best],
+            rtol=1e-13,
+            atol=1e-14 if metric == "cosine" else 0,
+        )
+
+
+@pytest.mark.usefixtures("isa", "whole_screen")
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 2**32))
+def test_winners_equal_brute_force_at_any_offset_and_scale(seed):
+    rng = np.random.default_rng(seed)
+    n_units, n_features = rng.choice([1, 2, 9, 67, 90, 130]), rng.choice([1, 2, 3, 16, 21, 99, 140])
+    dtype = rng.choice([np.float32, np.float64])
+    span = rng.normal(size=(rng.choice([2, 12, 150]), n_features))
+    codebook = rng.normal(size=(n_units, len(span))) @ span
+    codebook += rng.normal(size=codebook.shape) * rng.choice([0, 1e-3, 0.2])
+    codebook[rng.integers(n_units)] *= rng.choice([0, 1, 1, 1e6])
+
+    # Rows near a unit, or all but halfway between two.
+    first, second = codebook[rng.integers(n_units, size=(2, rng.choice([3, 45, 101])))]
+    X = np.where(rng.random((len(first), 1)) < 0.5, first, (first + second) / 2)
+    X += rng.normal(size=X.shape) * 10.0 ** rng.integers(-9, 2, (len(X), 1))
+    X[rng.random(X.shape) < rng.choice([0, 0, 0, 1 / X.size, 0.3])] = np.nan
+    offset = rng.choice([0, 1, 1e3, 1e6, 1e12]) * rng.normal(size=n_features)
+    scale = 10.0 ** (rng.uniform(-40, 15) if dtype == np.float32 else rng.uniform(-90, 70))
+    X, codebook = ((X + offset) * scale).astype(dtype), (codebook + offset) * scale
+    assert_nearest(X, codebook, rng.choice([*METRICS, "euclidean"]))
+
+
+@pytest.mark.usefixtures("isa", "whole_screen")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_features", [5, 130])
+def test_winners_on_a_trained_map(metric, n_features):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, n_features)) + 5 * rng.normal(size=(6, n_features)).repeat(100, 0)
+    X[:2] *= [[1e8], [0]]
+    assert_nearest(X, SOM((11, 13), n_iter=4).fit(X[2:]).cluster_centers_, metric)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_winners_of_very_sparse_rows(metric, offset):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 400)) * (rng.random((60, 400)) < 0.008)
+    codebook = X[rng.integers(60, size=37)] + rng.normal(size=(37, 400)) * 1e-9
+    X[:, 0], codebook[:, 0] = X[:, 0] + offset, codebook[:, 0] + offset
+    X[7] = 0
+    assert_nearest(X, codebook, metric, sparse.csr_array(X))
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_features", [3, 19])
+def test_distances_and_winners_equal_the_reference(metric, n_features):
+    rng = np.random.default_rng(0)
+    X, codebook = rng.normal(size=(13, n_features)), rng.normal(size=(21, n_features))
+    X[3, 1] = np.nan
+    som = line_of(codebook, metric=metric)
+    expected = [[reference.distance(x, w, metric) for w in codebook] for x in X]
+    assert_allclose(som.transform(X), expected, rtol=1e-12, atol=1e-14)
+    assert som.predict(X).tolist() == [reference.winner(x, codebook, metric) for x in X]
+    assert som.quantization_error(X) == pytest.approx(np.min(expected, axis=1).mean())
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+@pytest.mark.parametrize(
+    ("units", "rows", "winners"),
+    [
+        ([[0], [1], [1e6]], np.array([[0.0], [1.0]]), [0, 1]),
+        ([[1000001], [1000000]], np.array([[1000000]], np.float32), [1]),
+        ([[100], [200]], np.array([[200]], np.uint8), [1]),
+        ([[0], [2], [2], [4]], np.array([[1.0], [2.0], [3.0]]), [0, 1, 1]),
+        ([[0], [1e30]], np.array([[3e38], [-3e38]], np.float32), [1, 0]),
+        ([[0], [1e-30]], np.array([[1e-20], [-1e-20]]), [1, 0]),
+    ],
+)
+def test_winners_that_a_dot_product_gets_wrong(units, rows, winners, copies):
+    assert line_of(units).predict(np.tile(rows, (copies, 1))).tolist() == winners * copies
+
+
+def test_the_codebook_may_be_edited():
+    som, X = line_of([[0.0], [1.0]]), np.zeros((20, 1))
+    assert not som.predict(X).any()
+    som.cluster_centers_[0] = 5
+    assert som.predict(X).all()
+
+
+def test_values_whose_squares_overflow_are_refused():
+    with pytest.raises(ValueError, match="row 1, column 0"):
+        line_of([[0], [1]]).predict([[0], [1e200]])
+    with pytest.raises(ValueError, match="unit 1"):
+        line_of([[0], [1e200]])
+    with pytest.raises(ValueError, match="scale it"):
+        SOM().fit([[0], [1e-200]])
