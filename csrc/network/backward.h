@@ -1,0 +1,126 @@
+/* The way down: deltas, gradients, updates.
+ *
+ * Weights and their moments outgrow the second-level cache, so each is fetched once. The weights
+ * of a layer are taken a square at a time: the square is transposed in the first-level cache to
+ * pass the deltas down, and then updated from a gradient that never leaves that cache. A thread
+ * owns a range of inputs, and so sums their deltas alone and in a fixed order. */
+#pragma once
+
+#include "network/pass.h"
+#include "network/update.h"
+
+/* What becomes of a block's gradient. With neither a step nor a sum, none is computed. */
+typedef struct {
+    const Step *step; /* the update to make; if NULL, the gradient goes to `sum` */
+    real *sum;        /* a packed vector */
+    bool continues;   /* `sum` holds the gradient of earlier blocks, to add to this one's */
+} Use;
+
+/* A worker's columns of the layer's inputs, as the rows of an operand from row `first` on. */
+static Operand input_columns(Worker *worker, int l, Range mine, int64_t *first)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    *first = mine.start;
+    if (l == 0 && worker->pass->listed_inputs)
+        return transposed(&worker->source_rows, &worker->source_columns);
+    if (!is_sparse(worker, layer)) {
+        Operand rows = dense_operand(layer->inputs, worker->n_rows, layer->n_inputs);
+        return transposed(&rows, NULL);
+    }
+    Operand columns = worker->columns;
+    Tile strip = {worker->strip, padded(worker->n_rows)};
+    columns.depth = worker->n_rows;
+    start_filling(&columns, mine.stop - mine.start, true, false);
+    for (int64_t i = mine.start; i < mine.stop; i += REAL_LANES) {
+        int64_t n = MIN(REAL_LANES, mine.stop - i);
+        transpose(tile_from(layer->inputs, 0, i), worker->n_rows, n, strip);
+        for (int64_t k = 0; k < n; k++)
+            list_row(&columns, i - mine.start + k, tile_row(strip, k));
+    }
+    *first = 0;
+    return columns;
+}
+
+/* One panel of deltas, as lists if silent units have left most of them 0. */
+static Operand delta_rows(Worker *worker, const Layer *layer, int64_t p)
+{
+    Tile deltas = panel_of(layer->deltas, p);
+    int64_t n_rows = worker->n_rows, depth = MIN(PANEL, layer->n_units - p * PANEL), n_lit = 0;
+    for (int64_t i = 0; i < n_rows * deltas.stride; i += REAL_LANES)
+        n_lit += __builtin_popcount(vless((vreal){0}, vabs(vload(deltas.at + i))));
+    return n_lit < listed_below(layer->n_inputs) * n_rows * depth
+               ? list_tile(worker->delta_rows, deltas, n_rows, depth)
+               : dense_operand(deltas, n_rows, depth);
+}
+
+/* Learns the weights from `inputs` to panel p, whose columns start at row `first` of `columns`.
+ * The input past the last is the bias, which is not penalised. */
+static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Operand *columns,
+                  int64_t first, Use use)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    Tile weights = tile_from(panel_of(layer->weights, p), inputs.start, 0);
+    int64_t n = inputs.stop - inputs.start, width = weights.stride;
+    int64_t offset = weights.at - worker->pass->layers->weights.values;
+    Tile sum = {use.sum + offset, width}, gradient = {worker->square, width};
+    multiply(columns, first, n, panel_of(layer->deltas, p), use.continues ? sum : NO_START,
+             use.step ? gradient : sum);
+    if (!use.step)
+        return;
+    Step step = *use.step;
+    if (inputs.start == layer->n_inputs) {
+        step.penalty = 0, step.kept = 1;
+    } else if (l == 0 && step.input_penalties) {
+        for (int64_t i = 0; i < n; i++) {
+            step.penalty = use.step->penalty * step.input_penalties[inputs.start + i];
+            take_step(step, tile_row(gradient, i), tile_row(weights, i), width);
+        }
+        return;
+    }
+    take_step(step, gradient.at, weights.at, n * width);
+}
+
+/* Adds what panel p sends down to the deltas of one panel of inputs. */
+static void pass_down(const Worker *worker, const Layer *layer, int64_t p, Range inputs,
+                      const Operand *deltas)
+{
+    int64_t below = inputs.start / PANEL;
+    Tile sums = panel_of(layer[-1].deltas, below), square = {worker->square, sums.stride};
+    transpose(tile_from(panel_of(layer->weights, p), inputs.start, 0), inputs.stop - inputs.start,
+              deltas->depth, square);
+    multiply(deltas, 0, worker->n_rows, square, p ? sums : NO_START, sums);
+    if (p == count_panels(layer->n_units) - 1) {
+        const real *slopes = panel_of(layer[-1].slopes, below).at;
+        for (int64_t i = 0; i < worker->n_rows * sums.stride; i += REAL_LANES)
+            vstore(sums.at + i, vload(sums.at + i) * vload(slopes + i));
+    }
+}
+
+static void backward_layer(Worker *worker, int l, Use use)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    const bool learns = use.step || use.sum;
+    const Operand ones = {1, worker->n_rows, .values = &(real){1}};
+    Range mine = share_of(worker, layer->n_inputs, l ? PANEL : 1);
+    int64_t first = 0;
+    Operand columns = learns ? input_columns(worker, l, mine, &first) : ones;
+    for (int64_t p = 0; p < count_panels(layer->n_units); p++) {
+        Operand deltas = l ? delta_rows(worker, layer, p) : ones;
+        for (int64_t i = mine.start; i < mine.stop; i += PANEL) {
+            Range inputs = {i, MIN(i + PANEL, mine.stop)};
+            if (l)
+                pass_down(worker, layer, p, inputs, &deltas);
+            if (learns)
+                learn(worker, l, p, inputs, &columns, first + i - mine.start, use);
+        }
+        if (learns && p % worker->team_size == worker->rank)
+            learn(worker, l, p, (Range){layer->n_inputs, layer->n_inputs + 1}, &ones, 0, use);
+    }
+    wait_for_team(worker);
+}
+
+static void backward(Worker *worker, Use use)
+{
+    for (int l = worker->pass->shape->n_layers - 1; l >= 0; l--)
+        backward_layer(worker, l, use);
+}

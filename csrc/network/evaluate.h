@@ -1,0 +1,148 @@
+/* Work that changes no parameter. Each thread takes its own rows, or its own candidates. */
+#pragma once
+
+#include "network/curvature.h"
+#include "network/forward.h"
+
+/* A thread that works alone. It must not be moved: the worker points at the pass. */
+typedef struct {
+    Arena arena;
+    Pass pass;
+    Worker worker;
+    unsigned mode;
+} Solo;
+
+static void begin_solo(Solo *solo, const Shape *shape, const real *packed,
+                       const ExampleView *examples, bool learns, bool spreads_inputs)
+{
+    solo->mode = flush_subnormals();
+    solo->pass = new_pass(&solo->arena, shape, packed, examples, learns, spreads_inputs, 1);
+    if (!solo->arena.failed)
+        solo->worker = new_worker(&solo->arena, &solo->pass, 0, 1);
+}
+
+/* Returns whether memory ran out. */
+static bool end_solo(Solo *solo)
+{
+    restore_subnormals(solo->mode);
+    release(&solo->arena);
+    return solo->arena.failed;
+}
+
+/* The loss of batch b, and its packed gradient and its curvature where there is room for them. */
+static double sum_batch(Worker *worker, BatchList batches, int64_t b, real *gradient,
+                        Curvature curvature)
+{
+    int64_t n_rows = batches.bounds[b + 1] - batches.bounds[b];
+    int64_t n_blocks = CEIL_DIV(n_rows, worker->pass->shape->block);
+    double loss = 0;
+    for (int64_t block = 0; block < n_blocks; block++) {
+        forward(worker, batches.order + batches.bounds[b], near_equal_part(n_rows, block, n_blocks),
+                NO_DROPOUT);
+        loss += score(worker, 1);
+        if (gradient)
+            backward(worker, (Use){NULL, gradient, block > 0});
+        if (curvature.row)
+            add_curvature(worker, curvature, block > 0);
+    }
+    return loss;
+}
+
+/* Adds panels to a row-major matrix; if `upper`, only as far down as each meets the diagonal. */
+static void add_panels(Panels panels, bool upper, double *restrict matrix)
+{
+    for (int64_t p = 0; p < count_panels(panels.n_units); p++) {
+        Tile panel = panel_of(panels, p);
+        int64_t first = p * PANEL, n = MIN(PANEL, panels.n_units - first);
+        for (int64_t i = 0; i < (upper ? first + n : panels.depth); i++)
+            for (int64_t j = 0; j < n; j++)
+                matrix[i * panels.n_units + first + j] += tile_row(panel, i)[j];
+    }
+}
+
+static bool evaluate(const Shape *shape, const void *packed, const ExampleView *examples,
+                     BatchList batches, Sums sums, int n_threads)
+{
+    bool failed = false;
+    (void)n_threads;
+#pragma omp parallel num_threads(n_threads) reduction(| : failed)
+    {
+        Solo solo = {0};
+        begin_solo(&solo, shape, packed, examples, sums.gradient || sums.curvature, sums.curvature);
+        real *gradient = sums.gradient ? ALLOCATE(&solo.arena, real, packed_size(shape)) : NULL;
+        Curvature curvature = sums.curvature ? new_curvature(&solo.arena, shape) : (Curvature){0};
+#pragma omp for ordered schedule(static, 1)
+        for (int64_t b = 0; b < batches.n_batches; b++) {
+            if (solo.arena.failed)
+                continue;
+            double loss = sum_batch(&solo.worker, batches, b, gradient, curvature);
+#pragma omp ordered
+            {
+                *sums.loss += loss;
+                for (int l = 0; gradient && l < shape->n_layers; l++)
+                    add_panels(weights_of(shape, gradient, l), false,
+                               sums.gradient + count_parameters(shape, l, false));
+                add_panels(curvature.matrix, true, sums.curvature);
+            }
+        }
+        failed = end_solo(&solo);
+    }
+    return !failed;
+}
+
+static bool compare(const Shape *shape, const void *candidates, int64_t n_candidates,
+                    const ExampleView *examples, BatchList batches, double *losses, int n_threads)
+{
+    int64_t n_parameters = count_parameters(shape, shape->n_layers, false);
+    bool failed = false;
+    (void)n_threads;
+#pragma omp parallel num_threads(n_threads) reduction(| : failed)
+    {
+        Solo solo = {0};
+        real *packed = ALLOCATE(&solo.arena, real, packed_size(shape));
+        begin_solo(&solo, shape, packed, examples, false, false);
+        Range mine = my_share(n_candidates);
+        for (int64_t c = mine.start; c < mine.stop && !solo.arena.failed; c++) {
+            pack(shape, (const real *)candidates + c * n_parameters, packed);
+            for (int64_t b = 0; b < batches.n_batches; b++)
+                losses[c] += sum_batch(&solo.worker, batches, b, NULL, (Curvature){0});
+        }
+        failed = end_solo(&solo);
+    }
+    return !failed;
+}
+
+/* From a padded row of fields, which is spoilt, to n outputs. */
+INLINE void finish_row(int activation, real *fields, int64_t n, real *out)
+{
+    if (activation == SOFTMAX)
+        softmax(fields, n);
+    for (int64_t j = 0; j < n; j += REAL_LANES)
+        vstore_part(out + j, respond(activation, vload(fields + j)).value, n - j);
+}
+
+static bool propagate(const Shape *shape, const void *packed, const RowSource *inputs,
+                      int64_t start, int64_t stop, void *out, int n_threads)
+{
+    const ExampleView examples = {.inputs = inputs};
+    bool failed = false;
+    (void)n_threads;
+#pragma omp parallel num_threads(n_threads) reduction(| : failed)
+    {
+        Solo solo = {0};
+        begin_solo(&solo, shape, packed, &examples, false, false);
+#pragma omp for schedule(dynamic)
+        for (int64_t first = start; first < stop; first += shape->block) {
+            if (solo.arena.failed)
+                continue;
+            const Layer *top = solo.pass.top;
+            forward(&solo.worker, NULL, (Range){first, MIN(first + shape->block, stop)},
+                    NO_DROPOUT);
+            for (int64_t r = 0; r < solo.worker.n_rows; r++)
+                finish_row(top->activation, tile_row(top->outputs, r), top->n_units,
+                           (real *)out + (first - start + r) * top->n_units);
+        }
+        failed = end_solo(&solo);
+    }
+    return !failed;
+}

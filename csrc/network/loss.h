@@ -1,0 +1,124 @@
+/* At the top: from fields and targets to each row's loss and deltas. */
+#pragma once
+
+#include "network/activation.h"
+#include "network/pass.h"
+
+/* A unit's loss, its derivative by the field, and the root of its Gauss-Newton curvature. */
+typedef struct {
+    vreal loss, delta, root;
+} Verdict;
+
+INLINE Verdict judge(const Pass *pass, vreal field, vreal target)
+{
+    Response unit = respond(pass->top->activation, field);
+    vreal error = unit.value - target;
+    if (pass->shape->cross_entropy)
+        return (Verdict){vsoftplus(field) - target * field, error, vsqrt(unit.slope)};
+    return (Verdict){error * error / 2, error * unit.slope, unit.slope};
+}
+
+INLINE real *unit_of(Panels panels, int64_t r, int64_t unit)
+{
+    return tile_row(panel_of(panels, unit / PANEL), r) + unit % PANEL;
+}
+
+INLINE double row_weight(const Worker *worker, int64_t r)
+{
+    const double *weights = worker->pass->examples->weights;
+    return weights ? weights[row_number(worker, r)] : 1;
+}
+
+INLINE const real *read_targets(const Worker *worker, int64_t r)
+{
+    const ExampleView *examples = worker->pass->examples;
+    int64_t row = row_number(worker, r), n_units = worker->pass->top->n_units;
+    if (!examples->labels)
+        read_source_row(examples->targets, row, worker->wide_row, worker->targets);
+    else
+        for (int64_t j = 0; j < n_units; j++)
+            worker->targets[j] = examples->labels[row] == j + (n_units == 1);
+    return worker->targets;
+}
+
+/* With one output, the lanes of a vector are rows. */
+static void score_one_output(const Worker *worker, Range rows, real scale)
+{
+    const Pass *pass = worker->pass;
+    const Layer top = *pass->top;
+    const RowSource *source = pass->examples->targets;
+    const int32_t *labels = pass->examples->labels;
+    for (int64_t first = rows.start; first < rows.stop; first += REAL_LANES) {
+        int64_t n = MIN(REAL_LANES, rows.stop - first);
+        real fields[REAL_LANES] = {0}, targets[REAL_LANES] = {0};
+        for (int64_t i = 0; i < n; i++) {
+            int64_t row = row_number(worker, first + i);
+            fields[i] = *tile_row(top.outputs, first + i);
+            if (labels)
+                targets[i] = labels[row];
+            else
+                read_source_row(source, row, worker->wide_row, targets + i);
+        }
+        Verdict verdict = judge(pass, vload(fields), vload(targets));
+        for (int64_t i = 0, r = first; i < n; i++, r++) {
+            double weight = row_weight(worker, r);
+            pass->losses[r] = weight * verdict.loss[i];
+            if (top.deltas.depth) {
+                top.deltas.values[r * REAL_LANES] = (real)weight * scale * verdict.delta[i];
+                top.slopes.values[r * REAL_LANES] = verdict.root[i];
+            }
+        }
+    }
+}
+
+/* Leaves the probabilities in the outputs. */
+static real score_softmax(const Layer *top, int64_t r, const real *targets, real scale)
+{
+    real *row = tile_row(top->outputs, r);
+    vreal expected = {0};
+    for (int64_t j = 0; j < top->n_units; j += REAL_LANES)
+        expected += vload(targets + j) * vload(row + j);
+    real loss = softmax(row, top->n_units) - vsum(expected);
+    for (int64_t j = 0; top->deltas.depth && j < top->n_units; j += REAL_LANES)
+        vstore(unit_of(top->deltas, r, j), scale * (vload(row + j) - vload(targets + j)));
+    return loss;
+}
+
+/* Leaves the roots of the curvature in the slopes. */
+static real score_units(const Pass *pass, int64_t r, const real *targets, real scale)
+{
+    const Layer *top = pass->top;
+    vreal loss = {0};
+    for (int64_t j = 0; j < top->n_units; j += REAL_LANES) {
+        Verdict verdict = judge(pass, vload(tile_row(top->outputs, r) + j), vload(targets + j));
+        loss += first_lanes(verdict.loss, top->n_units - j, 0);
+        if (top->deltas.depth) {
+            vstore(unit_of(top->deltas, r, j),
+                   first_lanes(scale * verdict.delta, top->n_units - j, 0));
+            vstore(unit_of(top->slopes, r, j), verdict.root);
+        }
+    }
+    return vsum(loss);
+}
+
+/* Sets the top deltas to those of `scale` times the block's loss, and returns that loss itself. */
+static double score(const Worker *worker, real scale)
+{
+    const Pass *pass = worker->pass;
+    Range rows = share_of(worker, worker->n_rows, GROUP);
+    if (pass->top->n_units == 1)
+        score_one_output(worker, rows, scale);
+    else
+        for (int64_t r = rows.start; r < rows.stop; r++) {
+            const real *targets = read_targets(worker, r);
+            double weight = row_weight(worker, r);
+            pass->losses[r] = weight * (pass->top->activation == SOFTMAX
+                                            ? score_softmax(pass->top, r, targets, weight * scale)
+                                            : score_units(pass, r, targets, weight * scale));
+        }
+    wait_for_team(worker);
+    double loss = 0;
+    for (int64_t r = 0; r < worker->n_rows; r++)
+        loss += pass->losses[r];
+    return loss;
+}

@@ -1,0 +1,176 @@
+/* What a block of rows leaves behind on its way through the network, and who works on it.
+ *
+ * In training, a team of threads shares one pass. Elsewhere each thread is a team of one, with a
+ * pass of its own. No sum depends on the size of the team. */
+#pragma once
+
+#include "core/threads.h"
+#include "layer/product.h"
+#include "network/parameters.h"
+
+/* Rows are shared out, and dropout's streams are named, in groups of this many. */
+enum { GROUP = 4 };
+
+typedef struct {
+    int64_t n_inputs, n_units;
+    int activation;
+    Panels weights;
+    Tile inputs, outputs;
+    Panels slopes, deltas; /* of an output by its field; of the loss by the field */
+    int64_t *n_lit;        /* the inputs that are not 0, as each member of the team has counted */
+} Layer;
+
+typedef struct {
+    const Shape *shape;
+    const ExampleView *examples;
+    Layer *layers, *top;
+    bool listed_inputs; /* very sparse rows go straight to lists, and are never spread out */
+    double *losses;     /* of each row, weighted */
+} Pass;
+
+/* A thread's view of a pass, and its scratch space. */
+typedef struct {
+    const Pass *pass;
+    int rank, team_size;
+    const int64_t *order; /* the block is the rows order[first], ..., or if NULL, first, ... */
+    int64_t first, n_rows;
+    Operand source_rows, source_columns, rows, columns, delta_rows;
+    real *square, *strip, *targets;
+    double *wide_row;
+} Worker;
+
+enum { COUNT_STRIDE = 8 }; /* one cache line */
+
+static inline Panels new_panels(Arena *arena, int64_t depth, int64_t n_units)
+{
+    return (Panels){ALLOCATE(arena, real, depth * padded(n_units)), depth, n_units};
+}
+
+static inline Tile new_tile(Arena *arena, int64_t n_rows, int64_t n_columns)
+{
+    return (Tile){ALLOCATE(arena, real, n_rows * spread(n_columns)), spread(n_columns)};
+}
+
+/* Listing a row costs as much as its dense product with one vector of units. */
+INLINE double listed_below(int64_t n_units)
+{
+    return SPARSE_BELOW * (1 - (double)REAL_LANES / padded(n_units));
+}
+
+/* `learns` makes room for slopes and deltas; `spreads_inputs` asks for dense inputs in any case. */
+static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
+                     const ExampleView *examples, bool learns, bool spreads_inputs, int team_size)
+{
+    const RowSource *source = examples->inputs;
+    Pass pass = {.shape = shape,
+                 .examples = examples,
+                 .layers = ALLOCATE(arena, Layer, shape->n_layers),
+                 .listed_inputs = source->rows->starts && source->density < 0.1 && !spreads_inputs,
+                 .losses = ALLOCATE(arena, double, shape->block)};
+    if (arena->failed)
+        return pass;
+    Tile below = new_tile(arena, pass.listed_inputs ? 0 : shape->block, shape->sizes[0]);
+    for (int l = 0; l < shape->n_layers; l++) {
+        int64_t n_units = shape->sizes[l + 1], depth = learns ? shape->block : 0;
+        pass.top = &pass.layers[l];
+        *pass.top = (Layer){.n_inputs = shape->sizes[l],
+                            .n_units = n_units,
+                            .activation = shape->activations[l],
+                            .weights = weights_of(shape, packed, l),
+                            .inputs = below,
+                            .outputs = new_tile(arena, shape->block, n_units),
+                            .slopes = new_panels(arena, depth, n_units),
+                            .deltas = new_panels(arena, depth, n_units),
+                            .n_lit = ALLOCATE(arena, int64_t, team_size * COUNT_STRIDE)};
+        below = pass.top->outputs;
+    }
+    return pass;
+}
+
+static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size)
+{
+    const Shape *shape = pass->shape;
+    const RowSource *source = pass->examples->inputs;
+    int64_t block = shape->block, widest = 0;
+    for (int l = pass->listed_inputs; l < shape->n_layers; l++)
+        if (listed_below(shape->sizes[l + 1]) > 0)
+            widest = MAX(widest, shape->sizes[l]);
+    Worker worker = {.pass = pass,
+                     .rank = rank,
+                     .team_size = team_size,
+                     .rows = new_operand(arena, block, widest, widest),
+                     .square = ALLOCATE(arena, real, PANEL * PANEL),
+                     .targets = ALLOCATE(arena, real, padded(pass->top->n_units)),
+                     .wide_row = ALLOCATE(arena, double, MAX(shape->sizes[0], pass->top->n_units))};
+    if (pass->listed_inputs)
+        worker.source_rows = new_source_operand(arena, source, block);
+    if (pass->top->deltas.depth) {
+        worker.columns = new_operand(arena, widest / team_size + 2 * PANEL, block, block);
+        worker.delta_rows = new_operand(arena, block, PANEL, PANEL);
+        worker.strip = ALLOCATE(arena, real, REAL_LANES * padded(block));
+        if (pass->listed_inputs)
+            worker.source_columns =
+                new_transposed_operand(arena, block, shape->sizes[0], source->longest);
+    }
+    return worker;
+}
+
+INLINE int64_t row_number(const Worker *worker, int64_t r)
+{
+    return worker->order ? worker->order[worker->first + r] : worker->first + r;
+}
+
+/* The worker's share of n items, in whole runs of `grain`. */
+INLINE Range share_of(const Worker *worker, int64_t n, int64_t grain)
+{
+    Range runs = near_equal_part(CEIL_DIV(n, grain), worker->rank, worker->team_size);
+    return (Range){MIN(n, runs.start * grain), MIN(n, runs.stop * grain)};
+}
+
+INLINE void wait_for_team(const Worker *worker)
+{
+    if (worker->team_size > 1) {
+#pragma omp barrier
+    }
+}
+
+/* Whether the layer's inputs have enough zeros to be worth listing. */
+static inline bool is_sparse(const Worker *worker, const Layer *layer)
+{
+    int64_t n_lit = 0;
+    for (int rank = 0; rank < worker->team_size; rank++)
+        n_lit += layer->n_lit[rank * COUNT_STRIDE];
+    return n_lit < listed_below(layer->n_units) * worker->n_rows * layer->n_inputs;
+}
+
+/* Lists the rows of a tile, which is padded with zeros, in `room`. */
+static inline Operand list_tile(Operand room, Tile tile, int64_t n_rows, int64_t depth)
+{
+    room.depth = depth;
+    start_filling(&room, n_rows, true, false);
+    for (int64_t r = 0; r < n_rows; r++)
+        list_row(&room, r, tile_row(tile, r));
+    return room;
+}
+
+/* The moments of an idle weight decay into subnormal numbers, on which x86 is a hundred times
+ * slower. This has the calling thread treat them as 0, and returns the mode to restore. */
+INLINE unsigned flush_subnormals(void)
+{
+#ifdef X86
+    unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    return mode;
+#else
+    return 0;
+#endif
+}
+
+INLINE void restore_subnormals(unsigned mode)
+{
+#ifdef X86
+    _mm_setcsr(mode);
+#else
+    (void)mode;
+#endif
+}

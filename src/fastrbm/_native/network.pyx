@@ -1,0 +1,270 @@
+"""The feed-forward network: packed parameters, and the passes over rows that use them."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
+
+from fastrbm._native.layer cimport RowSource, Source
+from fastrbm._native.runtime cimport current_isa
+
+
+cdef extern from "network/api.h" nogil:
+    enum: N_PACKED
+
+    ctypedef struct Shape:
+        int n_layers
+        const int64_t *sizes
+        const int *activations
+        bint cross_entropy
+        int64_t block
+
+    ctypedef struct ExampleView:
+        const RowSource *inputs
+        const RowSource *targets
+        const int32_t *labels
+        const double *weights
+
+    ctypedef struct BatchList:
+        const int64_t *order
+        const int64_t *bounds
+        int64_t n_batches
+
+    ctypedef struct Optimizer:
+        int method
+        double beta_1, beta_2, epsilon, alpha, weight_decay, input_dropout, dropout
+        uint64_t key
+        const double *input_penalties
+
+    ctypedef struct Epoch:
+        BatchList batches
+        int64_t n_pieces, n_updates_before
+        const double *rates
+        double *losses
+
+    ctypedef struct Sums:
+        double *loss
+        double *gradient
+        double *curvature
+
+    ctypedef struct NetworkKernels:
+        int64_t (*packed_size)(const Shape *) noexcept nogil
+        void (*pack)(const Shape *, const void *, void *) noexcept nogil
+        void (*unpack)(const Shape *, const void *, void *) noexcept nogil
+        bint (*train)(
+            const Shape *, void *, const ExampleView *, const Optimizer *, const Epoch *,
+            int64_t, int64_t, int,
+        ) noexcept nogil
+        bint (*evaluate)(
+            const Shape *, const void *, const ExampleView *, BatchList, Sums, int
+        ) noexcept nogil
+        bint (*compare)(
+            const Shape *, const void *, int64_t, const ExampleView *, BatchList, double *, int
+        ) noexcept nogil
+        bint (*propagate)(
+            const Shape *, const void *, const RowSource *, int64_t, int64_t, void *, int
+        ) noexcept nogil
+
+    const NetworkKernels *network_kernels_float(int)
+    const NetworkKernels *network_kernels_double(int)
+
+
+ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "gaussian", "step", "softmax")
+METHODS = ("momentum", "nesterov", "adam")
+
+
+cdef void *address(array, dtype, tuple shape) except? NULL:
+    """Where a contiguous array of just this type and shape starts. None gives NULL."""
+    if array is None:
+        return NULL
+    if array.dtype != dtype or array.shape != shape or not array.flags.c_contiguous:
+        raise ValueError(f"Expected a contiguous {np.dtype(dtype)} array of shape {shape}.")
+    return <void *> <uintptr_t> array.__array_interface__["data"][0]
+
+
+cdef int check_memory(bint done) except -1:
+    if not done:
+        raise MemoryError
+    return 0
+
+
+cdef class Examples:
+    """Inputs with their targets, or with int32 class numbers, and with row weights or None."""
+
+    cdef ExampleView view
+    cdef readonly Source inputs
+    cdef readonly object targets, weights
+
+    def __cinit__(self, Source inputs not None, targets not None, weights=None):
+        self.inputs, self.targets, self.weights = inputs, targets, weights
+        self.view.inputs = &inputs.source
+        self.view.weights = <double *> address(weights, np.float64, (inputs.n_rows,))
+        if not isinstance(targets, Source):
+            self.view.labels = <int32_t *> address(targets, np.int32, (inputs.n_rows,))
+        elif targets.rows is None or targets.n_rows != inputs.n_rows:
+            raise ValueError("The targets do not match the inputs.")
+        else:
+            self.view.targets = &(<Source> targets).source
+
+
+cdef class Engine:
+    """A network's packed parameters and, if it `trains`, their moments, which start at 0."""
+
+    cdef Shape shape
+    cdef const NetworkKernels *kernels
+    cdef const int64_t[::1] sizes
+    cdef const int[::1] activations
+    cdef object dtype, memory
+    cdef uint8_t *packed
+    cdef int64_t n_parameters, packed_bytes, n_packed
+
+    def __cinit__(self, sizes, activations, bint cross_entropy, dtype, int64_t block, bint trains):
+        self.sizes = np.array(sizes, np.int64)
+        self.activations = np.array([ACTIVATIONS.index(name) for name in activations], np.intc)
+        if not (len(sizes) == len(activations) + 1 > 1 and min(sizes) > 0 and 0 < block < 2**16):
+            raise ValueError("A network needs layers, and a size and an activation for each.")
+        self.shape = Shape(
+            len(activations), &self.sizes[0], &self.activations[0], cross_entropy, block
+        )
+        self.dtype = np.dtype(dtype)
+        self.kernels = kernels_for(self.dtype)
+        self.n_parameters = sum([(a + 1) * b for a, b in zip(sizes, sizes[1:])])
+        self.packed_bytes = self.kernels.packed_size(&self.shape) * self.dtype.itemsize
+        self.n_packed = N_PACKED if trains else 1
+        self.memory = np.zeros(self.n_packed * self.packed_bytes + 64, np.uint8)
+        self.packed = <uint8_t *> address(self.memory, np.uint8, self.memory.shape)
+        self.packed += -<uintptr_t> self.packed % 64
+
+    cdef uint8_t *vector(self, int64_t number) except NULL:
+        if not 0 <= number < self.n_packed:
+            raise IndexError(f"There is no packed vector {number}.")
+        return self.packed + number * self.packed_bytes
+
+    cdef int check_inputs(self, Source inputs) except -1:
+        if inputs.rows is None or inputs.source.n_columns != self.sizes[0]:
+            raise ValueError(f"The network takes rows of {self.sizes[0]} values.")
+        return 0
+
+    cdef int64_t check_batches(
+        self, Examples examples, const int64_t[::1] order, const int64_t[::1] bounds
+    ) except -1:
+        self.check_inputs(examples.inputs)
+        cdef int64_t n_outputs = self.sizes[self.shape.n_layers]
+        if examples.view.targets and examples.view.targets.n_columns != n_outputs:
+            raise ValueError(f"The network takes targets of {n_outputs} values.")
+        return examples.inputs.check_batches(order, bounds)
+
+    def pack(self, flat not None, int64_t number=0):
+        """Set the parameters, or with `number` 1 or 2, their first or second moments."""
+        cdef void *values = address(flat, self.dtype, (self.n_parameters,))
+        self.kernels.pack(&self.shape, values, self.vector(number))
+
+    def unpack(self, flat not None, int64_t number=0):
+        cdef void *values = address(flat, self.dtype, (self.n_parameters,))
+        self.kernels.unpack(&self.shape, self.vector(number), values)
+
+    def train(
+        self,
+        Examples examples not None,
+        step not None,
+        const int64_t[::1] order not None,
+        const int64_t[::1] bounds not None,
+        const double[::1] rates not None,
+        int64_t n_updates_before,
+        double[:, ::1] losses not None,
+        int64_t start,
+        int64_t stop,
+        int n_threads,
+    ):
+        """Work through pieces `start` to `stop` of an epoch. `losses` is batches by pieces."""
+        cdef int64_t n_batches = losses.shape[0], n_pieces = losses.shape[1]
+        if not (
+            self.n_packed == N_PACKED
+            and rates.shape[0] == n_batches == bounds.shape[0] - 1
+            and 0 <= start < stop <= n_batches * n_pieces
+            and self.check_batches(
+                examples, order, bounds[start // n_pieces : (stop - 1) // n_pieces + 2]
+            ) <= n_pieces * self.shape.block
+        ):
+            raise ValueError("The batches, rates and losses do not match.")
+        cdef Optimizer optimizer = Optimizer(
+            METHODS.index(step.method), step.beta_1, step.beta_2, step.epsilon, step.alpha,
+            step.weight_decay, step.input_dropout, step.dropout, step.key,
+            <double *> address(step.input_penalties, np.float64, (self.sizes[0],)),
+        )
+        cdef Epoch epoch = Epoch(
+            BatchList(&order[0], &bounds[0], n_batches), n_pieces, n_updates_before, &rates[0],
+            &losses[0, 0],
+        )
+        cdef bint done
+        with nogil:
+            done = self.kernels.train(
+                &self.shape, self.packed, &examples.view, &optimizer, &epoch, start, stop, n_threads
+            )
+        check_memory(done)
+
+    def evaluate(
+        self,
+        Examples examples not None,
+        const int64_t[::1] order not None,
+        const int64_t[::1] bounds not None,
+        double loss,
+        gradient,
+        curvature,
+        int n_threads,
+    ):
+        """Add the batches to `loss`, which is returned, and to each array that is not None."""
+        self.check_batches(examples, order, bounds)
+        cdef Sums sums = Sums(
+            &loss,
+            <double *> address(gradient, np.float64, (self.n_parameters,)),
+            <double *> address(curvature, np.float64, (self.n_parameters, self.n_parameters)),
+        )
+        cdef BatchList batches = BatchList(&order[0], &bounds[0], bounds.shape[0] - 1)
+        cdef bint done
+        with nogil:
+            done = self.kernels.evaluate(
+                &self.shape, self.packed, &examples.view, batches, sums, n_threads
+            )
+        check_memory(done)
+        return loss
+
+    def compare(
+        self,
+        Examples examples not None,
+        const int64_t[::1] order not None,
+        const int64_t[::1] bounds not None,
+        candidates not None,
+        double[::1] losses not None,
+        int n_threads,
+    ):
+        """Add the batches' loss under each row of `candidates` to its entry of `losses`."""
+        self.check_batches(examples, order, bounds)
+        cdef void *values = address(candidates, self.dtype, (losses.shape[0], self.n_parameters))
+        cdef BatchList batches = BatchList(&order[0], &bounds[0], bounds.shape[0] - 1)
+        cdef bint done
+        with nogil:
+            done = self.kernels.compare(
+                &self.shape, values, losses.shape[0], &examples.view, batches, &losses[0], n_threads
+            )
+        check_memory(done)
+
+    def propagate(self, Source inputs not None, int64_t start, out not None, int n_threads):
+        """Fill `out` with the outputs for the rows from `start`."""
+        cdef int64_t stop = start + len(out)
+        self.check_inputs(inputs)
+        inputs.check_range(start, stop)
+        cdef void *values = address(out, self.dtype, (len(out), self.sizes[self.shape.n_layers]))
+        cdef bint done
+        with nogil:
+            done = self.kernels.propagate(
+                &self.shape, self.packed, &inputs.source, start, stop, values, n_threads
+            )
+        check_memory(done)
+
+
+cdef const NetworkKernels *kernels_for(dtype) except NULL:
+    if dtype == np.float32:
+        return network_kernels_float(current_isa())
+    if dtype == np.float64:
+        return network_kernels_double(current_isa())
+    raise ValueError(f"A network computes in float32 or float64, not {dtype}.")

@@ -1,0 +1,217 @@
+"""What every estimator that is a feed-forward network shares.
+
+A subclass's `fit` checks X, sets `input_scaling_`, calls `_examples`, and then `_train`, with
+starting weights of its own if it has them.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from fastrbm._core.parameters import check_int
+from fastrbm._core.rows import Rows, check_rows
+from fastrbm._core.saveable import Model
+from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
+from fastrbm._native.layer import Source
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.settings import Run, Settings
+from fastrbm.feedforward.targets import check_targets, encode_labels, target_rows
+from fastrbm.feedforward.training import train
+
+Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
+
+
+def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
+    """`hidden_layer_sizes`, which may be one number, as a tuple."""
+    sizes = sizes if np.iterable(sizes) else [sizes]
+    return tuple(check_int("Each of hidden_layer_sizes", size, 1, 2**24) for size in sizes)
+
+
+def hidden_blocks(
+    layers: Layers, activation: str, inputs: Source
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """The float32 outputs of the last of these layers, as `Network.output_blocks` yields them."""
+    sizes = (inputs.n_columns, *(len(biases) for biases in layers[1]))
+    network = Network(sizes, (activation,) * len(layers[1]))
+    return network.output_blocks(network.join(*layers, np.float32), inputs)
+
+
+class TrainingHistory:
+    """Reads a model's history from its `_run`."""
+
+    _run: Run
+
+    @property
+    def loss_curve_(self) -> list[float]:
+        return self._run.losses
+
+    @property
+    def validation_loss_curve_(self) -> list[float]:
+        return self._run.validation_losses
+
+    @property
+    def loss_(self) -> float:
+        return self._run.losses[-1] if self._run.losses else np.nan
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._run.losses)
+
+    @property
+    def n_updates_(self) -> int:
+        return self._run.n_updates
+
+
+class NetworkModel(TrainingHistory, Model):
+    """An estimator whose `coefs_` and `intercepts_` act on rows scaled by `input_scaling_`."""
+
+    input_scaling_: Scaling
+    n_features_in_: int
+    n_outputs_: int
+    out_activation_: str
+    _cross_entropy: bool
+
+    def _train(
+        self,
+        examples: Examples,
+        hidden_sizes: tuple[int, ...],
+        activation: str,
+        settings: Settings,
+        generator: np.random.Generator,
+        start: Layers | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        """Fit from `start`, which includes the output layer, or else from random weights."""
+        self.__dict__.pop(
+            "coefs_", None
+        )  # they do not go with the new scaling, should this fit fail
+        self.activation_ = activation
+        network = self._network(hidden_sizes)
+
+        def first_parameters() -> np.ndarray:
+            if start is None:
+                return network.random_parameters(generator, dtype)
+            return network.join(*start, dtype)
+
+        def keep(parameters: np.ndarray, run: Run) -> None:
+            self.coefs_, self.intercepts_ = network.split(parameters)
+            self._run = run
+
+        train(network, examples, first_parameters, settings, generator, keep)
+
+    def _network(self, hidden_sizes: Sequence[int]) -> Network:
+        return Network(
+            (self.n_features_in_, *hidden_sizes, self.n_outputs_),
+            (*[self.activation_] * len(hidden_sizes), self.out_activation_),
+            self._cross_entropy,
+        )
+
+    def _fitted(self) -> tuple[Network, np.ndarray]:
+        """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        network = self._network([np.size(biases) for biases in self.intercepts_[:-1]])
+        single = all(np.asarray(weights).dtype == np.float32 for weights in self.coefs_)
+        return network, network.join(self.coefs_, self.intercepts_, "f4" if single else "f8")
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        network, parameters = self._fitted()
+        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
+        return network.outputs(parameters, inputs)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class NetworkClassifier(ClassifierMixin, NetworkModel):
+    """Two classes share one logistic output, which is on for the second. More have one each."""
+
+    def _examples(
+        self,
+        rows: Rows,
+        y: Any,
+        weights: np.ndarray | None,
+        *,
+        reset: bool = True,
+        classes: Any = None,
+        cross_entropy: bool = True,
+    ) -> Examples:
+        """The rows with their class numbers. `reset` sets `classes_` and the output layer."""
+        y = check_targets(self, y, rows.n_rows)
+        self.classes_: np.ndarray
+        classes, labels = encode_labels(y, classes if reset else self.classes_)
+        if reset:
+            self.classes_, self._cross_entropy = classes, cross_entropy
+            self.n_outputs_ = 1 if len(classes) == 2 else len(classes)
+            self.out_activation_ = "softmax" if cross_entropy and len(classes) > 2 else "logistic"
+        return Examples(self.input_scaling_.source(rows), labels, weights)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        outputs = self._outputs(X)
+        if len(self.classes_) != max(2, outputs.shape[1]):
+            raise ValueError("classes_ does not match the outputs of the network.")
+        if outputs.shape[1] == 1:
+            return self.classes_.take(outputs[:, 0] > 0.5)
+        return self.classes_.take(outputs.argmax(1))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, for each row."""
+        outputs = self._outputs(X).astype(float, copy=False)
+        if outputs.shape[1] == 1:
+            return np.hstack([1 - outputs, outputs])
+        outputs += np.finfo(float).tiny  # step units may all be off
+        return outputs / outputs.sum(axis=1, keepdims=True)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+
+class NetworkRegressor(RegressorMixin, NetworkModel):
+    """Linear outputs, which learn the targets as `target_scaling_` has standardised them."""
+
+    def _examples(
+        self,
+        rows: Rows,
+        y: Any,
+        weights: np.ndarray | None,
+        *,
+        reset: bool = True,
+        scale: bool = True,
+    ) -> Examples:
+        """The rows with their targets. `reset` sets `target_scaling_` and the output layer."""
+        targets = target_rows(check_targets(self, y, rows.n_rows))
+        if reset:
+            self.n_outputs_ = targets.n_columns
+            self.out_activation_, self._cross_entropy = "identity", False
+            self.target_scaling_ = Scaling.identity(targets.n_columns)
+            if scale:
+                self.target_scaling_ = standard_scaling(checked_statistics(targets, weights, "y"))
+        elif targets.n_columns != self.n_outputs_:
+            raise ValueError(f"y has {targets.n_columns} columns, but had {self.n_outputs_}.")
+        inputs = self.input_scaling_.source(rows)
+        return Examples(inputs, self.target_scaling_.source(targets), weights)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The targets of each row: a vector if there is one, and otherwise a column for each."""
+        outputs = self._outputs(X)
+        outputs = self.target_scaling_.undo(outputs)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

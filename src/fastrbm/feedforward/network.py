@@ -1,0 +1,118 @@
+"""The shape of a feed-forward network, its flat vector of parameters, and its outputs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastrbm._core.parameters import check_shaped
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.layer import Source
+from fastrbm._native.network import Engine
+
+BLOCK_ROWS = 256  # rows that go through at once: their deltas for a panel nearly fit the L1 cache
+BLOCK_VALUES = 2**22  # fewer rows, where a layer is so wide that they would hold more than this
+
+
+@dataclass(frozen=True)
+class Network:
+    """Layers of units. The parameters are a flat vector: each layer's weights, then its biases.
+
+    Attributes
+    ----------
+    sizes : tuple of int
+        The inputs, and then the units of each layer.
+    activations : tuple of str
+        One for each layer.
+    cross_entropy : bool
+        The loss, for softmax or logistic outputs. If false, it is half the squared error.
+    """
+
+    sizes: tuple[int, ...]
+    activations: tuple[str, ...]
+    cross_entropy: bool = False
+
+    @property
+    def n_parameters(self) -> int:
+        return sum((n_inputs + 1) * n_units for n_inputs, n_units in pairwise(self.sizes))
+
+    def split(self, parameters: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """Views of each layer's weights (inputs by units) and biases."""
+        layers, start = [], 0
+        for n_inputs, n_units in pairwise(self.sizes):
+            stop = start + (n_inputs + 1) * n_units
+            layers.append(parameters[start:stop].reshape(-1, n_units))
+            start = stop
+        return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+
+    def join(
+        self, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], dtype: DTypeLike
+    ) -> np.ndarray:
+        """The flat vector of these weights and biases, whose shapes and values are checked."""
+        if not len(coefs) == len(intercepts) == len(self.activations):
+            raise ValueError(f"coefs_ and intercepts_ must hold {len(self.activations)} layers.")
+        parts = []
+        for layer, shape in enumerate(pairwise(self.sizes)):
+            parts.append(check_shaped(f"coefs_[{layer}]", coefs[layer], shape, dtype).ravel())
+            parts.append(check_shaped(f"intercepts_[{layer}]", intercepts[layer], shape[1:], dtype))
+        return np.concatenate(parts)
+
+    def random_parameters(self, generator: np.random.Generator, dtype: DTypeLike) -> np.ndarray:
+        """Uniform, with the variance of Glorot and Bengio (2010)."""
+        parameters = generator.random(self.n_parameters, np.float32).astype(dtype, copy=False)
+        parameters -= 0.5
+        for weights, biases in zip(*self.split(parameters), strict=True):
+            width = 2 * np.sqrt(6 / sum(weights.shape))
+            weights *= width
+            biases *= width
+        return parameters
+
+    def block_rows(self, inputs: Source, n_rows: int) -> int:
+        """How many of `n_rows` rows go through at once, in near-equal blocks."""
+        stored = inputs.rows.n_stored // inputs.n_rows if inputs.rows else 0
+        most = min(BLOCK_ROWS, max(8, BLOCK_VALUES // max(stored, *self.sizes[1:])))
+        return -(-n_rows // -(-n_rows // most))
+
+    def engine(self, parameters: np.ndarray, block_rows: int, trains: bool = False) -> Engine:
+        engine = Engine(
+            self.sizes, self.activations, self.cross_entropy, parameters.dtype, block_rows, trains
+        )
+        engine.pack(parameters)
+        return engine
+
+    def outputs(self, parameters: np.ndarray, inputs: Source) -> np.ndarray:
+        """The outputs of the last layer, rows by units."""
+        out = np.empty((inputs.n_rows, self.sizes[-1]), parameters.dtype)
+        engine, block = self._forward_engine(parameters, inputs)
+        self._propagate(engine, block, inputs, 0, out)
+        return out
+
+    def output_blocks(
+        self, parameters: np.ndarray, inputs: Source
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same, some thousand rows at a time. Each block's array is reused for the next."""
+        engine, block = self._forward_engine(parameters, inputs)
+        buffer = np.empty((8 * block, self.sizes[-1]), parameters.dtype)
+        for start in range(0, inputs.n_rows, len(buffer)):
+            out = buffer[: inputs.n_rows - start]
+            self._propagate(engine, block, inputs, start, out)
+            yield slice(start, start + len(out)), out
+
+    def _forward_engine(self, parameters: np.ndarray, inputs: Source) -> tuple[Engine, int]:
+        block = self.block_rows(inputs, max(48, -(-inputs.n_rows // 8)))
+        return self.engine(parameters, block), block
+
+    def _propagate(
+        self, engine: Engine, block: int, inputs: Source, first: int, out: np.ndarray
+    ) -> None:
+        stride = block * n_threads(block * self.n_parameters)  # a block for each thread
+        for start, stop in slices(-(-len(out) // stride), stride * self.n_parameters / 8):
+            part = out[start * stride : stop * stride]
+            threads = n_threads(len(part) * self.n_parameters) if len(part) > block else 1
+            engine.propagate(inputs, first + start * stride, part, threads)
+        if not np.isfinite(out.min() + out.max()):
+            row = first + np.argmin(np.isfinite(out).all(axis=1))
+            raise ValueError(f"The network overflows on row {row}, whose values are too large.")

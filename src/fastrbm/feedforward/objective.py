@@ -1,0 +1,79 @@
+"""A network's mean loss over a fixed set of rows, with its derivatives."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.network import Network
+
+CHUNK_WORK = 2e8  # a thread sums about this many operations before it adds its part to the total
+
+
+class Objective:
+    """The weighted mean loss of the examples, or of `rows` among them. It has no penalty."""
+
+    def __init__(
+        self,
+        network: Network,
+        examples: Examples,
+        dtype: DTypeLike,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        weights = examples.weights
+        if rows is None:
+            rows = np.arange(examples.inputs.n_rows) if weights is None else np.flatnonzero(weights)
+        self.network, self.examples, self.rows = network, examples, rows
+        self.total_weight = float(len(rows) if weights is None else weights[rows].sum())
+        self.n_parameters = network.n_parameters
+        block = network.block_rows(examples.inputs, len(rows))
+        self._engine = network.engine(np.zeros(self.n_parameters, dtype), block)
+
+    def loss(self, parameters: np.ndarray) -> float:
+        return self._mean(parameters, None, None)
+
+    def gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """The loss and its gradient."""
+        gradient = np.zeros(self.n_parameters)
+        return self._mean(parameters, gradient, None), gradient / self.total_weight
+
+    def curvature(self, parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The loss, its gradient, and its Gauss-Newton matrix on and above the diagonal."""
+        gradient, matrix = np.zeros(self.n_parameters), np.zeros((self.n_parameters,) * 2)
+        loss = self._mean(parameters, gradient, matrix)
+        matrix *= 1 / self.total_weight
+        return loss, gradient / self.total_weight, matrix
+
+    def losses(self, candidates: np.ndarray) -> np.ndarray:
+        """The loss under each row of `candidates`."""
+        losses, per_row = np.zeros(len(candidates)), candidates.size + 50 * len(candidates)
+        bounds = self._chunks(per_row, 1)
+        for start, stop in slices(len(bounds) - 1, bounds[1] * per_row):
+            threads = n_threads(bounds[1] * per_row)
+            part = bounds[start : stop + 1]
+            self._engine.compare(self.examples, self.rows, part, candidates, losses, threads)
+        return losses / self.total_weight
+
+    def _chunks(self, per_row: float, at_least: int) -> np.ndarray:
+        n_rows = len(self.rows)
+        n_chunks = max(at_least, min(int(n_rows * per_row / CHUNK_WORK), n_rows // 64))
+        return np.arange(n_chunks + 1) * n_rows // n_chunks
+
+    def _mean(
+        self, parameters: np.ndarray, gradient: np.ndarray | None, matrix: np.ndarray | None
+    ) -> float:
+        self._engine.pack(parameters)
+        per_row = 200 + 3 * self.n_parameters
+        if matrix is not None:
+            per_row += self.network.sizes[-1] * matrix.size // 2
+        # 1, 2, 4, 8 or 16 chunks, which threads share evenly, of 512 rows or more
+        bounds = self._chunks(per_row, 1 << min(4, (len(self.rows) // 1024).bit_length()))
+        n_chunks, loss = len(bounds) - 1, 0.0
+        team = min(n_chunks, n_threads(len(self.rows) * per_row))
+        for start, stop in slices(-(-n_chunks // team), bounds[1] * per_row / 8):
+            part = bounds[start * team : stop * team + 1]
+            loss = self._engine.evaluate(
+                self.examples, self.rows, part, loss, gradient, matrix, team
+            )
+        return loss / self.total_weight

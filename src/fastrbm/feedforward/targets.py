@@ -1,0 +1,52 @@
+"""From the user's y to what a network is to output."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from fastrbm._core.rows import Rows, as_rows
+
+
+def check_targets(model: object, y: Any, n_rows: int) -> np.ndarray:
+    """`y` as an array with a row for each row of X."""
+    if y is None:
+        name = type(model).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked values: leave those rows out.")
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if y.ndim not in (1, 2) or len(y) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has shape {y.shape}.")
+    return y
+
+
+def target_rows(y: np.ndarray) -> Rows:
+    """Real targets, one column for each output."""
+    if y.dtype.kind not in "biuf":
+        y = check_array(y, dtype=float, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    return as_rows(y.reshape(len(y), -1), "y")
+
+
+def encode_labels(y: np.ndarray, classes: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, which are those of `y` if none are given, and each row's int32 number."""
+    y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+    if y.dtype.kind == "f":
+        as_rows(y[:, None], "y")
+    if y.dtype.kind not in "biuU":
+        check_classification_targets(y)
+    if classes is None and y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 2**16:
+        present = np.bincount(y.astype(np.intp, copy=False)) > 0  # many times faster than a sort
+        classes = np.flatnonzero(present).astype(y.dtype)
+        labels = (np.cumsum(present, dtype=np.int32) - 1)[y]
+    else:
+        classes = np.unique(y if classes is None else classes)
+        known = np.isin(y, classes)
+        if not known.all():
+            raise ValueError(f"y has the label {y[~known][0]!r}, which is not among {classes}.")
+        labels = np.searchsorted(classes, y).astype(np.int32)
+    if len(classes) < 2:
+        raise ValueError(f"A classifier needs two classes or more, but y has one class: {classes}.")
+    return classes, labels

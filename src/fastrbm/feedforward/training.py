@@ -1,0 +1,69 @@
+"""One fit: the split for early stopping, the solver, and the restarts."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastrbm._core.parameters import DivergenceError
+from fastrbm._core.seeds import draw_key
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.descent import descend
+from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.objective import Objective
+from fastrbm.feedforward.settings import Run, Settings
+
+Keep = Callable[[np.ndarray, Run], None]
+
+
+def train(
+    network: Network,
+    examples: Examples,
+    start: Callable[[], np.ndarray],
+    settings: Settings,
+    generator: np.random.Generator,
+    keep: Keep,
+) -> None:
+    """Train `n_init` times from `start()`, and hand the best parameters and their run to `keep`.
+
+    After Ctrl-C, `keep` gets the best finished run or, if there is none, the unfinished one.
+    """
+    parameters = start()
+    validation = None
+    if settings.early_stopping:
+        held_out = _hold_out(examples, settings.validation_fraction, generator)
+        validation = Objective(network, examples, parameters.dtype, held_out)
+        weights = np.ones(examples.inputs.n_rows) if examples.weights is None else examples.weights
+        weights = weights.copy()
+        weights[held_out] = 0
+        examples = Examples(examples.inputs, examples.targets, weights)
+    best_loss = np.inf
+    for attempt in range(settings.n_init):
+        parameters = start() if attempt else parameters
+        run = Run(np.random.default_rng(draw_key(generator)), alpha=settings.alpha)
+        try:
+            descend(network, examples, parameters, settings, run, settings.max_iter, validation)
+        except KeyboardInterrupt:
+            if not attempt:
+                keep(parameters, run)
+            raise
+        loss = 0.0
+        if settings.n_init > 1:
+            loss = (validation or Objective(network, examples, parameters.dtype)).loss(parameters)
+        if loss < best_loss:
+            best_loss = loss
+            keep(parameters, run)
+    if not np.isfinite(best_loss):
+        raise DivergenceError.at_rate(settings.rate_name, settings.learning_rate_init)
+
+
+def _hold_out(examples: Examples, fraction: float, generator: np.random.Generator) -> np.ndarray:
+    """Random rows among those that count; of labelled rows, the same share of each class."""
+    weights = examples.weights
+    rows = np.arange(examples.inputs.n_rows) if weights is None else np.flatnonzero(weights)
+    if len(rows) < 2:
+        raise ValueError("early_stopping needs more than 1 sample.")
+    rows = generator.permutation(rows)
+    if isinstance(examples.targets, np.ndarray):
+        rows = rows[np.argsort(examples.targets[rows], kind="stable")]
+    n_held = min(max(1, round(fraction * len(rows))), len(rows) - 1)
+    return np.sort(rows[(2 * np.arange(n_held) + 1) * len(rows) // (2 * n_held)])

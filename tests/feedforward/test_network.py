@@ -1,0 +1,149 @@
+"""The kernels, against the reference and against finite differences."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fastrbm._core.rows import as_rows
+from fastrbm._native.layer import Source
+from fastrbm._native.network import Examples
+from fastrbm.feedforward import network as network_module
+from fastrbm.feedforward.descent import descend
+from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.objective import Objective
+from fastrbm.feedforward.settings import Run, Settings
+from tests.reference import feedforward as reference
+
+HIDDEN = ["identity", "logistic", "tanh", "relu", "gaussian"]
+TOPS = [  # activation, cross-entropy, outputs
+    ("softmax", True, 3),
+    ("logistic", True, 1),
+    ("logistic", True, 3),
+    ("logistic", False, 1),
+    ("logistic", False, 3),
+    ("identity", False, 1),
+    ("identity", False, 3),
+]
+
+
+def source(X):
+    return Source.of_rows(as_rows(X))
+
+
+def problem(sizes, hidden, top, n_rows=23, density=1.0, dtype=np.float64):
+    rng = np.random.default_rng(0)
+    network = Network(sizes, (*[hidden] * (len(sizes) - 2), top[0]), top[1])
+    X = rng.normal(size=(n_rows, sizes[0])) * (rng.random((n_rows, sizes[0])) < density)
+    targets = rng.random((n_rows, sizes[-1]))
+    if top[0] == "softmax":
+        targets /= targets.sum(axis=1, keepdims=True)
+    return network, network.random_parameters(rng, dtype), X, targets
+
+
+def as_lists(network, parameters):
+    return [np.vstack(layer).tolist() for layer in zip(*network.split(parameters), strict=True)]
+
+
+def flat(layers):
+    return np.concatenate([np.ravel(layer) for layer in layers])
+
+
+def differences(function, parameters, step=1e-6):
+    moves = step * np.eye(len(parameters))
+    return np.array([function(parameters + m) - function(parameters - m) for m in moves]) / step / 2
+
+
+@pytest.mark.parametrize("top", TOPS, ids=str)
+@pytest.mark.parametrize("hidden", HIDDEN)
+def test_gradient_and_jacobian_match_finite_differences(hidden, top):
+    network, parameters, X, targets = problem((3, 9, 2, top[2]), hidden, top)
+    weights, inputs = np.linspace(0, 2, len(X)), source(X)
+    objective = Objective(network, Examples(inputs, source(targets), weights), float)
+    _, gradient, matrix = objective.curvature(parameters)
+    assert_allclose(gradient, differences(objective.loss, parameters), atol=1e-8)
+
+    # J'J is the outputs' Jacobian under the metric of the loss: 1, 1 / p or 1 / (p (1 - p)).
+    p = network.outputs(parameters, inputs)
+    jacobian = differences(lambda moved: network.outputs(moved, inputs), parameters)
+    metric = np.ones_like(p) if not top[1] else 1 / p if top[0] == "softmax" else 1 / (p * (1 - p))
+    expected = np.einsum("ark,rk,brk->ab", jacobian, metric * weights[:, None], jacobian)
+    assert_allclose(np.triu(matrix), np.triu(expected) / weights.sum(), atol=1e-7)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("hidden", "density", "layout"),
+    [("logistic", 1.0, np.array), ("relu", 0.15, np.array), ("relu", 0.05, sparse.csr_array)],
+)
+def test_wide_layers_match_the_reference(hidden, density, layout, dtype):
+    network, parameters, X, targets = problem((70, 67, 69, 19), hidden, TOPS[0], 7, density, dtype)
+    for biases in network.split(parameters)[1][:2]:
+        biases -= 0.2  # most rectifiers are off, so that lists are used
+    layers, inputs = as_lists(network, parameters), source(layout(X))
+    rows = X.tolist()
+    outputs = [reference.forward(layers, network.activations, row)[0][-1] for row in rows]
+    gradient = reference.gradient(layers, network.activations, True, rows, targets.tolist())
+    objective = Objective(network, Examples(inputs, source(targets)), dtype)
+    tolerance = 30 * np.finfo(dtype).eps
+    assert_allclose(network.outputs(parameters, inputs), outputs, atol=tolerance)
+    assert_allclose(objective.gradient(parameters)[1], flat(gradient), atol=tolerance)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("block", [256, 3], ids=["whole", "in pieces"])
+@pytest.mark.parametrize("method", ["momentum", "nesterov", "adam"])
+def test_updates_match_the_reference(method, block, dtype, monkeypatch):
+    monkeypatch.setattr(network_module, "BLOCK_ROWS", block)
+    network, parameters, X, targets = problem((5, 18, 3), "tanh", TOPS[6], 21, dtype=dtype)
+    batches = [(X[i : i + 7].tolist(), targets[i : i + 7].tolist()) for i in (0, 7, 14)] * 2
+    layers = as_lists(network, parameters)
+    reference.train(layers, network.activations, False, batches, method, 0.05, 0.3, 0.2)
+    settings = Settings(
+        solver="adam" if method == "adam" else "sgd",
+        nesterovs_momentum=method == "nesterov",
+        learning_rate_init=0.05,
+        alpha=0.3,
+        weight_decay=0.2,
+        batch_size=7,
+        shuffle=False,
+    )
+    run = Run(np.random.default_rng(0))
+    for _ in range(2):  # the second call resumes from the moments of the first
+        descend(network, Examples(source(X), source(targets)), parameters, settings, run, 1)
+    assert_allclose(parameters, flat(layers), atol=1e-4 if dtype == np.float32 else 1e-10)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("where", ["input_dropout", "dropout"])
+def test_dropout_silences_its_share_and_keeps_the_mean(where):
+    # Identity layers on ones, with target 0: the loss of a unit is 0, or 1 / (2 kept^2).
+    n, n_rows, kept = 70, 400, 0.7
+    network = Network((n, n, n), ("identity", "identity"))
+    parameters = network.join([np.eye(n)] * 2, [np.zeros(n)] * 2, np.float32)
+    examples = Examples(source(np.ones((n_rows, n))), source(np.zeros((n_rows, n))))
+    settings = Settings(solver="sgd", learning_rate_init=1e-30, **{where: 1 - kept})
+    run = Run(np.random.default_rng(0))
+    descend(network, examples, parameters, settings, run, 2)
+    shares = 2 * kept**2 * np.array(run.losses) / n
+    assert_allclose(shares, kept, atol=5 * np.sqrt(kept * (1 - kept) / (n * n_rows)))
+    assert shares[0] != shares[1]
+
+
+def test_a_population_is_scored_as_each_of_its_members():
+    network, parameters, X, targets = problem((4, 5, 3), "step", TOPS[4], 700)
+    objective = Objective(network, Examples(source(X), source(targets)), float)
+    candidates = parameters + np.random.default_rng(1).normal(size=(9, len(parameters)))
+    assert_allclose(objective.losses(candidates), [objective.loss(c) for c in candidates])
+
+
+def test_a_network_can_learn_its_own_inputs():
+    X = np.eye(8)
+    network, inputs = Network((8, 3, 8), ("identity", "logistic"), True), source(X)
+    run, settings = Run(np.random.default_rng(0)), Settings(learning_rate_init=0.1)
+    parameters = network.random_parameters(run.generator, np.float32)
+    descend(network, Examples(inputs, inputs), parameters, settings, run, 200)
+    blocks = [block.copy() for _, block in network.output_blocks(parameters, inputs)]
+    assert_allclose(np.vstack(blocks), X, atol=0.2)
