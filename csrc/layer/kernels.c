@@ -1,6 +1,6 @@
 #include "core/threads.h"
 #include "layer/api.h"
-#include "layer/operand.h"
+#include "layer/states.h"
 
 static bool pack_bits(const RowSource *source, int64_t start, int64_t stop, Bits out, int n_threads)
 {
@@ -12,15 +12,8 @@ static bool pack_bits(const RowSource *source, int64_t start, int64_t stop, Bits
         float *values = ALLOCATE(&arena, float, 8 * out.stride);
         Range share = my_share(stop - start);
         failed = arena.failed;
-        for (int64_t row = start + share.start; row < start + share.stop && !failed; row++) {
-            read_row(source->rows, row, values);
-            for (int64_t at = 0; at < out.stride; at += 8) {
-                uint64_t word = 0;
-                UNROLLED for (int i = 0; i < 64; i += LANES)
-                    word |= (uint64_t)vless((vfloat){0}, vload(values + 8 * at + i)) << i;
-                memcpy(out.at + row * out.stride + at, &word, 8);
-            }
-        }
+        for (int64_t row = start + share.start; row < start + share.stop && !failed; row++)
+            read_bits(source, row, values, bits_from(out, row).at);
         release(&arena);
     }
     return !failed;

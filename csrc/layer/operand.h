@@ -105,24 +105,12 @@ INLINE void list_lanes(real *end, uint32_t bits, vreal x)
 /* Row r of the operand becomes row `order[r]` of the bits, or row r where `order` is NULL. */
 static inline void load_bits(Operand *x, Bits bits, const int64_t *order, int64_t n_rows)
 {
-    int64_t n_words = CEIL_DIV(x->depth, 64), n_on = 0;
-    for (int64_t r = 0; r < n_rows; r++)
-        for (int64_t w = 0; w < n_words; w++)
-            n_on += __builtin_popcountll(word_of(bits, order ? order[r] : r, w));
-    start_filling(x, n_rows, n_on < SPARSE_BELOW * n_rows * x->depth, true);
+    start_filling(x, n_rows, true, true);
     int32_t *end = x->indices;
     for (int64_t r = 0; r < n_rows; r++) {
-        int64_t row = order ? order[r] : r;
-        if (x->sparse) {
-            for (int64_t w = 0; w < n_words; w++)
-                end = list_bits(end, word_of(bits, row, w), 64, 64 * w);
-            x->starts[r + 1] = end - x->indices;
-        } else {
-            for (int64_t i = 0; i < x->depth; i += REAL_LANES)
-                vstore(x->values + r * x->row_stride + i,
-                       vblend((uint32_t)(word_of(bits, row, i >> 6) >> (i & 63)), vsplat((real)1),
-                              (vreal){0}));
-        }
+        for (int64_t w = 0; 64 * w < x->depth; w++)
+            end = list_bits(end, word_of(bits, order ? order[r] : r, w), 64, 64 * w);
+        x->starts[r + 1] = end - x->indices;
     }
 }
 

@@ -19,4 +19,5 @@ typedef struct {
     const double *shift, *scale; /* both NULL, or shift alone, where they would change nothing */
     double density;              /* the share of values that are not 0, as read */
     int64_t longest;             /* at least the most of those in one row */
+    bool binary;                 /* all values are 0 or 1, and none is scaled */
 } RowSource;

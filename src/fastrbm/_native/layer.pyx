@@ -42,6 +42,7 @@ cdef class Source:
         if scale is not None and (self.shift is not None or np.any(scale != 1)):
             self.scale = scale
             self.source.scale = per_column(scale, self.source.n_columns)
+        self.source.binary = rows.is_binary and self.scale is None
         return self
 
     @staticmethod
@@ -52,7 +53,7 @@ cdef class Source:
         cdef uint8_t[:, ::1] bits = self.bits
         self.source.bits = Bits(&bits[0, 0], bits.shape[1])
         self.source.n_rows, self.source.n_columns = n_rows, n_columns
-        self.source.longest = n_columns
+        self.source.longest, self.source.binary = n_columns, True
         return self
 
     @property

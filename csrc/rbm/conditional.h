@@ -1,0 +1,42 @@
+/* The fields of one layer given the other. */
+#pragma once
+
+#include "core/threads.h"
+#include "layer/product.h"
+#include "rbm/api.h"
+
+INLINE Panels weights_of(const Conditional *layer)
+{
+    return (Panels){layer->weights, layer->n_inputs, layer->n_units};
+}
+
+static void pack(const Conditional *layer, const void *weights, bool transposed, int n_threads)
+{
+    (void)n_threads;
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t panel = 0; panel < count_panels(layer->n_units); panel++)
+        pack_panel(weights_of(layer), panel, weights, transposed);
+}
+
+INLINE Tile bias_of(const Conditional *layer, int64_t panel)
+{
+    return (Tile){(real *)layer->bias + panel * PANEL, 0};
+}
+
+INLINE void compute_fields(const Conditional *layer, int64_t panel, const Operand *inputs,
+                           int64_t first, int64_t n_rows, Tile fields)
+{
+    multiply(inputs, first, n_rows, panel_of(weights_of(layer), panel), bias_of(layer, panel), fields);
+}
+
+/* The lanes of the vector at unit `first` that are units, not padding. */
+INLINE uint32_t real_units(int64_t first, int64_t n_units)
+{
+    return (1u << MIN(REAL_LANES, n_units - first)) - 1;
+}
+
+/* Rows to load at a time: enough to pay for reading the weights, within a few megabytes. */
+INLINE int64_t block_rows(int64_t n_rows, int64_t row_length)
+{
+    return MIN(n_rows, MAX(1, MIN(18, (1 << 16) / MAX(row_length, 1))) * ROW_GROUP);
+}
