@@ -1,188 +1,149 @@
 /* The product of 0/1 states with 16-bit fixed-point values.
  *
- * A sum of listed rows is bound by loads, so half the bytes is twice the speed, and a panel this
- * small stays in the first-level cache. Sums are exact: they move to 32 bits before they can wrap. */
+ * A sum of listed rows is one load and one addition per vector, so half the bytes is twice the
+ * speed. The sums are exact: they move to 32 bits before they can wrap. */
 #pragma once
 
+#include "layer/lists.h"
 #include "layer/product.h"
-#include "layer/states.h"
 
 #define WEIGHT_SCALE 512.0f /* so a weight is rounded by 0.001 at most, and must stay below 64 */
 
-typedef uint16_t vpairs __attribute__((vector_size(VECTOR_BYTES)));
+/* Two panels of floats make one strip of fixed-point values, of the same width in bytes. */
+enum { STRIP = 2 * PANEL };
 
-/* One row of a panel. The two halves of a 32-bit lane belong to two neighbouring vectors of floats,
- * so that packing and widening need no shuffle. A panel's row 0 is zeros, and input i is row i + 1. */
+typedef uint16_t vpair __attribute__((vector_size(VECTOR_BYTES)));
+
+/* A row of a strip. The two halves of a 32-bit lane belong to two neighbouring vectors of floats,
+ * so that packing and widening need no shuffle. Row 0 of a strip is zeros. */
 typedef struct {
-    vpairs pairs[PANEL_VECTORS / 2];
+    vpair pairs[4];
 } FixedRow;
 
-/* For each list, the byte offsets of the rows that it names, padded with row 0 to a multiple of 4. */
-typedef struct {
-    uint32_t *offsets;
-    int64_t *starts;
-} Lists;
+#define EACH_PAIR UNROLLED for (int p = 0; p < CEIL_DIV(n_vectors, 2); p++)
 
-static inline Lists new_lists(Arena *arena, int64_t n_lists, int64_t longest)
+/* As WITH_VECTORS, for a strip. A strip wider than a panel counts as whole. */
+#define WITH_STRIP_VECTORS(width, ...)                                                             \
+    do {                                                                                           \
+        if ((width) > PANEL) {                                                                     \
+            enum { n_vectors = 2 * PANEL_VECTORS };                                                \
+            __VA_ARGS__;                                                                           \
+        } else                                                                                     \
+            WITH_VECTORS(width, __VA_ARGS__);                                                      \
+    } while (0)
+
+INLINE int64_t count_strips(int64_t n_units) { return CEIL_DIV(n_units, STRIP); }
+
+INLINE int strip_width(int64_t n_units, int64_t strip)
 {
-    return (Lists){ALLOCATE(arena, uint32_t, n_lists * (longest + 3) + 16),
-                   ALLOCATE(arena, int64_t, n_lists + 1)};
+    return (int)MIN(STRIP, padded(n_units) - strip * STRIP);
 }
 
-/* Appends the inputs `first + i` for the set bits i of 16. */
-INLINE uint32_t *append(uint32_t *end, uint16_t bits, uint32_t first)
+/* The panels of some strips. */
+INLINE Range panels_in(Range strips, int64_t n_units)
 {
-#if VECTOR_BYTES == 64
-    __m512i offsets = (__m512i)(((vuint)lane_numbers() + 1) * (uint32_t)sizeof(FixedRow) +
-                                first * (uint32_t)sizeof(FixedRow));
-    _mm512_storeu_si512(end, _mm512_mask_compress_epi32(offsets, bits, offsets));
-    return end + __builtin_popcount(bits);
+    return (Range){2 * strips.start, MIN(2 * strips.stop, count_panels(n_units))};
+}
+
+/* Rounds `scale` times two vectors. Adding 1.5 * 2^23 leaves the integer in the low bits. */
+INLINE vpair to_pair(vfloat low, vfloat high, float scale)
+{
+    return (vpair)(((vuint)(low * scale + 0x1.8p23f) & 0xffff) | (vuint)(high * scale + 0x1.8p23f) << 16);
+}
+
+INLINE vshort larger(vshort a, vshort b)
+{
+#ifdef X86
+    typedef long long vnative __attribute__((vector_size(VECTOR_BYTES)));
+    return (vshort)X86(max_epi16)((vnative)a, (vnative)b);
 #else
-    for (; bits; bits &= bits - 1)
-        *end++ = (first + 1 + __builtin_ctz(bits)) * sizeof(FixedRow);
-    return end;
+    return (a & (a > b)) | (b & (a <= b));
 #endif
 }
 
-INLINE void finish_list(Lists lists, int64_t list, uint32_t *end)
+/* Rounds one panel's part of a row of weights, and raises `largest` to their magnitudes. */
+INLINE void round_weights(const vfloat *weights, vpair *out, vshort *largest, const int n_vectors)
 {
-    memset(end, 0, 4 * sizeof *end);
-    lists.starts[list + 1] = (end - lists.offsets + 3) & -4;
-}
-
-static inline void list_rows(Lists lists, Bits bits, int64_t n_rows, int64_t n_units)
-{
-    for (int64_t r = 0; r < n_rows; r++) {
-        uint32_t *end = lists.offsets + lists.starts[r];
-        const uint8_t *row = bits_from(bits, r).at;
-        for (uint32_t first = 0; first < n_units; first += 16)
-            end = append(end, (uint16_t)lanes_of(row, first), first);
-        finish_list(lists, r, end);
+    EACH_PAIR {
+        vfloat high = 2 * p + 1 < n_vectors ? weights[2 * p + 1] : (vfloat){0};
+        vpair pair = out[p] = to_pair(weights[2 * p], high, WEIGHT_SCALE);
+        *largest = larger(*largest, larger((vshort)pair, (vshort)~pair));
     }
 }
 
-/* Lists, for each unit that is on in some row (or for all, if `every`), the rows where it is on.
- * Writes those units to `units`, and returns their number. `room` holds 33 vectors for every 32 rows. */
-static inline int64_t list_columns(Lists lists, Bits bits, int64_t n_rows, int64_t n_units,
-                                   bool every, vuint (*room)[32], int32_t *units)
+/* Rounds a panel into its half of a strip. */
+static inline void round_panel(Panels weights, int64_t panel, FixedRow *strip, vshort *largest)
 {
-    int64_t n_blocks = CEIL_DIV(n_rows, 32), n_lists = 0;
-    for (int64_t first = 0; first < n_units; first += 32 * LANES) {
-        vuint used = every ? ~(vuint){0} : (vuint){0};
-        for (int64_t block = 0; block < n_blocks; block++) {
-            for (int64_t i = 0, r = 32 * block; i < 32; i++, r++) {
-                room[block][i] = (vuint){0};
-                if (r < n_rows)
-                    memcpy(&room[block][i], bits_from(bits, r).at + first / 8, VECTOR_BYTES);
-                used |= room[block][i];
-            }
-            transpose_bits(room[block]);
-        }
-        for (int lane = 0; lane < LANES; lane++)
-            for (uint32_t left = used[lane]; left; left &= left - 1) {
-                int bit = __builtin_ctz(left);
-                if (first + 32 * lane + bit >= n_units)
-                    break;
-                uint32_t *end = lists.offsets + lists.starts[n_lists];
-                for (uint32_t block = 0; block < n_blocks; block++) {
-                    uint32_t rows = room[block][bit][lane];
-                    end = append(append(end, (uint16_t)rows, 32 * block), rows >> 16, 32 * block + 16);
-                }
-                units[n_lists] = (int32_t)(first + 32 * lane + bit);
-                finish_list(lists, n_lists++, end);
-            }
-    }
-    return n_lists;
-}
-
-/* Rounds a panel's row of floats, already scaled. Adding 1.5 * 2^23 leaves it in the low bits. */
-INLINE FixedRow to_fixed(const vfloat values[PANEL_VECTORS])
-{
-    FixedRow row;
-    UNROLLED for (int p = 0; p < PANEL_VECTORS / 2; p++)
-        row.pairs[p] = (vpairs)(((vuint)(values[2 * p] + 0x1.8p23f) & 0xffff) |
-                                (vuint)(values[2 * p + 1] + 0x1.8p23f) << 16);
-    return row;
-}
-
-/* Rounds a row of weights, and raises `largest` to their magnitudes. */
-INLINE FixedRow round_weights(const float *weights, vfloat *largest, const int n_vectors)
-{
-    vfloat scaled[PANEL_VECTORS] = {{0}}, most = {0};
-    EACH_VECTOR scaled[v] = vload(VECTOR_AT(weights)) * WEIGHT_SCALE;
-    EACH_VECTOR most = vmax(most, vabs(vload(VECTOR_AT(weights))));
-    *largest = vmax(*largest, most);
-    return to_fixed(scaled);
-}
-
-INLINE float largest_lane(vfloat x)
-{
-    float most = 0;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) most = MAX(most, x[lane]);
-    return most;
-}
-
-/* Rounds a whole panel, and returns the largest magnitude in it. */
-static inline float round_panel(Tile weights, int64_t depth, FixedRow *panel)
-{
-    vfloat largest = {0};
-    WITH_VECTORS(weights.stride, for (int64_t i = 0; i < depth; i++) panel[i + 1] =
-                                     round_weights(tile_row(weights, i), &largest, n_vectors));
-    return largest_lane(largest);
+    Tile from = panel_of(weights, panel);
+    vshort most = *largest;
+    WITH_VECTORS(from.stride, for (int64_t i = 0; i < weights.depth; i++) round_weights(
+                                  (const vfloat *)tile_row(from, i),
+                                  strip[i + 1].pairs + panel % 2 * 2, &most, n_vectors));
+    *largest = most;
 }
 
 /* How many values of up to this magnitude a 16-bit sum can take. */
-INLINE int safe_span(float largest) { return (int)(32767 / (largest + 1)); }
+INLINE int safe_span(vshort largest)
+{
+    int16_t most = 0;
+    for (int lane = 0; lane < 2 * LANES; lane++)
+        most = MAX(most, largest[lane]);
+    return 32768 / (most + 2);
+}
 
-INLINE void sum_list(Lists lists, int64_t list, const FixedRow *panel, int span,
-                     vfloat out[PANEL_VECTORS])
+/* Adds the rows from `*at` to `stop` in 16 bits, `n_at_once` per turn, and widens the sums. */
+INLINE void sum_rows(const uint32_t **at, const uint32_t *stop, const FixedRow *strip, vint *totals,
+                     const int n_at_once, const int n_vectors)
+{
+    vpair sums[4] = {{0}};
+    do {
+        UNROLLED for (int k = 0; k < n_at_once; k++) {
+            const FixedRow *row = (const FixedRow *)((const char *)strip + (*at)[k]);
+            __asm__("" : "+r"(row)); /* a plain address lets each load fuse with its addition */
+            EACH_PAIR {
+                sums[p] += row->pairs[p];
+#ifdef X86
+                __asm__("" : "+v"(sums[p])); /* and so does adding in this order */
+#endif
+            }
+        }
+    } while ((*at += n_at_once) < stop);
+    EACH_PAIR totals[2 * p] += (vint)((vuint)sums[p] << 16) >> 16;
+    EACH_PAIR totals[2 * p + 1] += (vint)sums[p] >> 16;
+}
+
+INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t span, vfloat *out,
+                     const int n_vectors)
 {
     const uint32_t *at = lists.offsets + lists.starts[list];
     const uint32_t *stop = lists.offsets + lists.starts[list + 1];
-    vint totals[PANEL_VECTORS] = {{0}};
-#define EACH_PAIR UNROLLED for (int p = 0; p < PANEL_VECTORS / 2; p++)
-#define ROW(offset) ((const FixedRow *)((const char *)panel + (offset)))->pairs[p]
-    while (at < stop) {
-        FixedRow sum = {0};
-        if (__builtin_expect(span < 4, 0)) {
-            EACH_PAIR sum.pairs[p] = ROW(*at);
-            at++;
-        } else {
-            const uint32_t *pause = at + MIN(stop - at, span & -4);
-            do {
-                uint64_t two[2]; /* loads are what is scarce */
-                memcpy(two, at, sizeof two);
-                __asm__("" : "+r"(two[0]), "+r"(two[1]));
-                EACH_PAIR sum.pairs[p] += (ROW((uint32_t)two[0]) + ROW(two[0] >> 32)) +
-                                          (ROW((uint32_t)two[1]) + ROW(two[1] >> 32));
-            } while ((at += 4) < pause);
-        }
-        EACH_PAIR totals[2 * p] += (vint)((vuint)sum.pairs[p] << 16) >> 16;
-        EACH_PAIR totals[2 * p + 1] += (vint)sum.pairs[p] >> 16;
-    }
-#undef ROW
-#undef EACH_PAIR
-    UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) out[v] = to_float(totals[v]);
+    vint totals[2 * PANEL_VECTORS] = {{0}};
+    if (at < stop && stop - at <= span)
+        sum_rows(&at, stop, strip, totals, 4, n_vectors);
+    else if (span >= 4)
+        while (at < stop)
+            sum_rows(&at, at + MIN(stop - at, span & -4), strip, totals, 4, n_vectors);
+    else
+        while (at < stop)
+            sum_rows(&at, at + 1, strip, totals, 1, n_vectors);
+    EACH_VECTOR out[v] = to_float(totals[v]);
 }
 
-/* As `multiply`, for lists `first` to `first + n_rows` and weights of magnitudes up to `largest`. */
+/* As `multiply`, for lists `first` to `first + n_rows` and a strip of weights. Rows of `start` and
+ * `out` must have room for a whole strip if it is wider than a panel. */
 __attribute__((noinline, unused)) static void multiply_fixed(Lists lists, int64_t first,
-                                                             int64_t n_rows, const FixedRow *panel,
-                                                             float largest, int width, Tile start,
-                                                             Tile out)
+                                                             int64_t n_rows, const FixedRow *strip,
+                                                             int span, int width, Tile start, Tile out)
 {
-    int span = safe_span(largest * WEIGHT_SCALE);
-    for (int64_t r = 0; r < n_rows; r++) {
-        vfloat sums[PANEL_VECTORS];
-        sum_list(lists, first + r, panel, span, sums);
-        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-            if (v * LANES < width)
-                vstore(VECTOR_AT(tile_row(out, r)),
-                       vload(VECTOR_AT(tile_row(start, r))) + sums[v] * (1 / WEIGHT_SCALE));
-    }
+    WITH_STRIP_VECTORS(width, for (int64_t r = 0; r < n_rows; r++) {
+        vfloat sums[2 * PANEL_VECTORS];
+        float *to = tile_row(out, r);
+        sum_list(lists, first + r, strip, span, sums, n_vectors);
+        EACH_VECTOR vstore(VECTOR_AT(to), vload(VECTOR_AT(tile_row(start, r))) + sums[v] * (1 / WEIGHT_SCALE));
+    });
 }
 
-/* Transposes a block of PANEL by PANEL values, of which the first n_rows by n_columns matter. */
+/* Transposes a block of STRIP by STRIP values, of which the first n_rows by n_columns matter. */
 static inline void transpose_fixed(const FixedRow *from, int n_rows, int n_columns, FixedRow *to)
 {
     for (int p = 0; 2 * p * LANES < n_rows; p++)
@@ -199,6 +160,6 @@ static inline void transpose_fixed(const FixedRow *from, int n_rows, int n_colum
                     square[k] = (vfloat)((HALF(k) & 0xffff) | HALF(k + LANES) << 16);
 #undef HALF
             transpose_square(square);
-            UNROLLED for (int k = 0; k < LANES; k++) to[column + k].pairs[p] = (vpairs)square[k];
+            UNROLLED for (int k = 0; k < LANES; k++) to[column + k].pairs[p] = (vpair)square[k];
         }
 }

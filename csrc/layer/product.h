@@ -103,7 +103,7 @@ __attribute__((noinline, unused)) static void multiply(const Operand *x, int64_t
     });
 }
 
-static const real zero_row[PANEL] = {0};
+static const real zero_row[2 * PANEL] = {0};
 #define NO_START ((Tile){(real *)zero_row, 0})
 
 /* weights[k] += x[r][k] * deltas[r], entry by entry: for lists too few to be worth transposing. */

@@ -8,9 +8,9 @@
  * The arrays hold floats for `RbmKernels` and doubles for `ExactKernels`. */
 typedef struct {
     int64_t n_inputs, n_units;
-    void *weights, *bias; /* room for n_units rounded up to 16, aligned to 64 bytes */
-    void *rounded;        /* optional: n_inputs + 1 rows of 16-bit weights, n_units rounded up to 64 */
-    float largest;        /* the largest magnitude among those */
+    void *weights, *bias; /* room for n_units rounded up to 128, aligned to 64 bytes */
+    void *rounded; /* optional: n_inputs + 1 rows of 16-bit weights, n_units rounded up to 128 */
+    int span;      /* how many of those a 16-bit sum can take */
 } Conditional;
 
 typedef struct {
@@ -42,7 +42,7 @@ enum { ROW_GROUP = 16 };
 typedef struct {
     /* `weights` is inputs by units, or units by inputs if `transposed`. */
     void (*pack)(const Conditional *layer, const void *weights, bool transposed, int n_threads);
-    /* Fills `rounded`, or clears the pointer if the weights are too large for 16 bits. */
+    /* Fills `rounded`, for weights of magnitudes below 64. */
     void (*round)(Conditional *layer);
     bool (*means)(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads);

@@ -14,7 +14,6 @@
 #include "rbm/passes.h"
 
 #define HIDDEN_MEAN_ROWS 1000.0f /* the memory of the running hidden mean */
-enum { FEW_ROWS = 24 }; /* up to here, transposing lists of reals costs more than it saves */
 
 static void set_steps(const Trainer *t, Batch *batch, const int64_t *rows, double rate,
                       const double *row_weights)
@@ -32,7 +31,7 @@ static void set_steps(const Trainer *t, Batch *batch, const int64_t *rows, doubl
 
 /* Deltas are summed as integers of up to this size. They are rounded at random, so without bias,
  * and with far less noise than the chains bring. */
-INLINE float delta_levels(const Batch *batch)
+INLINE int delta_levels(const Batch *batch)
 {
     return MAX(254, 32767 / (batch->n_data + batch->n_chains) - 2);
 }
@@ -42,31 +41,12 @@ INLINE float delta_unit(const Trainer *t, const Batch *batch)
     return batch->largest_step * (1 + t->recipe.sparsity_cost) / delta_levels(batch);
 }
 
-INLINE FixedRow *deltas_of(const Workspace *mine, int64_t slot)
-{
-    const Batch *batch = &mine->batch;
-    return mine->deltas + slot * (batch->n_data + batch->n_chains - batch->first_binary + 1);
-}
-
-INLINE bool is_scattered(const Operand *data) { return data->sparse && data->n_rows <= FEW_ROWS; }
-
-static void list_batch_columns(const Trainer *t, Workspace *mine)
-{
-    Batch *batch = &mine->batch;
-    if (batch->first_binary && !is_scattered(&batch->data))
-        batch->data_columns = transposed(&batch->data, &mine->columns_room);
-    /* Real-valued rows may change any weight, so then all are rounded again. */
-    batch->n_touched = list_columns(batch->columns, batch->states,
-                                    batch->n_data + batch->n_chains - batch->first_binary,
-                                    t->n_visible, batch->first_binary, mine->bits_room, batch->touched);
-}
-
 static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Tile means)
 {
     float share = batch->n_data / (batch->n_data + HIDDEN_MEAN_ROWS);
     float factor = batch->summed_steps > 1e-30f ? share / batch->summed_steps : 0;
     float *mean = t->hidden_mean + panel * PANEL;
-    WITH_VECTORS(means.stride, {
+    WITH_VECTORS(panel_width(t->n_hidden, panel), {
         vfloat sum[PANEL_VECTORS] = {{0}};
         for (int64_t r = 0; r < batch->n_data; r++)
             EACH_VECTOR sum[v] += batch->steps[r] * vload(VECTOR_AT(tile_row(means, r)));
@@ -77,14 +57,15 @@ static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Ti
     });
 }
 
-/* Turns one side's means into deltas: in place for real-valued rows, else rounded into `rounded`.
+/* Turns one side's means into deltas, rounded.
  * Moves the hidden bias and the drift, which nothing reads until the next pass. */
-INLINE void take_deltas(Trainer *t, const Batch *batch, Side side, int64_t panel, Tile means,
-                        FixedRow *rounded, Random *random, const int n_vectors)
+INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t panel, Tile means,
+                        Random *random, const int n_vectors)
 {
+    const Batch *batch = &mine->batch;
     const Recipe *recipe = &t->recipe;
     Range rows = rows_of(batch, side);
-    int64_t first = panel * PANEL, first_binary = batch->first_binary;
+    int64_t first = panel * PANEL;
     float *couplings = couplings_of(t, panel), scale = 1 / delta_unit(t, batch);
     float cost = side == DATA ? recipe->sparsity_cost : 0, unit_share = 1 + t->offset_squared;
     const float *steps = batch->steps, *overlaps = batch->overlaps;
@@ -107,14 +88,11 @@ INLINE void take_deltas(Trainer *t, const Batch *batch, Side side, int64_t panel
             coupling += delta[v] * lambda[v];
         }
         couplings[r] = vsum(coupling);
-        if (r < first_binary) {
-            EACH_VECTOR vstore(VECTOR_AT(row), delta[v]);
-            continue;
-        }
         vfloat dither = random_uniform(random) - 0.5f;
         EACH_VECTOR delta[v] = vblend(real_units(first + v * LANES, t->n_hidden),
                                       delta[v] * scale + dither, (vfloat){0});
-        rounded[r - first_binary + 1] = to_fixed(delta);
+        vpair *rounded = mine->deltas[r + 1].pairs + panel % 2 * 2;
+        EACH_PAIR rounded[p] = to_pair(delta[2 * p], delta[2 * p + 1], 1);
     }
     EACH_VECTOR {
         float *to_drift = VECTOR_AT(t->drift + first), *to_bias = VECTOR_AT(t->now.hidden_bias + first);
@@ -123,52 +101,64 @@ INLINE void take_deltas(Trainer *t, const Batch *batch, Side side, int64_t panel
     }
 }
 
-/* All of a panel's update but the products with binary rows, whose deltas are left in `rounded`. */
-static void update_panel(Trainer *t, const Batch *batch, int64_t panel, const Tile means[2],
-                         FixedRow *rounded, int64_t step)
+/* weights += unit * sums, for one panel's part of a row, and the rounded copy with it. */
+INLINE void add_sums(float *weights, float unit, const vfloat *sums, vpair *rounded,
+                     vshort *largest, const int n_vectors)
 {
-    Random random = panel_streams(t->recipe.key, UINT32_MAX, panel, step);
-    update_hidden_mean(t, batch, panel, means[DATA]);
-    rounded[0] = (FixedRow){0};
-    for (Side side = DATA; side <= CHAINS; side++)
-        WITH_VECTORS(means[side].stride,
-                     take_deltas(t, batch, side, panel, means[side], rounded, &random, n_vectors));
-    Tile weights = panel_of(t->now.weights, panel);
-    if (batch->first_binary && is_scattered(&batch->data))
-        scatter(&batch->data, means[DATA], weights);
-    else if (batch->first_binary)
-        multiply(&batch->data_columns, 0, t->n_visible, means[DATA], weights, weights);
+    vfloat new[PANEL_VECTORS];
+    EACH_VECTOR new[v] = vload(VECTOR_AT(weights)) + unit * sums[v];
+    EACH_VECTOR vstore(VECTOR_AT(weights), new[v]);
+    round_weights(new, rounded, largest, n_vectors);
 }
 
-/* weights += v g' for the binary rows, and the rounded copy with it. */
-static void add_outer_products(Trainer *t, const Workspace *mine, Range panels)
+/* weights += v g', in a strip of `n_first` and `n_second` vectors. */
+INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, const int n_first,
+                         const int n_second)
 {
-    enum { AHEAD = 4 };
-    const Batch batch = mine->batch;
-    float unit = delta_unit(t, &batch);
-    int span = safe_span(delta_levels(&batch));
-    for (int64_t panel = panels.start; panel < panels.stop; panel++) {
-        Tile weights = panel_of(t->now.weights, panel);
-        FixedRow *rounded = rounded_of(t, panel) + 1;
-        const FixedRow *deltas = deltas_of(mine, panel - panels.start);
-        vfloat largest = t->largest[panel];
-        WITH_VECTORS(weights.stride, for (int64_t k = 0; k < batch.n_touched; k++) {
-            float *row = weights.at + batch.touched[k] * (int64_t)(n_vectors * LANES);
-            float *next = tile_row(weights, batch.touched[MIN(k + AHEAD, batch.n_touched - 1)]);
-            EACH_VECTOR __builtin_prefetch(VECTOR_AT(next), 1);
-            vfloat sums[PANEL_VECTORS];
-            sum_list(batch.columns, k, deltas, span, sums);
-            EACH_VECTOR vstore(VECTOR_AT(row), vload(VECTOR_AT(row)) + unit * sums[v]);
-            rounded[batch.touched[k]] = round_weights(row, &largest, n_vectors);
-        });
-        t->largest[panel] = largest;
+    const Batch *batch = &mine->batch;
+    const Lists columns = batch->columns;
+    const int32_t *touched = batch->touched;
+    const FixedRow *deltas = mine->deltas;
+    float unit = delta_unit(t, batch), *first = panel_of(t->now.weights, 2 * strip).at;
+    float *second = n_second ? first + PANEL * t->n_visible : NULL;
+    int span = 32767 / (delta_levels(batch) + 1);
+    FixedRow *rounded = rounded_of(t, strip) + 1;
+    vshort largest = t->largest[strip];
+    for (int64_t k = 0, n = batch->n_touched; k < n; k++) {
+        int64_t i = touched[k];
+        vfloat sums[2 * PANEL_VECTORS];
+        sum_list(columns, k, deltas, span, sums, n_first + n_second);
+        add_sums(first + i * n_first * LANES, unit, sums, rounded[i].pairs, &largest, n_first);
+        if (n_second)
+            add_sums(second + i * n_second * LANES, unit, sums + PANEL_VECTORS, rounded[i].pairs + 2,
+                     &largest, n_second);
     }
+    t->largest[strip] = largest;
+}
+
+static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const Tile means[2],
+                         int64_t step)
+{
+    Random random = panel_streams(t->recipe.key, UINT32_MAX, 2 * strip, step);
+    for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++)
+    {
+        int64_t panel = panels.start, column = panel % 2 * PANEL;
+        update_hidden_mean(t, &mine->batch, panel, tile_from(means[DATA], 0, column));
+        for (Side side = DATA; side <= CHAINS; side++)
+            WITH_VECTORS(panel_width(t->n_hidden, panel),
+                         take_deltas(t, mine, side, panel, tile_from(means[side], 0, column), &random, n_vectors));
+    }
+    int width = strip_width(t->n_hidden, strip);
+    if (width > PANEL)
+        WITH_VECTORS(width - PANEL, add_products(t, mine, strip, PANEL_VECTORS, n_vectors));
+    else
+        WITH_VECTORS(width, add_products(t, mine, strip, n_vectors, 0));
 }
 
 static void update_visible_bias(Trainer *t, Workspace *mine)
 {
     const Batch *batch = &mine->batch;
-    int64_t n_rows = batch->n_data + batch->n_chains, first_binary = batch->first_binary;
+    int64_t n_rows = batch->n_data + batch->n_chains;
     float *factors = mine->factors, *step = mine->row_room, total = 0;
     for (int64_t r = 0; r < n_rows; r++) {
         float coupling = 0;
@@ -180,9 +170,7 @@ static void update_visible_bias(Trainer *t, Workspace *mine)
     /* The step is summed apart: many small additions to the bias itself would each be rounded. */
     for (int64_t i = 0; i < t->n_visible; i++)
         step[i] = total * t->visible_offset[i];
-    for (int64_t r = 0; r < first_binary; r++)
-        add_row(&batch->data, r, factors[r], step);
-    add_bits(batch->states, n_rows - first_binary, factors + first_binary, t->n_visible, step);
+    add_bits(batch->states, n_rows, factors, t->n_visible, step);
     for (int64_t i = 0; i < t->n_visible; i++)
         t->now.visible_bias[i] += step[i];
 }

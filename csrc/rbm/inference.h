@@ -40,20 +40,17 @@ static bool means(const Conditional *layer, const RowSource *inputs, int64_t sta
     return !failed;
 }
 
-INLINE FixedRow *rounded_panel(const Conditional *layer, int64_t panel)
+INLINE FixedRow *rounded_strip(const Conditional *layer, int64_t strip)
 {
-    return (FixedRow *)layer->rounded + panel * (layer->n_inputs + 1);
+    return (FixedRow *)layer->rounded + strip * (layer->n_inputs + 1);
 }
 
 static void round_layer(Conditional *layer)
 {
-    for (int64_t panel = 0; panel < count_panels(layer->n_units); panel++) {
-        float largest = round_panel(panel_of(weights_of(layer), panel), layer->n_inputs,
-                                    rounded_panel(layer, panel));
-        layer->largest = MAX(layer->largest, largest);
-    }
-    if (safe_span(layer->largest * WEIGHT_SCALE) < 1)
-        layer->rounded = NULL;
+    vshort largest = {0};
+    for (int64_t panel = 0; panel < count_panels(layer->n_units); panel++)
+        round_panel(weights_of(layer), panel, rounded_strip(layer, panel / 2), &largest);
+    layer->span = safe_span(largest);
 }
 
 /* The inputs of a half-step: `lists` serve rounded weights, and `operand` the others. */
@@ -67,18 +64,22 @@ typedef struct {
 static void sample_layer(const Conditional *layer, const Inputs *x, Bits out, uint64_t key,
                          int64_t step)
 {
-    _Alignas(64) float room[ROW_GROUP * PANEL];
-    Tile fields = {room, PANEL};
-    for (int64_t panel = 0; panel < count_panels(layer->n_units); panel++)
+    _Alignas(64) float room[ROW_GROUP * STRIP];
+    for (int64_t strip = 0; strip < count_strips(layer->n_units); strip++)
         for (int64_t r = 0; r < x->n_rows; r += ROW_GROUP) {
             int64_t n_rows = MIN(ROW_GROUP, x->n_rows - r), row = x->first_row + r;
-            Random random = panel_streams(key, row / ROW_GROUP, panel, step);
+            Range panels = panels_in((Range){strip, strip + 1}, layer->n_units);
             if (x->rounded)
-                multiply_fixed(x->lists, r, n_rows, rounded_panel(layer, panel), layer->largest,
-                               panel_width(layer->n_units, panel), bias_of(layer, panel), fields);
-            else
-                compute_fields(layer, panel, &x->operand, r, n_rows, fields);
-            sample_panel(fields, n_rows, panel, layer->n_units, random, bits_from(out, row));
+                multiply_fixed(x->lists, r, n_rows, rounded_strip(layer, strip), layer->span,
+                               strip_width(layer->n_units, strip), bias_of(layer, panels.start),
+                               (Tile){room, STRIP});
+            for (int64_t panel = panels.start; panel < panels.stop; panel++) {
+                Tile fields = {room + panel % 2 * PANEL, STRIP};
+                if (!x->rounded)
+                    compute_fields(layer, panel, &x->operand, r, n_rows, fields);
+                sample_panel(fields, n_rows, panel, layer->n_units,
+                             panel_streams(key, row / ROW_GROUP, panel, step), bits_from(out, row));
+            }
         }
 }
 

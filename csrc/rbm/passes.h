@@ -3,35 +3,52 @@
 
 #include "rbm/trainer.h"
 
-/* Lists the binary rows from `first` on, and finds their overlaps. */
+/* Lists the rows from `first` on, and finds their overlaps. */
 static void prepare_states(const Trainer *t, Batch *batch, Lists lists, int64_t first, int64_t n)
 {
-    Bits states = bits_from(batch->states, first - batch->first_binary);
+    Bits states = bits_from(batch->states, first);
     list_rows(lists, states, n, t->n_visible);
     for (int64_t r = 0; r < n && t->recipe.centered; r++)
         batch->overlaps[first + r] = dot_bits(bits_from(states, r).at, t->visible_offset, t->n_visible);
 }
 
-static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, int64_t n_rows)
+static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, int64_t n_rows, int64_t step)
 {
     Batch *batch = &mine->batch;
     batch->n_data = n_rows;
     batch->n_chains = t->recipe.persistent ? t->n_chains : n_rows;
-    batch->first_binary = t->data->binary ? 0 : n_rows;
     if (t->data->binary) {
         for (int64_t r = 0; r < n_rows; r++)
             read_bits(t->data, rows[r], mine->row_room, bits_from(batch->states, r).at);
         prepare_states(t, batch, batch->data_lists, 0, n_rows);
         return;
     }
-    load_rows(&batch->data, t->data, rows, 0, n_rows);
-    for (int64_t r = 0; r < n_rows; r++)
-        batch->overlaps[r] = dot_row(&batch->data, r, t->visible_offset);
+    Operand *grey = &batch->grey;
+    Random random = panel_streams(t->recipe.key, UINT32_MAX - 1, 0, step);
+    start_filling(grey, n_rows, t->data->density < SPARSE_BELOW, false);
+    for (int64_t r = 0; r < n_rows; r++) {
+        float *values = grey->sparse ? grey->row : grey->values + r * grey->row_stride;
+        if (r + 2 < n_rows)
+            prefetch_row(t->data->rows, rows[r + 2]);
+        read_source_row(t->data, rows[r], grey->wide_row, values);
+        if (grey->sparse)
+            list_row(grey, r, values);
+        vfloat overlap = {0};
+        for (int64_t first = 0; first < t->n_visible; first += PANEL) {
+            uint64_t word = 0;
+            for (int64_t i = first; i < MIN(first + PANEL, t->n_visible); i += LANES) {
+                overlap += vload(values + i) * vload(t->visible_offset + i);
+                word |= (uint64_t)draw_from_mean(vload(values + i), &random) << (i - first);
+            }
+            store_states(batch->states, r, first / PANEL, word);
+        }
+        batch->overlaps[r] = vsum(overlap);
+    }
 }
 
 static void load_chains(const Trainer *t, Batch *batch)
 {
-    memcpy(bits_from(batch->states, batch->n_data - batch->first_binary).at, t->visible.at,
+    memcpy(bits_from(batch->states, batch->n_data).at, t->visible.at,
            batch->n_chains * t->visible.stride);
     prepare_states(t, batch, batch->chain_lists, batch->n_data, batch->n_chains);
 }
@@ -44,20 +61,22 @@ INLINE Range rows_of(const Batch *batch, Side side)
                         : (Range){batch->n_data, batch->n_data + batch->n_chains};
 }
 
-/* The hidden means of one panel. */
-static void upward(const Trainer *t, const Batch *batch, Side side, int64_t panel, Tile means)
+/* The hidden means of one strip. */
+static void upward(const Trainer *t, const Batch *batch, Side side, int64_t strip, Tile means)
 {
     Range rows = rows_of(batch, side);
-    int64_t first = panel * PANEL, n_rows = rows.stop - rows.start;
-    Tile weights = panel_of(t->now.weights, panel), bias = {t->now.hidden_bias + first, 0};
-    if (rows.start < batch->first_binary)
-        multiply(&batch->data, 0, n_rows, weights, bias, means);
-    else
+    int64_t first = strip * STRIP, n_rows = rows.stop - rows.start;
+    int width = strip_width(t->n_hidden, strip);
+    Tile bias = {t->now.hidden_bias + first, 0};
+    if (side == CHAINS || t->data->binary)
         multiply_fixed(side == DATA ? batch->data_lists : batch->chain_lists, 0, n_rows,
-                       rounded_of(t, panel), largest_lane(t->largest[panel]), (int)weights.stride,
-                       bias, means);
+                       rounded_of(t, strip), safe_span(t->largest[strip]), width, bias, means);
+    else
+        for (int j = 0; j < width; j += PANEL)
+            multiply(&batch->grey, 0, n_rows, panel_of(t->now.weights, (first + j) / PANEL),
+                     tile_from(bias, 0, j), tile_from(means, 0, j));
     const float *overlaps = batch->overlaps + rows.start;
-    for (int64_t j = 0; j < weights.stride; j += LANES) {
+    for (int j = 0; j < width; j += LANES) {
         vfloat drift = vload(t->drift + first + j);
         uint32_t units = real_units(first + j, t->n_hidden);
         for (int64_t r = 0; r < n_rows; r++) {
@@ -67,71 +86,85 @@ static void upward(const Trainer *t, const Batch *batch, Side side, int64_t pane
     }
 }
 
-static void sample_hidden(const Trainer *t, Tile means, int64_t n_rows, int64_t panel, int64_t step)
+static void sample_hidden(const Trainer *t, Tile means, int64_t n_rows, int64_t strip, int64_t step)
 {
-    const Slab *slab = slab_of(t, panel);
+    const Slab *slab = slab_of(t, strip);
     Bits states = slab->states;
-    Random random = panel_streams(t->recipe.key, 0, panel, step);
-    WITH_VECTORS(means.stride, for (int64_t r = 0; r < n_rows; r++) {
-        uint64_t word = 0;
-        EACH_VECTOR word |= (uint64_t)draw_from_mean(vload(VECTOR_AT(tile_row(means, r))), &random)
-                            << (v * LANES);
-        store_states(states, r, panel - slab->panels.start, word);
-    });
+    Random random = panel_streams(t->recipe.key, 0, 2 * strip, step);
+    for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++) {
+        int64_t panel = panels.start, in_slab = panel - 2 * slab->strips.start;
+        WITH_VECTORS(panel_width(t->n_hidden, panel), for (int64_t r = 0; r < n_rows; r++) {
+            const float *row = tile_row(means, r) + panel % 2 * PANEL;
+            uint64_t word = 0;
+            EACH_VECTOR word |= (uint64_t)draw_from_mean(vload(VECTOR_AT(row)), &random) << (v * LANES);
+            store_states(states, r, in_slab, word);
+        });
+    }
+}
+
+/* A slab's share of drift . h rides at the end of a chain's fields. */
+INLINE float *drift_share(const Slab *slab, int64_t chain)
+{
+    return tile_row(slab->fields, chain + 1) - 1;
 }
 
 /* Each slab's part of the visible fields. The weights change with every batch, so transposing a
  * cache-sized piece just before its use beats keeping a second copy up to date. */
 static void downward(const Trainer *t, Workspace *mine, int64_t n_chains)
 {
-    int64_t n_panels = count_panels(t->n_visible);
-    Range share = my_share(t->n_slabs * n_panels);
-    float largest = 0;
+    int64_t n_strips = count_strips(t->n_visible);
+    Range share = my_share(t->n_slabs * n_strips);
+    int span = 0;
     for (int64_t task = share.start; task < share.stop; task++) {
-        const Slab *slab = &t->slabs[task / n_panels];
-        int64_t first = task % n_panels * PANEL;
-        int width = panel_width(t->n_visible, task % n_panels);
+        const Slab *slab = &t->slabs[task / n_strips];
+        int64_t first = task % n_strips * STRIP;
+        int width = strip_width(t->n_visible, task % n_strips);
         if (task == share.start || first == 0) {
+            vshort largest = {0};
+            for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++)
+                largest = larger(largest, t->largest[strip]);
+            span = safe_span(largest);
             list_rows(mine->hidden, slab->states, n_chains, slab->n_units);
-            for (int64_t panel = slab->panels.start; panel < slab->panels.stop; panel++)
-                largest = MAX(largest, largest_lane(t->largest[panel]));
         }
-        for (int64_t panel = slab->panels.start; panel < slab->panels.stop; panel++)
-            transpose_fixed(rounded_of(t, panel) + 1 + first, width, panel_width(t->n_hidden, panel),
-                            mine->transposed + 1 + (panel - slab->panels.start) * PANEL);
-        multiply_fixed(mine->hidden, 0, n_chains, mine->transposed, largest, width, NO_START,
+        for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++)
+            transpose_fixed(rounded_of(t, strip) + 1 + first, width, strip_width(t->n_hidden, strip),
+                            mine->transposed + 1 + (strip - slab->strips.start) * STRIP);
+        multiply_fixed(mine->hidden, 0, n_chains, mine->transposed, span, width, NO_START,
                        tile_from(slab->fields, 0, first));
-        /* The slab's share of drift . h rides in the first lane past the fields. */
         for (int64_t chain = 0; chain < n_chains && first == 0; chain++)
-            tile_row(slab->fields, chain)[padded(t->n_visible)] =
-                dot_bits(bits_from(slab->states, chain).at, t->drift + slab->panels.start * PANEL,
-                         slab->n_units);
+            *drift_share(slab, chain) = dot_bits(bits_from(slab->states, chain).at,
+                                                 t->drift + slab->strips.start * STRIP, slab->n_units);
     }
 }
 
 static void sample_visible(const Trainer *t, int64_t n_chains, int64_t step)
 {
+    enum { AHEAD = 24 * 16 }; /* half of the fields come from another core's cache */
     Range share = my_share(n_chains);
     const float *bias = t->now.visible_bias, *offset = t->visible_offset;
     int64_t n_visible = t->n_visible;
+    /* With one slab, both of these are that slab, and each counts half. */
+    const Slab *one = &t->slabs[0], *other = &t->slabs[t->n_slabs - 1];
+    float weight = 0.5f * t->n_slabs;
     for (int64_t chain = share.start; chain < share.stop; chain++) {
         Random random = open_streams(t->recipe.key, (uint64_t)(chain + 1) << 32, step);
-        /* With one slab, both of these are that slab, and each counts half. */
-        const float *part = tile_row(t->slabs[0].fields, chain);
-        const float *other = tile_row(t->slabs[t->n_slabs - 1].fields, chain);
-        float weight = 0.5f * t->n_slabs;
-        float drift = weight * (part[padded(n_visible)] + other[padded(n_visible)]);
-        uint8_t *states = bits_from(t->visible, chain).at;
-        for (int64_t first = 0; first < n_visible; first += 64) {
-            int64_t n = MIN(64, n_visible - first);
+        const float *part = tile_row(one->fields, chain), *rest = tile_row(other->fields, chain);
+        float drift = weight * (*drift_share(one, chain) + *drift_share(other, chain));
+        Bits states = t->visible;
+        for (int64_t first = 0; first < n_visible; first += PANEL) {
+            int64_t n = MIN(PANEL, n_visible - first);
             uint64_t word = 0;
-            for (int64_t i = first; i < first + n; i += LANES) {
-                vfloat field = vload(bias + i) + weight * (vload(part + i) + vload(other + i)) -
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+                int64_t i = first + v * LANES;
+                if (i >= n_visible)
+                    break;
+                __builtin_prefetch(part + i + AHEAD);
+                __builtin_prefetch(rest + i + AHEAD);
+                vfloat field = vload(bias + i) + weight * (vload(part + i) + vload(rest + i)) -
                                drift * vload(offset + i);
-                word |= (uint64_t)draw_from_field(field, &random) << (i - first);
+                word |= (uint64_t)draw_from_field(field, &random) << (v * LANES);
             }
-            word &= ~(uint64_t)0 >> (64 - n);
-            memcpy(states + first / 8, &word, 8);
+            store_states(states, chain, first / PANEL, word & ~(uint64_t)0 >> (64 - n));
         }
     }
 }

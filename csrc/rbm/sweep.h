@@ -56,11 +56,18 @@ static void sweep_panel(Trainer *t, Sweep sweep, int64_t panel)
             add_momentum(sweep, row, tile_row(panel_of(t->before.weights, panel), i),
                          tile_row(panel_of(t->pending.weights, panel), i), width);
     }
-    refresh_rounded(t, panel);
     memset(t->drift + first, 0, width * sizeof(float));
     if (t->recipe.momentum > 0)
         add_momentum(sweep, t->now.hidden_bias + first, t->before.hidden_bias + first,
                      t->pending.hidden_bias + first, width);
+}
+
+static void sweep_strips(Trainer *t, Sweep sweep, Range strips)
+{
+    for (Range panels = panels_in(strips, t->n_hidden); panels.start < panels.stop; panels.start++)
+        sweep_panel(t, sweep, panels.start);
+    for (int64_t strip = strips.start; strip < strips.stop; strip++)
+        refresh_rounded(t, strip);
 }
 
 static void sweep_visible_bias(Trainer *t, Sweep sweep)
@@ -81,8 +88,7 @@ static void unpack(const Trainer *t, const Packed *from, const Parameters *to)
 static void export_state(Trainer *t, TrainingState *state)
 {
     Sweep sweep = plan_sweep(&t->recipe, t->n_unswept, t->unswept_rate);
-    for (int64_t panel = 0; panel < t->n_panels; panel++)
-        sweep_panel(t, sweep, panel);
+    sweep_strips(t, sweep, (Range){0, t->n_strips});
     sweep_visible_bias(t, sweep);
     t->n_unswept = 0;
     t->unswept_rate = 0;

@@ -4,49 +4,49 @@
 #include "rbm/gradient.h"
 #include "rbm/sweep.h"
 
-INLINE Tile means_of(const Trainer *t, const Workspace *mine, Side side, int64_t panel)
+INLINE Tile means_of(const Trainer *t, const Workspace *mine, Side side, int64_t strip)
 {
     float *at = side == CHAINS         ? tile_row(mine->means, t->largest_batch)
                 : t->recipe.persistent ? mine->means.at
-                                       : t->data_means + panel * t->largest_batch * PANEL;
-    return (Tile){at, panel_width(t->n_hidden, panel)};
+                                       : t->data_means + strip * t->largest_batch * STRIP;
+    return (Tile){at, STRIP};
 }
 
 /* Samples the chains' hidden units from the visible ones of `side`. */
 static void step_up(Trainer *t, Workspace *mine, Side side, int64_t step)
 {
-    Range panels = my_share(t->n_panels);
-    for (int64_t panel = panels.start; panel < panels.stop; panel++) {
-        Tile means = means_of(t, mine, side, panel);
-        upward(t, &mine->batch, side, panel, means);
-        sample_hidden(t, means, mine->batch.n_chains, panel, step);
+    Range strips = my_share(t->n_strips);
+    for (int64_t strip = strips.start; strip < strips.stop; strip++) {
+        Tile means = means_of(t, mine, side, strip);
+        upward(t, &mine->batch, side, strip, means);
+        sample_hidden(t, means, mine->batch.n_chains, strip, step);
     }
-#pragma omp barrier
+    meet(&mine->team);
 }
 
 static void step_down(Trainer *t, Workspace *mine, int64_t step)
 {
     downward(t, mine, mine->batch.n_chains);
-#pragma omp barrier
+    meet(&mine->team);
     sample_visible(t, mine->batch.n_chains, step);
-#pragma omp barrier
+    meet(&mine->team);
     load_chains(t, &mine->batch);
 }
 
-/* The last step up, and the update of this thread's panels. */
+/* The last step up, and the update of this thread's strips. */
 static void learn(Trainer *t, Workspace *mine, int64_t step)
 {
-    Range share = my_share(t->n_panels);
-    list_batch_columns(t, mine);
-    for (int64_t panel = share.start; panel < share.stop; panel++) {
-        Tile means[] = {means_of(t, mine, DATA, panel), means_of(t, mine, CHAINS, panel)};
-        upward(t, &mine->batch, CHAINS, panel, means[CHAINS]);
+    Range share = my_share(t->n_strips);
+    Batch *batch = &mine->batch;
+    batch->n_touched = list_columns(batch->columns, batch->states, batch->n_data + batch->n_chains, t->n_visible, mine->bits_room, batch->touched);
+    for (int64_t strip = share.start; strip < share.stop; strip++) {
+        Tile means[] = {means_of(t, mine, DATA, strip), means_of(t, mine, CHAINS, strip)};
+        upward(t, &mine->batch, CHAINS, strip, means[CHAINS]);
         if (t->recipe.persistent) {
-            sample_hidden(t, means[CHAINS], t->n_chains, panel, step);
-            upward(t, &mine->batch, DATA, panel, means[DATA]);
+            sample_hidden(t, means[CHAINS], t->n_chains, strip, step);
+            upward(t, &mine->batch, DATA, strip, means[DATA]);
         }
-        update_panel(t, &mine->batch, panel, means, deltas_of(mine, 0), step);
-        add_outer_products(t, mine, (Range){panel, panel + 1});
+        update_strip(t, mine, strip, means, step);
     }
 }
 
@@ -55,15 +55,16 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
 {
     int64_t n_unswept = t->n_unswept, k = t->recipe.k;
     double unswept_rate = t->unswept_rate;
+    Barrier barrier = {0};
 #pragma omp parallel num_threads(t->n_threads) firstprivate(n_unswept, unswept_rate)
     {
         Workspace mine = t->workspaces[omp_get_thread_num()];
-        Range panels = my_share(t->n_panels);
+        mine.team = join_team(&barrier);
         bool is_last = omp_get_thread_num() == omp_get_num_threads() - 1;
         for (int64_t batch = 0; batch < n_batches; batch++) {
             const int64_t *rows = order + bounds[batch];
             int64_t first_step = (t->n_updates + batch) * (k + 1);
-            load_data(t, &mine, rows, bounds[batch + 1] - bounds[batch]);
+            load_data(t, &mine, rows, bounds[batch + 1] - bounds[batch], first_step);
             set_steps(t, &mine.batch, rows, rates[batch], row_weights);
             if (batch + 1 < n_batches && t->data->bits.at)
                 for (int64_t at = bounds[batch + 1]; at < bounds[batch + 2]; at++)
@@ -81,12 +82,11 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
             Sweep sweep = {0};
             if (sweeping) {
                 sweep = plan_sweep(&t->recipe, n_unswept, unswept_rate);
-                for (int64_t panel = panels.start; panel < panels.stop; panel++)
-                    sweep_panel(t, sweep, panel);
+                sweep_strips(t, sweep, my_share(t->n_strips));
                 n_unswept = 0;
                 unswept_rate = 0;
             }
-#pragma omp barrier
+            meet(&mine.team);
             /* The others go on: the visible bias is not read before the next barrier. */
             if (is_last)
                 update_visible_bias(t, &mine);

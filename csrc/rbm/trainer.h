@@ -1,12 +1,13 @@
 /* The memory of a training run, and the way into it.
  *
- * Each thread owns panels of hidden units: only it writes their weights, so they stay in its cache.
- * For the downward pass the panels form two slabs, each of which gives its own part of the visible
+ * Each thread owns strips of hidden units: only it writes their weights, so they stay in its cache.
+ * For the downward pass the strips form two slabs, each of which gives its own part of the visible
  * fields. Threads exchange those parts and bit-packed states, never weights.
  *
  * Weights learn as floats. Products with 0/1 states read a copy that is rounded to 16 bits. */
 #pragma once
 
+#include "core/barrier.h"
 #include "rbm/units.h"
 
 enum { MAX_SLABS = 2 };
@@ -17,7 +18,7 @@ typedef struct {
 } Packed;
 
 typedef struct {
-    Range panels;
+    Range strips;
     int64_t n_units;
     Bits states;
     Tile fields; /* chains by visible units */
@@ -26,25 +27,24 @@ typedef struct {
 /* What a thread knows of the current batch. Its rows are the data, then the chains. */
 typedef struct {
     int64_t n_data, n_chains;
-    int64_t first_binary; /* 0, or n_data if the data is not 0/1 */
     float *steps;         /* per row: its signed share of the learning rate */
     float *overlaps;      /* per row: v . visible offset */
     float summed_steps, largest_step;
 
-    Bits states; /* the binary rows, and their lists */
+    Bits states; /* grey data is drawn as coins for the gradient, which stays unbiased */
     Lists data_lists, chain_lists, columns;
     int32_t *touched; /* the visible unit of each of the columns */
     int64_t n_touched;
-    Operand data, data_columns; /* the other rows */
+    Operand grey; /* the data itself, unless it is 0/1 */
 } Batch;
 
 typedef struct {
+    Team team;
     Batch batch;
-    Tile means;       /* of one panel, for all rows */
-    FixedRow *deltas; /* of `n_panels_at_once` panels, for the binary rows */
+    Tile means;       /* of one strip, for all rows */
+    FixedRow *deltas; /* of one strip, for all rows */
     Lists hidden;
-    FixedRow *transposed; /* a slab's weights to one panel of visible units */
-    Operand columns_room;
+    FixedRow *transposed; /* a slab's weights to one strip of visible units */
     vuint (*bits_room)[32];
     float *row_room, *factors;
 } Workspace;
@@ -53,12 +53,12 @@ struct Trainer {
     Arena arena;
     Recipe recipe;
     const RowSource *data;
-    int64_t n_visible, n_hidden, n_chains, n_updates, n_panels, largest_batch, n_panels_at_once;
+    int64_t n_visible, n_hidden, n_chains, n_updates, n_panels, n_strips, largest_batch;
     int n_threads, n_slabs;
 
     Packed now, before, pending; /* `before` is as of the last sweep */
     FixedRow *rounded;
-    vfloat *largest; /* per panel: at least the magnitudes of its weights */
+    vshort *largest; /* per strip: at least the magnitudes of its weights */
     /* Centring adds -visible_offset x drift to the weights, a dense term that is kept as its two
      * factors until the next sweep. */
     float *drift, *visible_offset, *hidden_mean;
@@ -68,16 +68,16 @@ struct Trainer {
 
     Slab slabs[MAX_SLABS];
     Bits visible;
-    float *data_means; /* contrastive divergence: panel by row by unit */
+    float *data_means; /* contrastive divergence: strip by row by unit */
     float *couplings;  /* panel by row: delta . hidden offset */
     Workspace *workspaces;
 };
 
-INLINE float *new_vector(Arena *arena, int64_t n) { return ALLOCATE(arena, float, ROUND_UP(n, 64)); }
+INLINE float *new_vector(Arena *arena, int64_t n) { return ALLOCATE(arena, float, ROUND_UP(n, 128)); }
 
-INLINE FixedRow *rounded_of(const Trainer *t, int64_t panel)
+INLINE FixedRow *rounded_of(const Trainer *t, int64_t strip)
 {
-    return t->rounded + panel * (ROUND_UP(t->n_visible, PANEL) + 1);
+    return t->rounded + strip * (ROUND_UP(t->n_visible, STRIP) + 1);
 }
 
 INLINE float *couplings_of(const Trainer *t, int64_t panel)
@@ -85,22 +85,28 @@ INLINE float *couplings_of(const Trainer *t, int64_t panel)
     return t->couplings + panel * ROUND_UP(t->largest_batch + t->n_chains, 16);
 }
 
-INLINE const Slab *slab_of(const Trainer *t, int64_t panel)
+INLINE const Slab *slab_of(const Trainer *t, int64_t strip)
 {
-    return &t->slabs[panel >= t->slabs[0].panels.stop];
+    return &t->slabs[strip >= t->slabs[0].strips.stop];
 }
 
 /* The byte that holds a hidden unit of a chain, as bit `unit % 8`. */
 INLINE uint8_t *state_byte(const Trainer *t, int64_t chain, int64_t unit)
 {
-    const Slab *slab = slab_of(t, unit / PANEL);
-    return bits_from(slab->states, chain).at + (unit - slab->panels.start * PANEL) / 8;
+    const Slab *slab = slab_of(t, unit / STRIP);
+    return bits_from(slab->states, chain).at + (unit - slab->strips.start * STRIP) / 8;
 }
 
-static void refresh_rounded(Trainer *t, int64_t panel)
+INLINE Range strip_panels(const Trainer *t, int64_t strip)
 {
-    Tile weights = panel_of(t->now.weights, panel);
-    t->largest[panel] = vsplat(round_panel(weights, t->n_visible, rounded_of(t, panel)));
+    return panels_in((Range){strip, strip + 1}, t->n_hidden);
+}
+
+static void refresh_rounded(Trainer *t, int64_t strip)
+{
+    t->largest[strip] = (vshort){0};
+    for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++)
+        round_panel(t->now.weights, panels.start, rounded_of(t, strip), &t->largest[strip]);
 }
 
 static Packed new_packed(Trainer *t, const Parameters *from)
@@ -123,25 +129,24 @@ static Workspace new_workspace(Trainer *t)
     Arena *arena = &t->arena;
     int64_t n_visible = t->n_visible, n_chains = t->n_chains, n_data = t->largest_batch;
     int64_t n_rows = n_data + n_chains, n_real = t->data->binary ? 0 : n_data;
-    int64_t n_binary = n_rows - n_real, n_slab_units = t->slabs[0].n_units;
+    int64_t n_slab_units = t->slabs[0].n_units;
     Batch batch = {.steps = new_vector(arena, n_rows),
                    .overlaps = new_vector(arena, n_rows),
-                   .states = new_bits(arena, n_binary, n_visible),
+                   .states = new_bits(arena, n_rows, n_visible),
                    .data_lists = new_lists(arena, n_data - n_real, t->data->longest),
                    .chain_lists = new_lists(arena, n_chains, n_visible),
-                   .columns = new_lists(arena, n_visible, n_binary),
+                   .columns = new_lists(arena, n_visible, n_rows),
                    .touched = ALLOCATE(arena, int32_t, n_visible),
-                   .data = new_source_operand(arena, t->data, n_real)};
+                   .grey = new_source_operand(arena, t->data, n_real)};
     return (Workspace){
         .batch = batch,
-        .means = {new_vector(arena, n_rows * PANEL), PANEL},
-        .deltas = ALLOCATE(arena, FixedRow, (n_binary + 1) * t->n_panels_at_once),
+        .means = {new_vector(arena, n_rows * STRIP), STRIP},
+        .deltas = ALLOCATE(arena, FixedRow, n_rows + 1),
         .hidden = new_lists(arena, n_chains, n_slab_units),
-        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, PANEL) + 1),
-        .columns_room = new_transposed_operand(arena, n_real, n_visible, t->data->longest),
-        .bits_room = arena_bytes(arena, ROUND_UP(n_binary, 32) * VECTOR_BYTES),
+        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
+        .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
         .row_room = new_vector(arena, n_visible),
-        .factors = new_vector(arena, MAX(n_rows, n_visible))};
+        .factors = new_vector(arena, n_rows)};
 }
 
 static void allocate(Trainer *t, const TrainingState *state)
@@ -153,20 +158,20 @@ static void allocate(Trainer *t, const TrainingState *state)
         t->before = new_packed(t, &state->parameters);
         t->pending = new_packed(t, &state->pending);
     }
-    t->rounded = ALLOCATE(arena, FixedRow, (ROUND_UP(n_visible, PANEL) + 1) * t->n_panels);
-    t->largest = ALLOCATE(arena, vfloat, t->n_panels);
-    t->drift = new_vector(arena, n_hidden + 64);
+    t->rounded = ALLOCATE(arena, FixedRow, (ROUND_UP(n_visible, STRIP) + 1) * t->n_strips);
+    t->largest = ALLOCATE(arena, vshort, t->n_strips);
+    t->drift = new_vector(arena, n_hidden + STRIP);
     t->hidden_mean = new_vector(arena, n_hidden);
     t->visible_offset = new_vector(arena, n_visible);
     for (int s = 0; s < t->n_slabs; s++) {
-        Range panels = near_equal_part(t->n_panels, s, t->n_slabs);
-        int64_t n_units = MIN(n_hidden, panels.stop * PANEL) - panels.start * PANEL;
-        int64_t stride = spread(n_visible + LANES);
+        Range strips = near_equal_part(t->n_strips, s, t->n_slabs);
+        int64_t n_units = MIN(n_hidden, strips.stop * STRIP) - strips.start * STRIP;
+        int64_t stride = spread(ROUND_UP(n_visible, STRIP) + 1);
         Tile fields = {new_vector(arena, n_chains * stride), stride};
-        t->slabs[s] = (Slab){panels, n_units, new_bits(arena, n_chains, n_units), fields};
+        t->slabs[s] = (Slab){strips, n_units, new_bits(arena, n_chains, n_units), fields};
     }
     t->visible = new_bits(arena, n_chains, n_visible);
-    t->data_means = new_vector(arena, t->recipe.persistent ? 0 : t->n_panels * n_chains * PANEL);
+    t->data_means = new_vector(arena, t->recipe.persistent ? 0 : t->n_strips * n_chains * STRIP);
     t->couplings = new_vector(arena, t->n_panels * ROUND_UP(t->largest_batch + n_chains, 16));
     t->workspaces = ALLOCATE(arena, Workspace, t->n_threads);
     for (int thread = 0; thread < t->n_threads && !arena->failed; thread++)
@@ -187,7 +192,7 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
     if (!t)
         return NULL;
     int64_t n_chains = recipe->persistent ? state->n_chains : largest_batch;
-    int64_t n_panels = count_panels(state->n_hidden);
+    int64_t n_strips = count_strips(state->n_hidden);
     *t = (Trainer){.arena = arena,
                    .recipe = *recipe,
                    .data = data,
@@ -195,19 +200,18 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
                    .n_hidden = state->n_hidden,
                    .n_chains = n_chains,
                    .n_updates = state->n_updates,
-                   .n_panels = n_panels,
+                   .n_panels = count_panels(state->n_hidden),
+ .n_strips = n_strips,
                    .largest_batch = largest_batch,
-                   /* as many as keep their deltas in the first-level cache */
-                   .n_panels_at_once = MAX(1, 16384 / sizeof(FixedRow) / (largest_batch + n_chains)),
-                   .n_threads = (int)MIN(n_threads, n_panels),
-                   .n_slabs = (int)MIN(MAX_SLABS, n_panels)};
+                   .n_threads = (int)MIN(n_threads, n_strips),
+                   .n_slabs = (int)MIN(MAX_SLABS, n_strips)};
     allocate(t, state);
     if (t->arena.failed) {
         close_trainer(t);
         return NULL;
     }
-    for (int64_t panel = 0; panel < n_panels; panel++)
-        refresh_rounded(t, panel);
+    for (int64_t strip = 0; strip < n_strips; strip++)
+        refresh_rounded(t, strip);
     memcpy(t->hidden_mean, state->hidden_mean, t->n_hidden * sizeof(float));
     for (int64_t i = 0; i < t->n_visible && recipe->centered; i++) {
         t->visible_offset[i] = state->visible_mean[i];

@@ -10,6 +10,9 @@ from fastrbm._native.runtime cimport Rows, current_isa
 cdef extern from "layer/api.h" nogil:
     ctypedef struct LayerKernels:
         bint (*pack_bits)(const RowSource *, int64_t, int64_t, Bits, int) noexcept nogil
+        bint (*add_rows)(
+            const RowSource *, int64_t, int64_t, const float *, double *
+        ) noexcept nogil
 
     const LayerKernels *layer_kernels(int)
 
@@ -82,6 +85,22 @@ cdef class Source:
                 if not 0 <= order[at] < self.source.n_rows:
                     raise IndexError(f"There is no row {order[at]}.")
         return largest
+
+    def add_rows(
+        self, int64_t start, int64_t stop, const float[::1] weights not None,
+        double[::1] sums not None,
+    ):
+        """Add some rows, times their weights, to `sums`. Within a call, sums are float32."""
+        self.check_range(start, stop)
+        if weights.shape[0] != self.n_rows or sums.shape[0] != self.n_columns:
+            raise ValueError("The weights or sums do not match the rows.")
+        cdef bint done
+        with nogil:
+            done = layer_kernels(current_isa()).add_rows(
+                &self.source, start, stop, &weights[0], &sums[0]
+            )
+        if not done:
+            raise MemoryError
 
     def pack(self, Source out not None, int64_t start, int64_t stop, int n_threads):
         """Copy the user's 0/1 rows from start to stop into the bits of `out`."""

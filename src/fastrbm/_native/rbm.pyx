@@ -16,7 +16,7 @@ cdef extern from "rbm/api.h" nogil:
         void *weights
         void *bias
         void *rounded
-        float largest
+        int span
 
     ctypedef struct Parameters:
         float *weights
@@ -107,8 +107,9 @@ cdef class Conditional:
         require(weights.dtype in (np.float32, np.float64) and bias.shape == weights.shape[1:])
         self.isa, self.dtype = current_isa(), weights.dtype
         n_inputs, n_units = weights.shape
-        width = (n_units + 15) // 16 * 16
-        self.memory = aligned(np.empty((n_inputs + 1) * width + 16, self.dtype))
+        width = (n_units + 127) // 128 * 128
+        size = width + n_inputs * ((n_units + 15) // 16 * 16)
+        self.memory = aligned(np.empty(size + 16, self.dtype))
         self.memory[:n_units], self.memory[n_units:width] = bias, 0
         self.layer = CConditional(
             n_inputs, n_units, address(self.memory[width:]), address(self.memory), NULL, 0
@@ -122,9 +123,9 @@ cdef class Conditional:
                 exact_kernels(self.isa).pack(&self.layer, matrix, transposed, n_threads)
 
     def round(self):
-        """Let Gibbs steps from packed states use 16-bit weights, if the weights fit."""
+        """Let Gibbs steps from packed states use 16-bit weights. All must be below 64 in magnitude."""
         require(self.dtype == np.float32)
-        size = (self.n_inputs + 1) * ((self.n_units + 63) // 64 * 64)
+        size = (self.n_inputs + 1) * ((self.n_units + 127) // 128 * 128)
         self.rounded = aligned(np.zeros(size + 32, np.int16))
         self.layer.rounded = address(self.rounded)
         with nogil:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastrbm._core import enumeration
-from fastrbm._core.rows import Rows, as_rows
+from fastrbm._core.rows import as_rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native import rbm as kernels
@@ -24,6 +24,11 @@ class Machine(NamedTuple):
     def mirrored(self) -> "Machine":
         """The same distribution with the two layers exchanged."""
         return Machine(self.weights.T, self.hidden_bias, self.visible_bias)
+
+    @property
+    def fits_fixed_point(self) -> bool:
+        """Whether the kernels' 16-bit copy of the weights can hold them. Sound fits stay below 20."""
+        return bool(self.weights.min() > -60 and self.weights.max() < 60)
 
     def upward(self, dtype: type = np.float32) -> Conditional:
         weights = self.weights.astype(dtype, copy=False)
@@ -45,7 +50,8 @@ class Machine(NamedTuple):
     def _run_chains(self, start: Source, n_half_steps: int, key: int) -> tuple[Source, Source]:
         n_visible, n_hidden = self.weights.shape
         up, down = self.upward(), self.mirrored.upward() if n_half_steps > 1 else None
-        if down and n_half_steps > 2 and start.n_rows * n_half_steps > 200:
+        worth_rounding = n_half_steps > 2 and start.n_rows * n_half_steps > 200
+        if down and worth_rounding and self.fits_fixed_point:
             up.round()
             down.round()
         hidden = Source.of_bits(start.n_rows, n_hidden)
@@ -90,31 +96,3 @@ class Machine(NamedTuple):
             return -self._score(up, Source.of_rows(as_rows(states)), pseudo_likelihood=False)
 
         return enumeration.log_sum(log_weight, n_visible, width=n_visible)
-
-
-def compact(rows: Rows) -> Source:
-    """A source for rows that will be read many times: dense 0/1 data is packed into bits."""
-    source = Source.of_rows(rows)
-    if rows.is_sparse or not rows.is_binary:
-        return source
-    bits = Source.of_bits(rows.n_rows, rows.n_columns)
-    for start, stop in slices(rows.n_rows, rows.n_columns):
-        source.pack(bits, start, stop, n_threads((stop - start) * rows.n_columns))
-    return bits
-
-
-def unpack(states: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Packed states as a bool array."""
-    assert states.bits is not None
-    count = states.n_columns
-    return np.unpackbits(states.bits[rows], axis=1, count=count, bitorder="little").view(bool)
-
-
-def take(source: Source, rows: np.ndarray) -> np.ndarray:
-    """A few rows of a source, as a layer would read them."""
-    if source.rows is None:
-        return unpack(source, rows)
-    values = source.rows.data[rows].toarray() if source.rows.is_sparse else source.rows.data[rows]
-    if source.shift is not None:
-        values = values - source.shift
-    return values if source.scale is None else values * source.scale

@@ -12,19 +12,20 @@ from sklearn.utils.validation import check_is_fitted
 from fastrbm._core.epochs import DECAYS, Batches
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_real, check_shaped, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, column_statistics
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
-from fastrbm.boltzmann.machine import Machine, compact, take, unpack
+from fastrbm.boltzmann.machine import Machine
+from fastrbm.boltzmann.sources import column_means, compact, take, unpack
 from fastrbm.boltzmann.training import Run, TrainingState, learning_rates
 from fastrbm.boltzmann.units import UNITS, Binary
 
 MAX_RECORDS = 50  # in history_
-N_PROBES = 48  # training rows on which history_ is measured
-START_SPREAD = 0.01
-START_BIAS = -2.0
+N_PROBES = 24  # training rows on which history_ is measured
+START_SPREAD = 3.0  # over sqrt(units); much less, and learning lingers at the symmetric start
+START_ACTIVE = 50  # hidden units that are on at first, at most: sparse states are quick to sum
 
 
 class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
@@ -46,8 +47,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     schedule : {"linear", "exponential", "constant"}
         Over `fit`, the rate falls to 0 or to a hundredth, or stays. `partial_fit` knows no end, so
         there the falling schedules give ``learning_rate / sqrt(1 + n_updates_ / 1000)``.
-    batch_size : int
-        The most rows in a batch. An epoch is cut into near-equal batches.
+    batch_size : int or "auto"
+        The most rows in a batch; "auto" is a hundredth of the rows, from 10 to 100. An epoch is cut
+        into near-equal batches.
     n_iter : int
         Epochs.
     n_chains : int, optional
@@ -74,7 +76,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         The hidden states of the persistent chains.
     history_ : dict of lists
         "epoch", "learning_rate", "pseudo_likelihood" and "reconstruction_error" (squared, per row)
-        at up to 50 points of `fit`, measured on 48 of the training rows.
+        at up to 50 points of `fit`, measured on 24 of the training rows.
     n_updates_ : int
 
     Examples
@@ -93,9 +95,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         hidden: str = "binary",
         method: str = "pcd",
         k: int = 1,
-        learning_rate: float = 0.1,
+        learning_rate: float = 0.2,
         schedule: str = "linear",
-        batch_size: int = 20,
+        batch_size: int | str = "auto",
         n_iter: int = 20,
         n_chains: int | None = None,
         centered: bool = True,
@@ -130,14 +132,15 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         """Train from a fresh start for `n_iter` epochs. After Ctrl-C, what was learnt is kept."""
         rows = self._check(X, reset=True)
         weights = check_row_weights(sample_weight, rows.n_rows)
-        return self._fit(compact(rows), column_statistics(rows, weights).mean, weights)
+        return self._fit(compact(rows), weights)
 
-    def _fit(self, data: Source, mean: np.ndarray, weights: np.ndarray | None) -> Self:
+    def _fit(self, data: Source, weights: np.ndarray | None) -> Self:
         n_epochs = check_int("n_iter", self.n_iter, 0)
-        batches = Batches(data.n_rows, self.batch_size, weights)
+        batches = self._batches(data.n_rows, weights)
         generator = as_generator(self.random_state)
         n_updates = n_epochs * batches.n_batches
-        run = self._begin(self._start(mean, batches, generator), data, batches, generator, n_updates)
+        state = self._start(column_means(data, batches), batches, generator)
+        run = self._begin(state, data, batches, generator, n_updates)
         n_probes = min(N_PROBES, len(batches.rows))
         probes = take(data, np.sort(generator.choice(batches.rows, n_probes, replace=False)))
         history: dict[str, list[float]] = {}
@@ -162,15 +165,16 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         fresh = not hasattr(self, "components_")
         rows = self._check(X, reset=fresh)
         weights = check_row_weights(sample_weight, rows.n_rows)
-        batches = Batches(rows.n_rows, self.batch_size, weights)
-        mean, n_rows = column_statistics(rows, weights).mean, len(batches.rows)
+        batches = self._batches(rows.n_rows, weights)
+        data = compact(rows)
+        mean, n_rows = column_means(data, batches), len(batches.rows)
         generator = self._generator()
         if fresh:
             state = self._start(mean, batches, generator)
         else:
             n_rows += getattr(self, "n_rows_seen_", 0)
             state = self._resume(mean, len(batches.rows) / n_rows, batches, generator)
-        run = self._begin(state, compact(rows), batches, generator, None)
+        run = self._begin(state, data, batches, generator, None)
         try:
             with progress(batches.n_batches, "RBM", "batch", self.verbose) as advance:
                 run.train(batches.epochs(1, generator, self.shuffle), advance)
@@ -255,6 +259,11 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             fitted_array(self, "intercept_hidden_", weights.shape[1:], np.float32),
         )
 
+    def _batches(self, n_rows: int, weights: np.ndarray | None) -> Batches:
+        n_counted = n_rows if weights is None else int(np.count_nonzero(weights))
+        size = min(max(n_counted // 100, 10), 100) if self.batch_size == "auto" else self.batch_size
+        return Batches(n_rows, size, weights)
+
     def _generator(self) -> np.random.Generator:
         if not hasattr(self, "random_state_"):
             self.random_state_ = as_generator(self.random_state)
@@ -265,10 +274,11 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     ) -> TrainingState:
         """Small random weights, and the biases of independent units with the data's means."""
         n_hidden, n_rows = check_int("n_components", self.n_components), len(batches.rows)
-        weights = START_SPREAD * generator.standard_normal((len(mean), n_hidden), np.float32)
+        weights = generator.standard_normal((len(mean), n_hidden), np.float32)
+        weights *= START_SPREAD / (len(mean) + n_hidden) ** 0.5
         visible_bias = Binary.field_of_mean((n_rows * mean + 0.5) / (n_rows + 1))
-        hidden_bias = np.full(n_hidden, START_BIAS, np.float32)
-        machine = Machine(weights, visible_bias.astype(np.float32), hidden_bias)
+        hidden_bias = Binary.field_of_mean(min(0.5, START_ACTIVE / n_hidden)) - mean @ weights
+        machine = Machine(weights, visible_bias.astype(np.float32), hidden_bias.astype(np.float32))
         return self._state_of(machine, mean, batches, generator)
 
     def _state_of(

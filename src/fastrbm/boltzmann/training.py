@@ -13,7 +13,6 @@ from fastrbm._native.layer import Source
 from fastrbm._native.rbm import Trainer
 from fastrbm.boltzmann.machine import Machine
 
-MAX_WEIGHT = 200.0  # far past where a unit saturates; sound fits stay below 20
 STREAM_UPDATES = 1000  # under partial_fit, the rate has fallen by sqrt(2) after this many
 
 
@@ -64,8 +63,7 @@ class Run:
     def export(self) -> TrainingState:
         """The state so far, in the arrays that the run began with."""
         state = self.state._replace(n_updates=self.trainer.export())
-        weights, *biases = state.parameters
-        in_range = weights.min() > -MAX_WEIGHT and weights.max() < MAX_WEIGHT
-        if not (in_range and all(np.isfinite(bias).all() for bias in biases)):
+        machine = state.parameters
+        if not (machine.fits_fixed_point and all(np.isfinite(bias).all() for bias in machine[1:])):
             raise DivergenceError.at_rate("learning_rate", self.rates(np.zeros(1))[0])
         return state

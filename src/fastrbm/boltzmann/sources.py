@@ -1,0 +1,46 @@
+"""Making and reading the sources from which a machine takes its visible states."""
+
+import numpy as np
+
+from fastrbm._core.epochs import Batches
+from fastrbm._core.rows import Rows
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.layer import Source
+
+
+def compact(rows: Rows) -> Source:
+    """A source for rows that will be read many times: dense 0/1 data is packed into bits."""
+    source = Source.of_rows(rows)
+    if rows.is_sparse or not rows.is_binary:
+        return source
+    bits = Source.of_bits(rows.n_rows, rows.n_columns)
+    for start, stop in slices(rows.n_rows, rows.n_columns):
+        source.pack(bits, start, stop, n_threads((stop - start) * rows.n_columns))
+    return bits
+
+
+def unpack(states: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Packed states as a bool array."""
+    assert states.bits is not None
+    count = states.n_columns
+    return np.unpackbits(states.bits[rows], axis=1, count=count, bitorder="little").view(bool)
+
+
+def take(source: Source, rows: np.ndarray) -> np.ndarray:
+    """A few rows of a source, as a layer would read them."""
+    if source.rows is None:
+        return unpack(source, rows)
+    values = source.rows.data[rows].toarray() if source.rows.is_sparse else source.rows.data[rows]
+    if source.shift is not None:
+        values = values - source.shift
+    return values if source.scale is None else values * source.scale
+
+
+def column_means(source: Source, batches: Batches) -> np.ndarray:
+    block, sums = 1024, np.zeros(source.n_columns)
+    weights = np.ones(source.n_rows) if batches.weights is None else batches.weights
+    weights = weights.astype(np.float32)
+    for start in range(0, source.n_rows, block):
+        source.add_rows(start, min(start + block, source.n_rows), weights, sums)
+    return sums / weights.sum(dtype=float)

@@ -1,0 +1,35 @@
+from functools import partial
+
+import numpy as np
+
+from fastrbm import RBM
+from tests.contract.cases import FunctionCase, ModelCase, clusters
+
+
+def rbm(seed):
+    return RBM(140, n_iter=1, random_state=seed).fit(clusters()[0])
+
+
+RBM_CASE = {
+    "output": lambda model, X: np.column_stack([model.transform(X), model.free_energy(X)]),
+    "loss": lambda model, X, y: -model.score(X),
+    "slack": 1.0,
+    "endless": {"n_iter": 10**9},
+    "large": {"n_components": 400, "n_iter": 2},
+    "real_valued": False,
+}
+
+CASES = [
+    ModelCase(RBM, {"n_components": 12}, **RBM_CASE),
+    ModelCase(
+        RBM,
+        {"n_components": 12, "method": "cd", "k": 2, "momentum": 0.5, "weight_decay": 1e-3},
+        **RBM_CASE,
+        label="RBM-cd",
+    ),
+    FunctionCase(
+        "RBM.gibbs",
+        lambda seed: rbm(seed).gibbs(clusters(150)[0], 7),
+        lambda: partial(rbm(0).gibbs, clusters()[0], 10**9),
+    ),
+]
