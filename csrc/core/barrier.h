@@ -1,6 +1,6 @@
 /* A barrier for loops that meet every few microseconds. OpenMP's own makes a system call at each
- * meeting, and spins for milliseconds when a thread has lost its core. This one spins for a fraction of one, then
- * offers its core to whoever is late. */
+ * meeting, and spins for milliseconds when a thread has lost its core. This one spins for a
+ * fraction of one, then offers its core to whoever is late. */
 #pragma once
 
 #include <stdatomic.h>

@@ -48,7 +48,8 @@ INLINE Range panels_in(Range strips, int64_t n_units)
 /* Rounds `scale` times two vectors. Adding 1.5 * 2^23 leaves the integer in the low bits. */
 INLINE vpair to_pair(vfloat low, vfloat high, float scale)
 {
-    return (vpair)(((vuint)(low * scale + 0x1.8p23f) & 0xffff) | (vuint)(high * scale + 0x1.8p23f) << 16);
+    return (vpair)(((vuint)(low * scale + 0x1.8p23f) & 0xffff) | (vuint)(high * scale + 0x1.8p23f)
+                                                                     << 16);
 }
 
 INLINE vshort larger(vshort a, vshort b)
@@ -64,7 +65,8 @@ INLINE vshort larger(vshort a, vshort b)
 /* Rounds one panel's part of a row of weights, and raises `largest` to their magnitudes. */
 INLINE void round_weights(const vfloat *weights, vpair *out, vshort *largest, const int n_vectors)
 {
-    EACH_PAIR {
+    EACH_PAIR
+    {
         vfloat high = 2 * p + 1 < n_vectors ? weights[2 * p + 1] : (vfloat){0};
         vpair pair = out[p] = to_pair(weights[2 * p], high, WEIGHT_SCALE);
         *largest = larger(*largest, larger((vshort)pair, (vshort)~pair));
@@ -97,10 +99,12 @@ INLINE void sum_rows(const uint32_t **at, const uint32_t *stop, const FixedRow *
 {
     vpair sums[4] = {{0}};
     do {
-        UNROLLED for (int k = 0; k < n_at_once; k++) {
+        UNROLLED for (int k = 0; k < n_at_once; k++)
+        {
             const FixedRow *row = (const FixedRow *)((const char *)strip + (*at)[k]);
             __asm__("" : "+r"(row)); /* a plain address lets each load fuse with its addition */
-            EACH_PAIR {
+            EACH_PAIR
+            {
                 sums[p] += row->pairs[p];
 #ifdef X86
                 __asm__("" : "+v"(sums[p])); /* and so does adding in this order */
@@ -133,14 +137,17 @@ INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t s
  * `out` must have room for a whole strip if it is wider than a panel. */
 __attribute__((noinline, unused)) static void multiply_fixed(Lists lists, int64_t first,
                                                              int64_t n_rows, const FixedRow *strip,
-                                                             int span, int width, Tile start, Tile out)
+                                                             int span, int width, Tile start,
+                                                             Tile out)
 {
-    WITH_STRIP_VECTORS(width, for (int64_t r = 0; r < n_rows; r++) {
-        vfloat sums[2 * PANEL_VECTORS];
-        float *to = tile_row(out, r);
-        sum_list(lists, first + r, strip, span, sums, n_vectors);
-        EACH_VECTOR vstore(VECTOR_AT(to), vload(VECTOR_AT(tile_row(start, r))) + sums[v] * (1 / WEIGHT_SCALE));
-    });
+    WITH_STRIP_VECTORS(
+        width, for (int64_t r = 0; r < n_rows; r++) {
+            vfloat sums[2 * PANEL_VECTORS];
+            float *to = tile_row(out, r);
+            sum_list(lists, first + r, strip, span, sums, n_vectors);
+            EACH_VECTOR vstore(VECTOR_AT(to),
+                               vload(VECTOR_AT(tile_row(start, r))) + sums[v] * (1 / WEIGHT_SCALE));
+        });
 }
 
 /* Transposes a block of STRIP by STRIP values, of which the first n_rows by n_columns matter. */
@@ -153,11 +160,11 @@ static inline void transpose_fixed(const FixedRow *from, int n_rows, int n_colum
             const FixedRow *rows = from + 2 * p * LANES;
 #define HALF(k) ((vuint)rows[k].pairs[column / LANES / 2])
             if (high)
-                UNROLLED for (int k = 0; k < LANES; k++)
-                    square[k] = (vfloat)(HALF(k) >> 16 | (HALF(k + LANES) & 0xffff0000));
+                UNROLLED for (int k = 0; k < LANES; k++) square[k] =
+                    (vfloat)(HALF(k) >> 16 | (HALF(k + LANES) & 0xffff0000));
             else
-                UNROLLED for (int k = 0; k < LANES; k++)
-                    square[k] = (vfloat)((HALF(k) & 0xffff) | HALF(k + LANES) << 16);
+                UNROLLED for (int k = 0; k < LANES; k++) square[k] =
+                    (vfloat)((HALF(k) & 0xffff) | HALF(k + LANES) << 16);
 #undef HALF
             transpose_square(square);
             UNROLLED for (int k = 0; k < LANES; k++) to[column + k].pairs[p] = (vpair)square[k];

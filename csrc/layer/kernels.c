@@ -30,7 +30,8 @@ static bool add_rows(const RowSource *source, int64_t start, int64_t stop, const
     float *block = ALLOCATE(&arena, float, ROUND_UP(source->n_columns, 64));
     bool done = !arena.failed;
     if (done && source->bits.at)
-        add_bits(bits_from(source->bits, start), stop - start, weights + start, source->n_columns, block);
+        add_bits(bits_from(source->bits, start), stop - start, weights + start, source->n_columns,
+                 block);
     for (int64_t row = start; row < stop && done && !source->bits.at; row++) {
         load_rows(&x, &dense, NULL, row, 1);
         add_row(&x, 0, weights[row], block);

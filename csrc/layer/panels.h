@@ -46,16 +46,19 @@ INLINE Tile panel_of(Panels weights, int64_t panel)
 /* Shuffles are cheapest within cells of 16 bytes, or of whole cells. ZIP interleaves one half of
  * each cell of two vectors, and UNZIP takes their even or their odd cells. */
 enum { CELL = 16 / sizeof(real) };
-#define ZIP(lane, half) (lane / CELL * CELL + half * CELL / 2 + lane % CELL / 2 + lane % 2 * REAL_LANES)
+#define ZIP(lane, half)                                                                            \
+    (lane / CELL * CELL + half * CELL / 2 + lane % CELL / 2 + lane % 2 * REAL_LANES)
 #define UNZIP(lane, odd) ((2 * (lane / CELL) + odd) * CELL + lane % CELL)
 
 /* Transposes a square of vectors: first within cells, then the cells themselves. Each round moves
  * one bit of the row number into the lane number. */
 INLINE void transpose_square(vreal square[REAL_LANES])
 {
-    UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++) {
+    UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++)
+    {
         vreal next[REAL_LANES];
-        UNROLLED for (int i = 0; i < REAL_LANES / 2; i++) {
+        UNROLLED for (int i = 0; i < REAL_LANES / 2; i++)
+        {
             if (round < __builtin_ctz(CELL)) {
                 int k = i % (CELL / 2), a = 2 * (i - k) + k, b = a + CELL / 2;
                 next[2 * i] = SHUFFLE(square[a], square[b], ZIP, 0);
@@ -76,14 +79,12 @@ static inline void transpose(Tile from, int64_t n_rows, int64_t n_columns, Tile 
     for (int64_t row = 0; row < n_rows; row += REAL_LANES)
         for (int64_t column = 0; column < n_columns; column += REAL_LANES) {
             vreal square[REAL_LANES];
-            UNROLLED for (int i = 0; i < REAL_LANES; i++)
-                square[i] = row + i < n_rows
-                                ? vload_part(tile_row(from, row + i) + column, n_columns - column)
-                                : (vreal){0};
+            UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
+                row + i < n_rows ? vload_part(tile_row(from, row + i) + column, n_columns - column)
+                                 : (vreal){0};
             transpose_square(square);
-            UNROLLED for (int i = 0; i < REAL_LANES; i++)
-                if (column + i < n_columns)
-                    vstore(tile_row(to, column + i) + row, square[i]);
+            UNROLLED for (int i = 0; i < REAL_LANES; i++) if (column + i < n_columns)
+                vstore(tile_row(to, column + i) + row, square[i]);
         }
 }
 
@@ -99,7 +100,8 @@ static inline void pack_panel(Panels weights, int64_t panel, const real *matrix,
     }
     for (int64_t i = 0; i < weights.depth; i++)
         for (int64_t j = 0; j < n; j += REAL_LANES)
-            vstore(tile_row(to, i) + j, vload_part(matrix + i * weights.n_units + first + j, n - j));
+            vstore(tile_row(to, i) + j,
+                   vload_part(matrix + i * weights.n_units + first + j, n - j));
 }
 
 /* The way back, to depth by units. */

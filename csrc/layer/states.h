@@ -26,8 +26,8 @@ static inline void read_bits(const RowSource *source, int64_t row, float *room, 
     read_row(source->rows, row, room);
     for (int64_t at = 0; at < n_bytes; at += 8) {
         uint64_t word = 0;
-        UNROLLED for (int i = 0; i < 64; i += LANES)
-            word |= (uint64_t)vless((vfloat){0}, vload(room + 8 * at + i)) << i;
+        UNROLLED for (int i = 0; i < 64; i += LANES) word |=
+            (uint64_t)vless((vfloat){0}, vload(room + 8 * at + i)) << i;
         memcpy(out + at, &word, 8);
     }
 }
@@ -45,9 +45,9 @@ static inline float dot_bits(const uint8_t *row, const float *values, int64_t n_
 {
     vfloat sums[4] = {{0}};
     for (uint64_t first = 0; first < (uint64_t)n_units; first += 4 * LANES)
-        UNROLLED for (int v = 0; v < 4; v++)
-            sums[v] = vblend(lanes_of(row + first / 8, v * LANES),
-                             sums[v] + vload(values + first + v * LANES), sums[v]);
+        UNROLLED for (int v = 0; v < 4; v++) sums[v] =
+            vblend(lanes_of(row + first / 8, v * LANES),
+                   sums[v] + vload(values + first + v * LANES), sums[v]);
     return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
@@ -58,9 +58,9 @@ static inline void add_bits(Bits bits, int64_t n_rows, const float *factors, int
     for (uint64_t first = 0; first < (uint64_t)n_units; first += 4 * LANES) {
         vfloat sums[4] = {{0}};
         for (int64_t r = 0; r < n_rows; r++)
-            UNROLLED for (int v = 0; v < 4; v++)
-                sums[v] = vblend(lanes_of(bits_from(bits, r).at + first / 8, v * LANES),
-                                 sums[v] + factors[r], sums[v]);
+            UNROLLED for (int v = 0; v < 4; v++) sums[v] =
+                vblend(lanes_of(bits_from(bits, r).at + first / 8, v * LANES), sums[v] + factors[r],
+                       sums[v]);
         UNROLLED for (int v = 0; v < 4; v++)
             vstore(out + first + v * LANES, vload(out + first + v * LANES) + sums[v]);
     }
@@ -72,10 +72,10 @@ INLINE void transpose_bits(vuint square[32])
 {
     uint32_t low = 0xffff;
     UNROLLED for (int size = 16; size > 0; size /= 2, low ^= low << size)
-        UNROLLED for (int i = 0; i < 32; i++)
-            if (!(i & size)) {
-                vuint a = square[i], b = square[i + size];
-                square[i] = (a & low) | (b << size & ~low);
-                square[i + size] = (a >> size & low) | (b & ~low);
-            }
+        UNROLLED for (int i = 0; i < 32; i++) if (!(i & size))
+    {
+        vuint a = square[i], b = square[i + size];
+        square[i] = (a & low) | (b << size & ~low);
+        square[i + size] = (a >> size & low) | (b & ~low);
+    }
 }

@@ -46,8 +46,8 @@ typedef struct {
     void (*round)(Conditional *layer);
     bool (*means)(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads);
-    /* Half-steps `first` to `last` of a Gibbs chain from each row: even ones sample `hidden` through
-     * `up`, odd ones `visible` through `down`. Half-step 0 reads `inputs`. */
+    /* Half-steps `first` to `last` of a Gibbs chain from each row: even ones sample `hidden`
+     * through `up`, odd ones `visible` through `down`. Half-step 0 reads `inputs`. */
     bool (*gibbs)(const Conditional *up, const Conditional *down, const RowSource *inputs,
                   Bits hidden, Bits visible, int64_t start, int64_t stop, int64_t first,
                   int64_t last, uint64_t key, int n_threads);

@@ -26,7 +26,8 @@ INLINE Tile bias_of(const Conditional *layer, int64_t panel)
 INLINE void compute_fields(const Conditional *layer, int64_t panel, const Operand *inputs,
                            int64_t first, int64_t n_rows, Tile fields)
 {
-    multiply(inputs, first, n_rows, panel_of(weights_of(layer), panel), bias_of(layer, panel), fields);
+    multiply(inputs, first, n_rows, panel_of(weights_of(layer), panel), bias_of(layer, panel),
+             fields);
 }
 
 /* The lanes of the vector at unit `first` that are units, not padding. */

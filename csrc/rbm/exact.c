@@ -71,8 +71,8 @@ INLINE vdouble gains_of_flips(const double *on, const double *off, const double 
         vdouble products[FLIPS];
         UNROLLED for (int f = 0; f < FLIPS; f++) products[f] = vsplat(1.0);
         for (int64_t j = first; j < MIN(n, first + span); j += DOUBLE_LANES)
-            UNROLLED for (int f = 0; f < FLIPS; f++)
-                products[f] *= vload(off + j) + vload(on + j) * vload(factors[f] + j);
+            UNROLLED for (int f = 0; f < FLIPS; f++) products[f] *=
+                vload(off + j) + vload(on + j) * vload(factors[f] + j);
         UNROLLED for (int f = 0; f < FLIPS; f++) gains[f] += vsum(vlog(products[f]));
     }
     return gains;
@@ -95,7 +95,8 @@ static void pseudo_likelihood_of(const Conditional *layer, const double *input_b
     }
     for (int64_t first = 0; first < layer->n_inputs; first += FLIPS) {
         /* A factor lies between exp(-|w|) and exp(|w|), and a lane's product must stay a double. */
-        int64_t span = (int64_t)(600 / (tabulate(layer, first, block->factors) + 1e-3)) * DOUBLE_LANES;
+        int64_t span =
+            (int64_t)(600 / (tabulate(layer, first, block->factors) + 1e-3)) * DOUBLE_LANES;
         for (int64_t r = 0; r < n_rows; r++) {
             const double *values = tile_row(block->values, r) + first, *factors[FLIPS];
             for (int f = 0; f < FLIPS; f++)
@@ -131,12 +132,10 @@ static bool score(ScoreBlock *score_block, const Conditional *layer, const doubl
         Range share = my_share(stop - start);
         int64_t n_rows = MIN(BLOCK, share.stop - share.start), n_units = layer->n_units;
         int64_t n_flipped = score_block == pseudo_likelihood_of ? n_rows : 0;
-        Block block = {new_source_operand(&arena, inputs, n_rows),
-                       new_tile(&arena, n_rows, n_units),
-                       new_tile(&arena, n_flipped, layer->n_inputs),
-                       new_tile(&arena, n_flipped, n_units),
-                       new_tile(&arena, n_flipped, n_units),
-                       new_tile(&arena, 3 * FLIPS, n_units)};
+        Block block = {
+            new_source_operand(&arena, inputs, n_rows),   new_tile(&arena, n_rows, n_units),
+            new_tile(&arena, n_flipped, layer->n_inputs), new_tile(&arena, n_flipped, n_units),
+            new_tile(&arena, n_flipped, n_units),         new_tile(&arena, 3 * FLIPS, n_units)};
         failed = arena.failed;
         for (int64_t row = start + share.start; row < start + share.stop && !failed; row += BLOCK) {
             load_rows(&block.x, inputs, NULL, row, MIN(BLOCK, start + share.stop - row));

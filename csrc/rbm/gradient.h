@@ -20,7 +20,8 @@ static void set_steps(const Trainer *t, Batch *batch, const int64_t *rows, doubl
 {
     float *steps = batch->steps, total = 0, largest = 0;
     for (int64_t r = 0; r < batch->n_data; r++) {
-        total += steps[r] = (float)(rate / batch->n_data * (row_weights ? row_weights[rows[r]] : 1));
+        total += steps[r] =
+            (float)(rate / batch->n_data * (row_weights ? row_weights[rows[r]] : 1));
         largest = MAX(largest, steps[r]);
     }
     for (int64_t r = 0; r < batch->n_chains; r++)
@@ -50,7 +51,8 @@ static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Ti
         vfloat sum[PANEL_VECTORS] = {{0}};
         for (int64_t r = 0; r < batch->n_data; r++)
             EACH_VECTOR sum[v] += batch->steps[r] * vload(VECTOR_AT(tile_row(means, r)));
-        EACH_VECTOR {
+        EACH_VECTOR
+        {
             vfloat old = vload(VECTOR_AT(mean));
             vstore(VECTOR_AT(mean), old + factor * (sum[v] - batch->summed_steps * old));
         }
@@ -71,7 +73,8 @@ INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t pa
     const float *steps = batch->steps, *overlaps = batch->overlaps;
     vfloat lambda[PANEL_VECTORS], shift[PANEL_VECTORS];
     vfloat drift[PANEL_VECTORS] = {{0}}, bias[PANEL_VECTORS] = {{0}};
-    EACH_VECTOR {
+    EACH_VECTOR
+    {
         vfloat mean = vload(VECTOR_AT(t->hidden_mean + first));
         lambda[v] = recipe->centered ? mean : (vfloat){0};
         /* The sparsity penalty pushes each field of the data toward the target mean. */
@@ -81,7 +84,8 @@ INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t pa
     for (int64_t r = rows.start; r < rows.stop; r++) {
         float *row = tile_row(means, r - rows.start);
         vfloat delta[PANEL_VECTORS] = {{0}}, coupling = {0};
-        EACH_VECTOR {
+        EACH_VECTOR
+        {
             delta[v] = steps[r] * (vload(VECTOR_AT(row)) + shift[v]);
             drift[v] += delta[v];
             bias[v] += (unit_share - overlaps[r]) * delta[v];
@@ -94,8 +98,10 @@ INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t pa
         vpair *rounded = mine->deltas[r + 1].pairs + panel % 2 * 2;
         EACH_PAIR rounded[p] = to_pair(delta[2 * p], delta[2 * p + 1], 1);
     }
-    EACH_VECTOR {
-        float *to_drift = VECTOR_AT(t->drift + first), *to_bias = VECTOR_AT(t->now.hidden_bias + first);
+    EACH_VECTOR
+    {
+        float *to_drift = VECTOR_AT(t->drift + first),
+              *to_bias = VECTOR_AT(t->now.hidden_bias + first);
         vstore(to_drift, vload(to_drift) + (recipe->centered ? drift[v] : (vfloat){0}));
         vstore(to_bias, vload(to_bias) + bias[v]);
     }
@@ -106,7 +112,7 @@ INLINE void add_sums(float *weights, float unit, const vfloat *sums, vpair *roun
                      vshort *largest, const int n_vectors)
 {
     vfloat new[PANEL_VECTORS];
-    EACH_VECTOR new[v] = vload(VECTOR_AT(weights)) + unit * sums[v];
+    EACH_VECTOR new[v] = vload(VECTOR_AT(weights)) + unit *sums[v];
     EACH_VECTOR vstore(VECTOR_AT(weights), new[v]);
     round_weights(new, rounded, largest, n_vectors);
 }
@@ -130,8 +136,8 @@ INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, const
         sum_list(columns, k, deltas, span, sums, n_first + n_second);
         add_sums(first + i * n_first * LANES, unit, sums, rounded[i].pairs, &largest, n_first);
         if (n_second)
-            add_sums(second + i * n_second * LANES, unit, sums + PANEL_VECTORS, rounded[i].pairs + 2,
-                     &largest, n_second);
+            add_sums(second + i * n_second * LANES, unit, sums + PANEL_VECTORS,
+                     rounded[i].pairs + 2, &largest, n_second);
     }
     t->largest[strip] = largest;
 }
@@ -140,13 +146,13 @@ static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const
                          int64_t step)
 {
     Random random = panel_streams(t->recipe.key, UINT32_MAX, 2 * strip, step);
-    for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++)
-    {
+    for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++) {
         int64_t panel = panels.start, column = panel % 2 * PANEL;
         update_hidden_mean(t, &mine->batch, panel, tile_from(means[DATA], 0, column));
         for (Side side = DATA; side <= CHAINS; side++)
             WITH_VECTORS(panel_width(t->n_hidden, panel),
-                         take_deltas(t, mine, side, panel, tile_from(means[side], 0, column), &random, n_vectors));
+                         take_deltas(t, mine, side, panel, tile_from(means[side], 0, column),
+                                     &random, n_vectors));
     }
     int width = strip_width(t->n_hidden, strip);
     if (width > PANEL)

@@ -16,7 +16,7 @@ static bool means(const Conditional *layer, const RowSource *inputs, int64_t sta
         Range share = my_share(stop - start);
         int64_t block = block_rows(share.stop - share.start, inputs->longest);
         Operand x = new_source_operand(&arena, inputs, block);
-        Tile fields = {ALLOCATE(&arena, float, N_ROWS * PANEL), PANEL};
+        Tile fields = {ALLOCATE(&arena, float, N_ROWS *PANEL), PANEL};
         failed = arena.failed;
         for (int64_t row = start + share.start; row < start + share.stop && !failed; row += block) {
             load_rows(&x, inputs, NULL, row, MIN(block, start + share.stop - row));

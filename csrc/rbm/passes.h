@@ -9,10 +9,12 @@ static void prepare_states(const Trainer *t, Batch *batch, Lists lists, int64_t 
     Bits states = bits_from(batch->states, first);
     list_rows(lists, states, n, t->n_visible);
     for (int64_t r = 0; r < n && t->recipe.centered; r++)
-        batch->overlaps[first + r] = dot_bits(bits_from(states, r).at, t->visible_offset, t->n_visible);
+        batch->overlaps[first + r] =
+            dot_bits(bits_from(states, r).at, t->visible_offset, t->n_visible);
 }
 
-static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, int64_t n_rows, int64_t step)
+static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, int64_t n_rows,
+                      int64_t step)
 {
     Batch *batch = &mine->batch;
     batch->n_data = n_rows;
@@ -93,12 +95,14 @@ static void sample_hidden(const Trainer *t, Tile means, int64_t n_rows, int64_t 
     Random random = panel_streams(t->recipe.key, 0, 2 * strip, step);
     for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++) {
         int64_t panel = panels.start, in_slab = panel - 2 * slab->strips.start;
-        WITH_VECTORS(panel_width(t->n_hidden, panel), for (int64_t r = 0; r < n_rows; r++) {
-            const float *row = tile_row(means, r) + panel % 2 * PANEL;
-            uint64_t word = 0;
-            EACH_VECTOR word |= (uint64_t)draw_from_mean(vload(VECTOR_AT(row)), &random) << (v * LANES);
-            store_states(states, r, in_slab, word);
-        });
+        WITH_VECTORS(
+            panel_width(t->n_hidden, panel), for (int64_t r = 0; r < n_rows; r++) {
+                const float *row = tile_row(means, r) + panel % 2 * PANEL;
+                uint64_t word = 0;
+                EACH_VECTOR word |= (uint64_t)draw_from_mean(vload(VECTOR_AT(row)), &random)
+                                    << (v * LANES);
+                store_states(states, r, in_slab, word);
+            });
     }
 }
 
@@ -127,13 +131,15 @@ static void downward(const Trainer *t, Workspace *mine, int64_t n_chains)
             list_rows(mine->hidden, slab->states, n_chains, slab->n_units);
         }
         for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++)
-            transpose_fixed(rounded_of(t, strip) + 1 + first, width, strip_width(t->n_hidden, strip),
+            transpose_fixed(rounded_of(t, strip) + 1 + first, width,
+                            strip_width(t->n_hidden, strip),
                             mine->transposed + 1 + (strip - slab->strips.start) * STRIP);
         multiply_fixed(mine->hidden, 0, n_chains, mine->transposed, span, width, NO_START,
                        tile_from(slab->fields, 0, first));
         for (int64_t chain = 0; chain < n_chains && first == 0; chain++)
-            *drift_share(slab, chain) = dot_bits(bits_from(slab->states, chain).at,
-                                                 t->drift + slab->strips.start * STRIP, slab->n_units);
+            *drift_share(slab, chain) =
+                dot_bits(bits_from(slab->states, chain).at, t->drift + slab->strips.start * STRIP,
+                         slab->n_units);
     }
 }
 
@@ -154,7 +160,8 @@ static void sample_visible(const Trainer *t, int64_t n_chains, int64_t step)
         for (int64_t first = 0; first < n_visible; first += PANEL) {
             int64_t n = MIN(PANEL, n_visible - first);
             uint64_t word = 0;
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+            {
                 int64_t i = first + v * LANES;
                 if (i >= n_visible)
                     break;

@@ -38,7 +38,8 @@ static void learn(Trainer *t, Workspace *mine, int64_t step)
 {
     Range share = my_share(t->n_strips);
     Batch *batch = &mine->batch;
-    batch->n_touched = list_columns(batch->columns, batch->states, batch->n_data + batch->n_chains, t->n_visible, mine->bits_room, batch->touched);
+    batch->n_touched = list_columns(batch->columns, batch->states, batch->n_data + batch->n_chains,
+                                    t->n_visible, mine->bits_room, batch->touched);
     for (int64_t strip = share.start; strip < share.stop; strip++) {
         Tile means[] = {means_of(t, mine, DATA, strip), means_of(t, mine, CHAINS, strip)};
         upward(t, &mine->batch, CHAINS, strip, means[CHAINS]);

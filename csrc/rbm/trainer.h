@@ -27,8 +27,8 @@ typedef struct {
 /* What a thread knows of the current batch. Its rows are the data, then the chains. */
 typedef struct {
     int64_t n_data, n_chains;
-    float *steps;         /* per row: its signed share of the learning rate */
-    float *overlaps;      /* per row: v . visible offset */
+    float *steps;    /* per row: its signed share of the learning rate */
+    float *overlaps; /* per row: v . visible offset */
     float summed_steps, largest_step;
 
     Bits states; /* grey data is drawn as coins for the gradient, which stays unbiased */
@@ -73,7 +73,10 @@ struct Trainer {
     Workspace *workspaces;
 };
 
-INLINE float *new_vector(Arena *arena, int64_t n) { return ALLOCATE(arena, float, ROUND_UP(n, 128)); }
+INLINE float *new_vector(Arena *arena, int64_t n)
+{
+    return ALLOCATE(arena, float, ROUND_UP(n, 128));
+}
 
 INLINE FixedRow *rounded_of(const Trainer *t, int64_t strip)
 {
@@ -138,15 +141,14 @@ static Workspace new_workspace(Trainer *t)
                    .columns = new_lists(arena, n_visible, n_rows),
                    .touched = ALLOCATE(arena, int32_t, n_visible),
                    .grey = new_source_operand(arena, t->data, n_real)};
-    return (Workspace){
-        .batch = batch,
-        .means = {new_vector(arena, n_rows * STRIP), STRIP},
-        .deltas = ALLOCATE(arena, FixedRow, n_rows + 1),
-        .hidden = new_lists(arena, n_chains, n_slab_units),
-        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
-        .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
-        .row_room = new_vector(arena, n_visible),
-        .factors = new_vector(arena, n_rows)};
+    return (Workspace){.batch = batch,
+                       .means = {new_vector(arena, n_rows * STRIP), STRIP},
+                       .deltas = ALLOCATE(arena, FixedRow, n_rows + 1),
+                       .hidden = new_lists(arena, n_chains, n_slab_units),
+                       .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
+                       .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
+                       .row_room = new_vector(arena, n_visible),
+                       .factors = new_vector(arena, n_rows)};
 }
 
 static void allocate(Trainer *t, const TrainingState *state)
@@ -201,7 +203,7 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
                    .n_chains = n_chains,
                    .n_updates = state->n_updates,
                    .n_panels = count_panels(state->n_hidden),
- .n_strips = n_strips,
+                   .n_strips = n_strips,
                    .largest_batch = largest_batch,
                    .n_threads = (int)MIN(n_threads, n_strips),
                    .n_slabs = (int)MIN(MAX_SLABS, n_strips)};

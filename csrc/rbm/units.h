@@ -31,12 +31,14 @@ static inline void sample_panel(Tile fields, int64_t n_rows, int64_t panel, int6
 {
     int64_t n = MIN(PANEL, n_units - panel * PANEL);
     uint64_t units = ~(uint64_t)0 >> (64 - n);
-    WITH_VECTORS(padded(n), for (int64_t r = 0; r < n_rows; r++) {
-        uint64_t word = 0;
-        EACH_VECTOR word |= (uint64_t)draw_from_field(vload(VECTOR_AT(tile_row(fields, r))), &random)
-                            << (v * LANES);
-        store_states(states, r, panel, word & units);
-    });
+    WITH_VECTORS(
+        padded(n), for (int64_t r = 0; r < n_rows; r++) {
+            uint64_t word = 0;
+            EACH_VECTOR word |=
+                (uint64_t)draw_from_field(vload(VECTOR_AT(tile_row(fields, r))), &random)
+                << (v * LANES);
+            store_states(states, r, panel, word & units);
+        });
 }
 
 /* The streams of one panel of units in one group of rows. */
@@ -44,4 +46,3 @@ INLINE Random panel_streams(uint64_t key, int64_t group, int64_t panel, int64_t 
 {
     return open_streams(key, (uint64_t)group << 32 | (uint64_t)(panel * PANEL), step);
 }
-

@@ -2,7 +2,7 @@ from functools import partial
 
 import numpy as np
 
-from fastrbm import RBM
+from fastrbm import DBN, RBM, DBNClassifier, DBNRegressor
 from tests.contract.cases import FunctionCase, ModelCase, clusters
 
 
@@ -31,5 +31,37 @@ CASES = [
         "RBM.gibbs",
         lambda seed: rbm(seed).gibbs(clusters(150)[0], 7),
         lambda: partial(rbm(0).gibbs, clusters()[0], 10**9),
+    ),
+]
+
+DBN_SIZES = {"hidden_layer_sizes": (16, 12), "pretrain_iter": 5}
+DBN_LARGE = {"hidden_layer_sizes": (260, 140), "pretrain_iter": 1}
+FINE_TUNED = {"endless": {"max_iter": 10**9}, "large": {**DBN_LARGE, "max_iter": 2}}
+
+CASES += [
+    ModelCase(
+        DBN,
+        DBN_SIZES,
+        output=lambda model, X: model.transform(X),
+        loss=lambda model, X, y: np.abs(model.inverse_transform(model.transform(X)) - X).mean(),
+        slack=0.05,
+        endless={"pretrain_iter": 10**9},
+        large=DBN_LARGE,
+    ),
+    ModelCase(
+        DBNClassifier,
+        {**DBN_SIZES, "max_iter": 10},
+        output=lambda model, X: model.predict_proba(X),
+        loss=lambda model, X, y: 1 - model.score(X, y),
+        slack=0.05,
+        **FINE_TUNED,
+    ),
+    ModelCase(
+        DBNRegressor,
+        {**DBN_SIZES, "max_iter": 10},
+        output=lambda model, X: model.predict(X),
+        loss=lambda model, X, y: 1 - model.score(X, y),
+        slack=0.1,
+        **FINE_TUNED,
     ),
 ]

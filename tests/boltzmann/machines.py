@@ -6,6 +6,11 @@ from scipy.special import softmax
 from fastrbm import RBM
 from fastrbm._core.enumeration import states
 
+BATCHED_CHECKS = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "repeating a row changes the batches, which weighting it does not",
+)
+
 
 def random_rbm(n_visible, n_hidden, spread=1.0, seed=0, **params):
     rng = np.random.default_rng(seed)

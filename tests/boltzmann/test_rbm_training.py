@@ -18,7 +18,7 @@ from fastrbm import RBM
 from fastrbm._core.enumeration import states
 from fastrbm._core.rows import as_rows, check_rows
 from fastrbm.datasets import load_mnist
-from tests.boltzmann.machines import probabilities, random_rbm
+from tests.boltzmann.machines import BATCHED_CHECKS, probabilities, random_rbm
 from tests.contract.cases import clusters
 
 DIGITS, LABELS = load_digits(return_X_y=True)
@@ -89,7 +89,7 @@ def test_weight_decay_shrinks_an_idle_weight_at_its_rate(batch_size):
 
 @pytest.mark.parametrize("target", [0.05, 0.7])
 def test_hidden_units_reach_the_sparsity_target(target):
-    rbm = RBM(30, sparsity_target=target, random_state=0).fit(DIGITS > 8)
+    rbm = RBM(30, sparsity_target=target, sparsity_cost=3, random_state=0).fit(DIGITS > 8)
     assert rbm.transform(DIGITS > 8).mean() == pytest.approx(target, abs=0.03)
 
 
@@ -133,7 +133,9 @@ def test_a_diverged_partial_fit_leaves_the_model_as_it_was():
 def test_code_for_scikit_learn_runs():
     assert BernoulliRBM().get_params().keys() <= RBM().get_params().keys()
     for name in ("fit", "partial_fit", "transform", "gibbs", "score_samples"):
-        theirs, ours = (list(inspect.signature(getattr(k, name)).parameters) for k in (BernoulliRBM, RBM))
+        theirs, ours = (
+            list(inspect.signature(getattr(k, name)).parameters) for k in (BernoulliRBM, RBM)
+        )
         assert ours[: len(theirs)] == theirs
     pipeline = make_pipeline(RBM(60, random_state=0), LogisticRegression(C=100, max_iter=500))
     assert pipeline.fit(DIGITS / 16, LABELS).score(DIGITS / 16, LABELS) > 0.93
@@ -149,15 +151,9 @@ class AnyInputRBM(RBM):
         return as_rows(np.tanh(abs(data.toarray() if sparse.issparse(data) else data) * 1.0))
 
 
-BATCHED = "repeating a row changes the batches, which weighting it does not"
-
-
 @parametrize_with_checks(
     [AnyInputRBM(3, n_iter=2)],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": BATCHED,
-        "check_sample_weight_equivalence_on_sparse_data": BATCHED,
-    },
+    expected_failed_checks=lambda _: BATCHED_CHECKS,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

@@ -1,5 +1,6 @@
 """Restricted Boltzmann machines, and the deep models that are stacked from them."""
 
+from fastrbm.boltzmann.dbn import DBN, DBNClassifier, DBNRegressor
 from fastrbm.boltzmann.rbm import RBM
 
-__all__ = ["RBM"]
+__all__ = ["DBN", "RBM", "DBNClassifier", "DBNRegressor"]

@@ -27,11 +27,11 @@ class Machine(NamedTuple):
 
     @property
     def fits_fixed_point(self) -> bool:
-        """Whether the kernels' 16-bit copy of the weights can hold them. Sound fits stay below 20."""
+        """Whether the kernels' 16-bit copy can hold the weights. Sound fits stay below 20."""
         return bool(self.weights.min() > -60 and self.weights.max() < 60)
 
     def upward(self, dtype: type = np.float32) -> Conditional:
-        weights = self.weights.astype(dtype, copy=False)
+        weights: np.ndarray = self.weights.astype(dtype, copy=False)
         return Conditional(weights, self.hidden_bias, n_threads(weights.size / 4))
 
     def hidden_means(self, visible: Source) -> np.ndarray:
@@ -63,7 +63,9 @@ class Machine(NamedTuple):
             work = (stop - row) * (self.weights.size / 16 + n_visible + n_hidden)
             for first, last in slices(n_half_steps, work):
                 threads = n_threads(work * (last - first))
-                kernels.gibbs(up, down, start, hidden, visible, row, stop, first, last, key, threads)
+                kernels.gibbs(
+                    up, down, start, hidden, visible, row, stop, first, last, key, threads
+                )
         return hidden, visible
 
     def free_energy(self, visible: Source) -> np.ndarray:

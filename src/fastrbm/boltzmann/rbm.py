@@ -132,7 +132,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         """Train from a fresh start for `n_iter` epochs. After Ctrl-C, what was learnt is kept."""
         rows = self._check(X, reset=True)
         weights = check_row_weights(sample_weight, rows.n_rows)
-        return self._fit(compact(rows), weights)
+        return self._fit(compact(Source.of_rows(rows)), weights)
 
     def _fit(self, data: Source, weights: np.ndarray | None) -> Self:
         n_epochs = check_int("n_iter", self.n_iter, 0)
@@ -166,7 +166,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         rows = self._check(X, reset=fresh)
         weights = check_row_weights(sample_weight, rows.n_rows)
         batches = self._batches(rows.n_rows, weights)
-        data = compact(rows)
+        data = compact(Source.of_rows(rows))
         mean, n_rows = column_means(data, batches), len(batches.rows)
         generator = self._generator()
         if fresh:
@@ -252,7 +252,9 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _machine(self) -> Machine:
         check_is_fitted(self)
-        weights = check_shaped("components_", np.transpose(self.components_), (None,) * 2, np.float32)
+        weights = check_shaped(
+            "components_", np.transpose(self.components_), (None,) * 2, np.float32
+        )
         return Machine(
             weights,
             fitted_array(self, "intercept_visible_", weights.shape[:1], np.float32),
@@ -277,14 +279,18 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         weights = generator.standard_normal((len(mean), n_hidden), np.float32)
         weights *= START_SPREAD / (len(mean) + n_hidden) ** 0.5
         visible_bias = Binary.field_of_mean((n_rows * mean + 0.5) / (n_rows + 1))
-        hidden_bias = Binary.field_of_mean(min(0.5, START_ACTIVE / n_hidden)) - mean @ weights
+        hidden_bias = (
+            Binary.field_of_mean(np.minimum(0.5, START_ACTIVE / n_hidden)) - mean @ weights
+        )
         machine = Machine(weights, visible_bias.astype(np.float32), hidden_bias.astype(np.float32))
         return self._state_of(machine, mean, batches, generator)
 
     def _state_of(
         self, machine: Machine, mean: np.ndarray, batches: Batches, generator: np.random.Generator
     ) -> TrainingState:
-        n_chains = batches.largest if self.n_chains is None else check_int("n_chains", self.n_chains)
+        n_chains = (
+            batches.largest if self.n_chains is None else check_int("n_chains", self.n_chains)
+        )
         fields = np.tile(machine.hidden_bias, (n_chains, 1))
         pending = Machine(*map(np.zeros_like, machine)) if self.momentum else None
         chains = Binary.sample(fields, generator).view(np.uint8)
@@ -297,7 +303,7 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         """A copy of the fitted state, with new rows of this mean making up `share` of all seen."""
         machine = Machine(*map(np.copy, self._machine()))
         state = self._state_of(machine, mean, batches, generator)
-        if np.shape(getattr(self, "hidden_mean_", None)) != machine.hidden_bias.shape:
+        if np.shape(getattr(self, "hidden_mean_", 0.0)) != machine.hidden_bias.shape:
             return state  # the parameters were assigned, not trained
         old_mean = fitted_array(self, "visible_mean_", mean.shape)
         chains = fitted_array(self, "h_samples_", (None, len(machine.hidden_bias)), np.uint8)

@@ -3,16 +3,15 @@
 import numpy as np
 
 from fastrbm._core.epochs import Batches
-from fastrbm._core.rows import Rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 
 
-def compact(rows: Rows) -> Source:
-    """A source for rows that will be read many times: dense 0/1 data is packed into bits."""
-    source = Source.of_rows(rows)
-    if rows.is_sparse or not rows.is_binary:
+def compact(source: Source) -> Source:
+    """The same rows for reading many times: dense 0/1 data is packed into bits."""
+    rows = source.rows
+    if rows is None or rows.is_sparse or not rows.is_binary or source.scale is not None:
         return source
     bits = Source.of_bits(rows.n_rows, rows.n_columns)
     for start, stop in slices(rows.n_rows, rows.n_columns):

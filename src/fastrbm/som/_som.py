@@ -202,7 +202,9 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         else:
             codebook = _given_codebook("init", self.init, plan.grid, rows.n_columns)
         self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.update({name: value for name, value in vars(draft).items() if name[-1] == "_"})
+        self.__dict__.update(
+            {name: value for name, value in vars(draft).items() if name[-1] == "_"}
+        )
         self._begin(plan.grid, codebook, generator)
         return rows, weights, plan
 

@@ -1,0 +1,242 @@
+"""Deep belief networks."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastrbm._core.rows import as_rows, check_row_weights, check_rows
+from fastrbm._core.scaling import Scaling
+from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._native.layer import Source
+from fastrbm._native.network import Examples
+from fastrbm.boltzmann.readout import least_squares_layer
+from fastrbm.boltzmann.sources import unpack
+from fastrbm.boltzmann.stack import Stack
+from fastrbm.feedforward.base import (
+    NetworkClassifier,
+    NetworkModel,
+    NetworkRegressor,
+    hidden_blocks,
+)
+from fastrbm.feedforward.settings import Run, Settings
+
+
+class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
+    """A deep belief network without labels: features from the top layer, and samples.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : tuple of int
+    pretrain_iter : int
+        Epochs for each layer.
+    rbm_params : dict, optional
+        Parameters for every `RBM`. Unless they say otherwise, the top one is trained by persistent
+        chains, since it is sampled from, and the others by CD-1.
+    verbose : int
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    rbms_ : list of RBM
+    input_scaling_ : Scaling
+        Maps the data into [0, 1] for the first RBM; data that is there already is left alone.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> dbn = DBN((50, 20), random_state=0).fit(load_digits().data)
+    >>> dbn.transform(load_digits().data).shape, dbn.sample(3).shape
+    ((1797, 20), (3, 64))
+    """
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (256, 256),
+        *,
+        pretrain_iter: int = 20,
+        rbm_params: dict[str, Any] | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.pretrain_iter = pretrain_iter
+        self.rbm_params = rbm_params
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any = None, X_unlabeled: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Train the layers one after the other, on X and `X_unlabeled` alike."""
+        rows = check_rows(self, X, reset=True)
+        weights = check_row_weights(sample_weight, rows.n_rows)
+        self._pretrain(rows, weights, X_unlabeled, as_generator(self.random_state), generative=True)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The means of the top layer, as float32, with means passed up from layer to layer."""
+        check_is_fitted(self)
+        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
+        features = np.empty((inputs.n_rows, self._n_features_out), np.float32)
+        for block, means in hidden_blocks(self._recognition_layers(), "logistic", inputs):
+            features[block] = means
+        return features
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The data that these top-layer means stand for."""
+        check_is_fitted(self)
+        for rbm in reversed(self.rbms_):
+            X = rbm.inverse_transform(X)
+        return self.input_scaling_.undo(X)
+
+    def sample(self, n_samples: int = 1, n_steps: int = 1000) -> np.ndarray:
+        """Gibbs sampling in the top RBM, then one pass down that ends in the means of the data."""
+        check_is_fitted(self)
+        *lower, top = self.rbms_
+        drawn = top.sample(n_samples, n_steps)
+        if not lower:
+            return self.input_scaling_.undo(drawn)
+        for rbm in reversed(lower[1:]):
+            states, key = Source.of_rows(as_rows(drawn)), draw_key(top._generator())
+            drawn = unpack(rbm._machine().mirrored.sample_hidden(states, key))
+        return self.input_scaling_.undo(lower[0].inverse_transform(drawn))
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.rbms_[-1].components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(getattr(self, "rbms_", None))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class SupervisedDBN(Stack, NetworkModel):
+    """What the classifier and the regressor share. `DBNClassifier` describes the parameters."""
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (256, 256),
+        *,
+        pretrain_iter: int = 20,
+        rbm_params: dict[str, Any] | None = None,
+        max_iter: int = 50,
+        solver: str = "adam",
+        learning_rate: str = "linear",
+        learning_rate_init: float = 0.002,
+        batch_size: int = 100,
+        alpha: float = 0.0,
+        weight_decay: float = 0.0,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.pretrain_iter = pretrain_iter
+        self.rbm_params = rbm_params
+        self.max_iter = max_iter
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.batch_size = batch_size
+        self.alpha = alpha
+        self.weight_decay = weight_decay
+        self.dropout = dropout
+        self.input_dropout = input_dropout
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, X_unlabeled: Any = None, sample_weight: Any = None) -> Self:
+        """Pre-train on X and `X_unlabeled`, set the output layer, and fine-tune on X and y."""
+        self.__dict__.pop("coefs_", None)
+        self.rbms_ = []
+        settings = Settings.of(self, title="Fine-tuning")
+        rows = check_rows(self, X, reset=True)
+        weights = check_row_weights(sample_weight, rows.n_rows)
+        generator = as_generator(self.random_state)
+        self.input_scaling_ = Scaling.identity(rows.n_columns)
+        unscaled = self._examples(rows, y, weights)  # type: ignore[attr-defined]
+        try:
+            self._pretrain(rows, weights, X_unlabeled, generator)
+            examples = Examples(self.input_scaling_.source(rows), unscaled.targets, weights)
+            coefs, intercepts = hidden = self._recognition_layers()
+            coef, intercept = least_squares_layer(hidden, examples, self.n_outputs_, generator)
+        except KeyboardInterrupt:
+            self._keep_pretrained(generator)
+            raise
+        sizes, start = tuple(map(len, intercepts)), ([*coefs, coef], [*intercepts, intercept])
+        self._train(examples, sizes, "logistic", settings, generator, start)
+        return self
+
+    def _keep_pretrained(self, generator: np.random.Generator) -> None:
+        """Leave the layers so far as a network, under an output layer that has learnt nothing."""
+        if self.rbms_:
+            coefs, intercepts = self._recognition_layers()
+            blank = np.zeros((len(intercepts[-1]), self.n_outputs_), np.float32)
+            self.coefs_, self.intercepts_ = [*coefs, blank], [*intercepts, blank[0].copy()]
+            self.activation_, self._run = "logistic", Run(generator)
+
+
+class DBNClassifier(NetworkClassifier, SupervisedDBN):
+    """A deep belief network that classifies.
+
+    A stack of RBMs is pre-trained by CD-1, the output layer is set by least squares, and the whole
+    is fine-tuned by backpropagation. The data may have any scale.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : tuple of int
+    pretrain_iter : int
+        Epochs for each RBM; 0 leaves them random.
+    rbm_params : dict, optional
+        Other parameters for every `RBM`.
+    max_iter : int
+        Epochs of fine-tuning.
+    solver, learning_rate, learning_rate_init, batch_size, alpha, weight_decay, dropout, \
+input_dropout, early_stopping, validation_fraction, n_iter_no_change
+        Of fine-tuning, as in `MLPClassifier`.
+    verbose : int
+    random_state : int, Generator or RandomState, optional
+
+    Attributes
+    ----------
+    rbms_ : list of RBM
+        As pre-training left them.
+    coefs_, intercepts_ : list of ndarray
+        The fine-tuned layers, which act on the rows as `input_scaling_` maps them.
+    loss_curve_ : list of float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = DBNClassifier((100,), random_state=0).fit(X[:300], y[:300], X_unlabeled=X[300:])
+    >>> model.score(X[300:], y[300:]) > 0.8
+    True
+    """
+
+
+class DBNRegressor(NetworkRegressor, SupervisedDBN):
+    """A deep belief network with linear outputs. The parameters are those of `DBNClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> DBNRegressor((100,), random_state=0).fit(X, y).score(X, y) > 0.8
+    True
+    """

@@ -1,0 +1,78 @@
+"""Greedy layer-wise pre-training: a stack of RBMs, each fitted to the hidden states of the last."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastrbm._core.parameters import check_int
+from fastrbm._core.rows import Rows, as_rows, check_rows
+from fastrbm._core.saveable import Model
+from fastrbm._core.scaling import Scaling, unit_scaling
+from fastrbm._core.seeds import draw_key
+from fastrbm.boltzmann.rbm import RBM
+from fastrbm.boltzmann.sources import compact
+from fastrbm.feedforward.base import Layers, check_layer_sizes
+
+
+class Stack(Model):
+    """An estimator that starts from `rbms_`, the first of which reads `input_scaling_`'s rows."""
+
+    hidden_layer_sizes: Any
+    pretrain_iter: int
+    rbm_params: dict[str, Any] | None
+    verbose: int
+
+    def _pretrain(
+        self,
+        rows: Rows,
+        weights: np.ndarray | None,
+        X_unlabeled: Any,
+        generator: np.random.Generator,
+        generative: bool = False,
+    ) -> None:
+        """Set `input_scaling_` and `rbms_`. After Ctrl-C, the stack ends at the layer in hand.
+
+        The top of a `generative` stack will be sampled from, and so learns by persistent chains.
+        """
+        sizes = check_layer_sizes(self.hidden_layer_sizes)
+        check_int("The number of hidden layers", len(sizes))
+        if X_unlabeled is not None:
+            extra = check_rows(self, X_unlabeled, reset=False)
+            rows = _joined(rows, extra)
+            if weights is not None:
+                weights = np.append(weights, np.full(extra.n_rows, weights[weights > 0].mean()))
+        if weights is not None and not weights.all():  # absent rows must not use up random draws
+            rows, weights = as_rows(rows.data[weights > 0]), weights[weights > 0]
+        self.input_scaling_: Scaling = unit_scaling([rows], weights)
+        self.rbms_: list[RBM] = []
+        data = compact(self.input_scaling_.source(rows))
+        for size in sizes:
+            if self.rbms_:  # drawn, not averaged: states are sparse, and take one bit each
+                data = self.rbms_[-1]._machine().sample_hidden(data, draw_key(generator))
+            method = "pcd" if generative and len(self.rbms_) == len(sizes) - 1 else "cd"
+            rbm = self._new_rbm(size, method, draw_key(generator))
+            rbm.n_features_in_ = data.n_columns
+            try:
+                rbm._fit(data, weights)
+            finally:
+                if rbm.__sklearn_is_fitted__():
+                    self.rbms_.append(rbm)
+
+    def _new_rbm(self, size: int, method: str, seed: int) -> RBM:
+        n_epochs = check_int("pretrain_iter", self.pretrain_iter, 0)
+        rbm = RBM(size, method=method, n_iter=n_epochs, verbose=self.verbose, random_state=seed)
+        return rbm.set_params(**(self.rbm_params or {}))
+
+    def _recognition_layers(self) -> Layers:
+        """The stack's upward weights and biases, as the layers of a network."""
+        machines = [rbm._machine() for rbm in self.rbms_]
+        return [each.weights for each in machines], [each.hidden_bias for each in machines]
+
+
+def _joined(*parts: Rows) -> Rows:
+    data: Sequence[Any] = [rows.data for rows in parts]
+    if any(rows.is_sparse for rows in parts):
+        return as_rows(sparse.vstack([sparse.csr_array(part) for part in data]))
+    return as_rows(np.vstack(data))

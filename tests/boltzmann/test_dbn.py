@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from fastrbm import DBN, DBNClassifier, DBNRegressor
+from fastrbm._core.rows import as_rows
+from fastrbm._native.layer import Source
+from fastrbm._native.network import Examples
+from fastrbm.boltzmann import readout
+from tests.boltzmann.machines import BATCHED_CHECKS
+from tests.contract.cases import clusters
+from tests.contract.support import interrupt
+
+DIGITS, LABELS = load_digits(return_X_y=True)
+
+
+def test_the_defaults_classify_digits_as_they_come():
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    assert cross_val_score(DBNClassifier(random_state=0), DIGITS, LABELS, cv=folds).mean() >= 0.97
+
+
+def test_the_output_layer_is_the_weighted_ridge_solution():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.random((3000, 9)), rng.normal(size=(3000, 2)), rng.random(3000)
+    layer = rng.normal(size=(9, 6)), rng.normal(size=6)
+    examples = Examples(Source.of_rows(as_rows(X)), Source.of_rows(as_rows(y)), weights)
+    coef, intercept = readout.least_squares_layer(([layer[0]], [layer[1]]), examples, 2, rng)
+    features = expit(X @ layer[0] + layer[1])
+    penalty = readout.RIDGE * np.cov(features.T, aweights=weights, ddof=0).diagonal().mean()
+    ridge = Ridge(penalty).fit(features, y, weights / weights.sum())
+    assert_allclose(coef.T, ridge.coef_, atol=1e-4)
+    assert_allclose(intercept, ridge.intercept_, atol=1e-4)
+
+
+def test_unlabelled_rows_are_pretrained_on():
+    model = DBNClassifier((20,), pretrain_iter=1, max_iter=1)
+    model.fit(DIGITS[:50], LABELS[:50], X_unlabeled=2 * DIGITS[50:])
+    assert model.rbms_[0].n_rows_seen_ == len(DIGITS)
+    assert model.input_scaling_.apply(2 * DIGITS).max() == 1
+
+
+@pytest.mark.parametrize("sizes", [(30,), (30, 20), (30, 20, 20)])
+def test_samples_resemble_the_data(sizes):
+    X = 255 * clusters(600)[0]
+    samples = DBN(sizes, pretrain_iter=40, random_state=0).fit(X).sample(100, 200)
+    prototypes = [np.median(X[clusters(600)[1] == label], axis=0) for label in range(3)]
+    distances = np.abs(samples[:, None] - prototypes).mean(axis=2).min(axis=1)
+    assert distances.mean() < 0.15 * 255  # the data: 0.08; independent pixels: over 0.25
+
+
+def test_ctrl_c_in_pretraining_keeps_the_layers_so_far():
+    model = DBNClassifier((20, 10), pretrain_iter=10**9)
+    interrupt(lambda: model.fit(DIGITS, LABELS))
+    assert len(model.rbms_) == 1
+    assert model.rbms_[0].n_updates_ > 0
+    assert_allclose(model.predict_proba(DIGITS), 0.1)
+
+
+SMALL = {"hidden_layer_sizes": (30,), "pretrain_iter": 3}
+
+
+@parametrize_with_checks(
+    [DBN(**SMALL), DBNClassifier(**SMALL, max_iter=5), DBNRegressor(**SMALL, max_iter=5)],
+    expected_failed_checks=lambda _: BATCHED_CHECKS,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
