@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+
+MOVES: tuple[str, ...]
+SCANS: tuple[str, ...]
+
+def one_per_point(values: Any, n: int) -> np.ndarray: ...
+def evaluate(capsule: Any, points: np.ndarray, n_threads: int) -> np.ndarray: ...
+def walk(
+    walkers: Any, n_steps: int, record: Any, n_threads: int
+) -> tuple[int, np.ndarray] | None: ...
+def sweep_normal(sampler: Any, n_steps: int, record: Any, n_threads: int) -> None: ...

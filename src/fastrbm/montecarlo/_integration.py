@@ -1,0 +1,189 @@
+"""Integrals in any dimension, as means over random points."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.stats import qmc
+
+from fastrbm._core.estimate import Estimate
+from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm.montecarlo._averages import Average, check_stderr, next_size
+from fastrbm.montecarlo._partial import keeping
+from fastrbm.montecarlo._sources import Source
+from fastrbm.montecarlo._target import Target, describe, is_compiled
+
+METHODS = ("mean", "hit_or_miss", "importance", "qmc")
+N_SCRAMBLES = 32  # enough for their spread to give a normal interval
+
+
+def integrate(
+    f: Any,
+    bounds: Any = None,
+    n_points: int = 2**17,
+    *,
+    method: str | None = None,
+    height: float | None = None,
+    distribution: Any = None,
+    stderr: Any = None,
+    max_points: int = 10**8,
+    rng: Seed = None,
+) -> Estimate:
+    """The integral of `f`, with its standard error, in constant memory.
+
+    Parameters
+    ----------
+    f : callable
+        From (n, dim) points to (n,) values, or to (n, k) for several integrands. Or a compiled
+        function of one point, as in `metropolis`.
+    bounds : sequence of (low, high)
+        The box. With `distribution` its sides may be open, and the default is all space.
+    n_points : int
+    method : {"mean", "hit_or_miss", "importance", "qmc"}, optional
+        The mean of `f` at uniform points, which is the default; the share of points under its
+        graph; the mean of `f` over the density of `distribution`; or the mean over 32 scrambled
+        Sobol' sequences, each a power of two long, which is far more accurate for a smooth `f`.
+    height : float, optional
+        For "hit_or_miss", which it implies: a bound on abs(f), by default 1.
+    distribution : SciPy distribution, optional
+        For "importance", which it implies. It must be positive wherever `f` is not 0.
+    stderr : float or array, optional
+        Take more points until the standard error is this small, or `max_points` is reached.
+    max_points : int
+    rng : int or Generator, optional
+
+    Warns
+    -----
+    AccuracyWarning
+        If `stderr` was not reached, or one point makes much of the variance.
+
+    Examples
+    --------
+    >>> area = integrate(lambda x: (x**2).sum(axis=1) < 1, [(-1, 1), (-1, 1)], method="qmc", rng=0)
+    >>> print(round(area.value, 2))
+    3.14
+    """
+    if method is None:
+        implied = "mean" if height is None else "hit_or_miss"
+        method = implied if distribution is None else "importance"
+    check_choice("method", method, METHODS)
+    if (method == "importance") != (distribution is not None):
+        raise ValueError('A distribution and method="importance" go together.')
+    if height is not None and method != "hit_or_miss":
+        raise ValueError('height is for method="hit_or_miss".')
+    n_points = check_int("n_points", n_points, 2, 2**50)
+    max_points = check_int("max_points", max_points, high=2**50)
+    wanted, generator, source = (
+        check_stderr(stderr),
+        as_generator(rng),
+        Source(bounds, distribution),
+    )
+
+    integrand = _checked(f, source.n_dims)
+    if method == "hit_or_miss":
+        height = check_real("height", 1.0 if height is None else height, ends="()")
+        integrand = _hits(integrand, height, generator)
+    rule = (SobolRule if method == "qmc" else RandomRule)(integrand, source, generator)
+    with keeping(rule.estimate):
+        while rule.values.n < n_points:
+            rule.extend(n_points)
+            n_points = next_size(rule.values.n, rule.estimate().stderr, wanted, max_points)
+    rule.values.warn_if_lopsided()
+    return rule.estimate()
+
+
+Integrand = Callable[[np.ndarray], np.ndarray]
+
+
+class RandomRule:
+    """The mean of f / q at independent points of density q."""
+
+    def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
+        self.f, self.source, self.generator, self.values = f, source, generator, Average()
+        self.volume = 1.0
+        if source.distribution is None:
+            with np.errstate(over="ignore"):
+                volume = np.prod(source.high - source.low)
+            self.volume = check_real("The volume of the box", volume, ends="()")
+
+    def extend(self, n_points: int) -> None:
+        while n := min(self.source.block, n_points - self.values.n):
+            points, densities = self.source.draw(n, self.generator)
+            if self.source.distribution is None:
+                self.values.add(self.f(points))
+                continue
+            if not len(points) and not self.values.n:
+                raise ValueError(f"None of {n} draws of the distribution lies within the bounds.")
+            values = np.zeros((n, *np.shape(self.values.mean)))  # for the points out of bounds
+            if len(points):
+                if not densities.all():
+                    raise ValueError("The density of the distribution underflows at its own draws.")
+                ratios = (self.f(points).T / densities).T
+                values = np.concatenate([ratios, np.zeros((n - len(points), *ratios.shape[1:]))])
+            self.values.add(values)
+
+    def estimate(self) -> Estimate:
+        return Estimate(self.volume * self.values.mean, self.volume * self.values.stderr)
+
+
+class SobolRule(RandomRule):
+    """Points within a sequence are not independent, but the means of the sequences are."""
+
+    def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
+        super().__init__(f, source, generator)
+        self.sequences = [
+            qmc.Sobol(source.n_dims, bits=52, rng=draw_key(generator)) for _ in range(N_SCRAMBLES)
+        ]
+        self.means: Any = 0.0
+
+    def extend(self, n_points: int) -> None:
+        """Double each sequence, or start it: only a power of two of its points is balanced."""
+        length = self.values.n // N_SCRAMBLES
+        goal = 2 * length or 1 << ((n_points - 1) // N_SCRAMBLES).bit_length()
+        n = min(goal - length, 1 << (self.source.block.bit_length() - 1))
+        for n_blocks in range(length // n + 1, goal // n + 1):
+            blocks = (self.source.place(sequence.random(n)) for sequence in self.sequences)
+            means = [self.values.add(self.f(points)) for points in blocks]
+            self.means = self.means + (np.array(means) - self.means) / n_blocks
+
+    def estimate(self) -> Estimate:
+        average = Average()
+        if np.ndim(self.means):
+            average.add(self.volume * self.means)
+        return average.estimate()
+
+
+def _checked(f: Any, n_dims: int) -> Integrand:
+    function = Target("f", f, n_dims) if is_compiled(f) else f
+
+    def integrand(points: np.ndarray) -> np.ndarray:
+        values = np.asarray(function(points))
+        if values.shape[:1] != (len(points),) or values.ndim > 2 or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"f must give real values as ({len(points)},) or ({len(points)}, k) for "
+                f"{len(points)} points, not {values.dtype} values as {values.shape}."
+            )
+        if not np.isfinite(values).all():
+            point = points[np.argwhere(~np.isfinite(values))[0, 0]]
+            if isinstance(function, Target):
+                function.replay(point)
+            raise ValueError(f"f is NaN or infinite at {describe(point)}.")
+        return np.asarray(values[:, 0] if values.shape[1:] == (1,) else values, float)
+
+    return integrand
+
+
+def _hits(f: Integrand, height: float, generator: np.random.Generator) -> Integrand:
+    """`height`, with the sign of f, where a random level lies under the graph; elsewhere 0."""
+
+    def integrand(points: np.ndarray) -> np.ndarray:
+        values = f(points)
+        sizes = np.abs(values)
+        if sizes.max() > height:
+            point = describe(points[np.argwhere(sizes == sizes.max())[0, 0]])
+            raise ValueError(f"abs(f) is {sizes.max():g} at {point}, above height={height:g}.")
+        levels = height * generator.random(len(values))
+        return np.copysign(height, values) * (levels < sizes.T).T
+
+    return integrand

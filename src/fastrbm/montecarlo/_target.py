@@ -1,0 +1,157 @@
+"""The user's function: vectorised Python, or compiled for one point."""
+
+import ctypes
+import math
+import sys
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import LowLevelCallable
+
+from fastrbm._core.slices import FIRST_SLICE, slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native import chains as native
+
+SIGNATURES = (
+    "double (int, double *, void *)",
+    "double (int, double const *, void *)",
+    "double (int, double *)",
+    "double (int, double const *)",
+)
+
+
+def is_compiled(function: Any) -> bool:
+    return _is_numba(function) or isinstance(function, LowLevelCallable | ctypes._CFuncPtr)  # type: ignore[attr-defined]
+
+
+class Target:
+    """A function of points with `n_dims` coordinates, whose values count `sign` times.
+
+    The function is given points of `dtype`. `work` is what one point took it, in nanoseconds.
+    """
+
+    def __init__(
+        self, name: str, function: Any, n_dims: int, sign: float = 1.0, dtype: Any = float
+    ) -> None:
+        self._arguments = name, function, n_dims, sign, dtype
+        self.name, self.function, self.sign, self.work = name, function, sign, FIRST_SLICE
+        self.capsule: Any = None
+        self._raising: Callable[[np.ndarray], Any] | None = None
+        # Numba's own thread pool aborts the process if two threads enter it.
+        self._has_threads = bool(getattr(function, "targetoptions", {}).get("parallel"))
+        dtype = np.dtype(dtype)
+        if _is_numba(function):
+            self._compiled, self._raising = _guard(function, n_dims, dtype)
+            self.capsule = _capsule(self._compiled.ctypes)
+        elif is_compiled(function):
+            if _calls_python(function):
+                raise TypeError(
+                    f"{name} is a Python function behind ctypes, which would hide its exceptions. "
+                    "Pass a vectorised Python function or a Numba function."
+                )
+            self.capsule = _capsule(function)
+        elif not callable(function):
+            raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
+        elif dtype.type is not np.float64:
+            self.function = lambda points: function(points.astype(dtype))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Target, self._arguments, {"work": self.work}
+
+    def __deepcopy__(self, memo: Any) -> "Target":
+        return self
+
+    def n_threads(self, work: float) -> int:
+        return 1 if self._has_threads else n_threads(work)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """`sign` times the value at each row of `points`."""
+        if self.capsule is None and len(points) == points.shape[1] > 1:
+            # On a square array, a function of one point would return the right number of values.
+            return self(np.concatenate([points, points[:1]]))[:-1]
+        points, values = np.array(points, float, order="C"), np.empty(len(points))
+        runs = [(0, len(points))] if self.capsule is None else slices(len(points), self.work)
+        for start, stop in runs:
+            began, n_points = time.perf_counter_ns(), stop - start
+            if self.capsule is None:
+                values[:] = native.one_per_point(self.function(points), n_points).ravel()
+            else:
+                threads = self.n_threads(self.work * n_points if start else 0)
+                values[start:stop] = native.evaluate(self.capsule, points[start:stop], threads)
+            self.work = (time.perf_counter_ns() - began) / n_points
+        return self.sign * values
+
+    def replay(self, point: np.ndarray) -> None:
+        """Raise the exception, if there was one, that a Numba function reported as NaN."""
+        if self._raising:
+            self._raising(point.copy())
+
+    def invalid(self, point: np.ndarray, place: str = "") -> ValueError:
+        """The error for a value that is no log-density or energy."""
+        self.replay(point)
+        infinity = "+inf" if self.sign > 0 else "-inf"
+        return ValueError(f"{self.name} is NaN or {infinity} at {describe(point)}{place}.")
+
+
+def describe(point: Any) -> str:
+    """A point with all its digits, so that the user can paste it into their function."""
+    return np.array2string(np.asarray(point), separator=", ", floatmode="unique", threshold=100)
+
+
+def _is_numba(function: Any) -> bool:
+    return "numba" in sys.modules and type(function).__module__.startswith("numba.core.")
+
+
+def _calls_python(function: Any) -> bool:
+    kept = getattr(getattr(function, "function", function), "_objects", None) or {}
+    return any(type(item).__name__ == "CThunkObject" for item in kept.values())
+
+
+def _capsule(function: Any) -> Any:
+    if not isinstance(function, LowLevelCallable) and function.argtypes is not None:
+        function = LowLevelCallable(function)
+    if getattr(function, "signature", None) not in SIGNATURES:
+        raise TypeError(
+            "A compiled function must be double f(int n, const double *x, void *data), with "
+            f"its types declared, not {getattr(function, 'signature', function)}."
+        )
+    return tuple.__getitem__(function, 0)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any]:
+    """A Numba function as a C function that gives NaN where it raises, and as one that raises.
+
+    A bare `cfunc` returns 0 when it raises, which is a valid value. The length of the point is a
+    constant here, so that the compiler can unroll the user's loops.
+    """
+    import numba
+    from numba import types
+
+    arguments = types.intc, types.CPointer(types.double), types.voidptr
+    if hasattr(function, "ctypes"):  # a cfunc: its exceptions can only be caught in its source
+        _capsule(function.ctypes)
+        n_arguments = len(function.ctypes.argtypes)
+        source = numba.njit(types.double(*arguments[:n_arguments]))(function.__wrapped__)
+        at_point = numba.njit(lambda x: source(*(n_dims, x.ctypes, np.uintp(0))[:n_arguments]))
+    elif dtype.type is np.float64:
+        at_point = function
+    else:
+        at_point = numba.njit(lambda x: function(x.astype(dtype)))
+
+    def guarded(n: int, x: Any, data: Any) -> float:
+        try:
+            return at_point(numba.carray(x, n_dims))
+        except Exception:
+            return math.nan
+
+    try:
+        return numba.cfunc(types.double(*arguments))(guarded), at_point
+    except numba.TypingError as error:
+        raise TypeError(
+            "A Numba function must map one point, a float64 vector, to one number. "
+            "Numba's own account of the mismatch is above."
+        ) from error

@@ -1,0 +1,75 @@
+"""The state of Metropolis chains, as csrc/chains/walk.h steps it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastrbm._native import chains as native
+from fastrbm.montecarlo._sampler import Record, Sampler
+from fastrbm.montecarlo._target import Target
+
+Proposal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+FIXED = (1.0, 1.0)
+
+
+@dataclass(kw_only=True, eq=False)
+class Walkers(Sampler):
+    """Each chain is one replica per beta, in neighbouring rows; the first gives the draws.
+
+    A step adds `widths * (factor @ move)` to a point, and then multiplies the widths by the first
+    of `adaptation` if it was accepted and by the second if not.
+    """
+
+    target: Target
+    values: np.ndarray  # the log-densities at `points`
+    widths: np.ndarray
+    move: str | Proposal
+    scan: str = "all"
+    factor: np.ndarray | None = None  # lower triangular, with rows of length 1
+    adaptation: tuple[float, float] = FIXED
+    betas: np.ndarray = field(default_factory=lambda: np.ones(1))
+    schedule: np.ndarray | None = None  # annealing: the beta that leads to each draw
+    best_points: np.ndarray | None = None
+    best_values: np.ndarray | None = None
+
+    PER_CHAIN = (
+        *("points", "values", "widths", "n_accepted", "n_swapped"),
+        *("best_points", "best_values"),
+    )
+
+    def __post_init__(self) -> None:
+        self.n_accepted = np.zeros(len(self.points), np.int64)
+        self.n_swapped = np.zeros(len(self.points), np.int64)
+
+    @property
+    def n_chains(self) -> int:
+        return len(self.points) // len(self.betas)
+
+    @property
+    def acceptance_rate(self) -> np.ndarray:
+        return self.by_rung(self.n_accepted)[:, 0] / max(self.step, 1)
+
+    @property
+    def swap_rate(self) -> np.ndarray:
+        return self.by_rung(self.n_swapped)[:, :-1].mean(axis=0) / max((self.step + 1) // 2, 1)
+
+    @property
+    def work(self) -> float:
+        own = 0.0 if isinstance(self.move, str) else 1e7  # the user's move may take any time
+        return own + len(self.points) * (self.target.work + self.n_dims * (2 + self.n_dims / 20))
+
+    def by_rung(self, rows: np.ndarray) -> np.ndarray:
+        """A view of an array of replicas as (chain, rung, ...)."""
+        return rows.reshape(self.n_chains, len(self.betas), *rows.shape[1:])
+
+    def restart(self, generator: np.random.Generator) -> None:
+        super().restart(generator)
+        self.n_accepted[:] = self.n_swapped[:] = 0
+
+    def advance(self, n_steps: int, record: Record) -> None:
+        failure = native.walk(self, n_steps, record, self.target.n_threads(self.work * n_steps))
+        if failure:
+            replica, point = failure
+            chain = self.first_chain + replica // len(self.betas)
+            raise self.target.invalid(point, f", which chain {chain} proposed")

@@ -1,0 +1,166 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from fastrbm.montecarlo import AccuracyWarning, chi_square, estimate, integrate
+from tests.montecarlo.targets import agrees, compiled_normal, coverage, normal
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def square(x):
+    return x[:, 0] ** 2
+
+
+def waits(n, rng):
+    return rng.exponential(size=n)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "hit_or_miss"},
+        {"distribution": stats.multivariate_normal(0.8, 0.25)},
+        {"stderr": 0.003},
+        pytest.param({"method": "qmc"}, marks=pytest.mark.slow),
+    ],
+)
+def test_intervals_of_integrals_cover_the_truth(options):
+    share = coverage(lambda seed: integrate(square, (0, 1), 1000, rng=seed, **options), 1 / 3)
+    assert 0.90 <= share <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("options", "truth"), [({}, 1), ({"stderr": 0.01}, 1), ({"statistic": np.median}, np.log(2))]
+)
+def test_intervals_of_estimates_cover_the_truth(options, truth):
+    assert (
+        0.90 <= coverage(lambda seed: estimate(waits, 10, 99, rng=seed, **options), truth) <= 0.99
+    )
+
+
+@pytest.mark.parametrize("method", ["mean", "qmc"])
+def test_integrands_of_any_size_at_once(method):
+    sizes = np.array([1, 1e60, 1e-200, 1e200])
+    result = integrate(lambda x: x**2 * sizes, (0, 3), method=method, rng=0)
+    assert agrees(result, 9 * sizes)
+    assert_allclose(result.stderr / sizes, result.stderr[0], rtol=1e-4)
+    constant = integrate(lambda x: np.tile([0, 1, 1e60], (len(x), 1)), (0, 2), method=method)
+    assert_array_equal(constant.value, [0, 2, 2e60])
+    assert_array_equal(constant.stderr, 0)
+
+
+def test_an_offset_costs_no_digits():
+    plain, offset = (integrate(lambda x, c=c: x + c, (0, 1), rng=0) for c in (0, 1e9))
+    assert offset.stderr == pytest.approx(plain.stderr, rel=1e-5)
+    assert plain.stderr == pytest.approx((12 * 2**17) ** -0.5, rel=0.01)
+
+
+def test_hit_or_miss_with_signs_and_a_low_box():
+    assert agrees(integrate(lambda x: x**3, (-1, 2), height=8, rng=0), 15 / 4)
+    with pytest.raises(ValueError, match="above height=4"):
+        integrate(lambda x: x**3, (-1, 2), height=4)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "bounds", "truth"),
+    [
+        (stats.norm(4), (4, np.inf), stats.norm.sf(4)),
+        (stats.Normal(sigma=2), [(0, None)] * 3, 1 / 8),
+        (stats.multivariate_t([0, 0], df=4), None, 1),
+    ],
+)
+def test_importance_sampling(distribution, bounds, truth):
+    def density(x):
+        return np.exp(normal(x)) / (2 * np.pi) ** (x.shape[1] / 2)
+
+    result = integrate(density, bounds, distribution=distribution, rng=0)
+    assert agrees(result, truth)
+    assert result.stderr < 0.02 * truth
+
+
+def test_quasi_monte_carlo_gains_digits_and_stops_at_an_error():
+    plain = integrate(compiled_normal, [(0, 1)] * 3, 1000, rng=0)
+    quasi = integrate(compiled_normal, [(0, 1)] * 3, 1000, method="qmc", stderr=1e-6, rng=0)
+    assert agrees(plain, -0.5)
+    assert agrees(quasi, -0.5)
+    assert quasi.stderr <= 1e-6
+
+
+def test_integration_takes_constant_memory():
+    tracemalloc.start()
+    try:
+        integrate(square, (0, 1), 3_000_000)
+        assert tracemalloc.get_traced_memory()[1] < 3e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_doubtful_error_bars_warn():
+    with pytest.warns(AccuracyWarning, match="limit"):
+        integrate(square, (0, 1), 100, stderr=1e-9, max_points=1000)
+    with pytest.warns(AccuracyWarning, match="unreliable"):
+        integrate(lambda x: x**-0.95, (0, 1), rng=0)
+    with pytest.warns(AccuracyWarning, match="unreliable"):
+        estimate(lambda n, rng: rng.standard_cauchy(n), rng=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"f": np.sum}, "must give real values"),
+        ({"f": lambda x: x * 1j}, "must give real values"),
+        ({"f": lambda x: np.where(x < 0.5, np.nan, x)}, r"NaN or infinite at \[0\.[0-4]"),
+        ({"bounds": (0, np.inf)}, "finite"),
+        ({"bounds": [(0, 10)] * 400}, "volume"),
+        ({"method": "importance"}, "go together"),
+        ({"distribution": stats.norm(50)}, "within the bounds"),
+        ({"stderr": 0}, "stderr must be positive"),
+    ],
+)
+def test_bad_integrals_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        integrate(**{"f": square, "bounds": (0, 1), **options})
+
+
+def test_the_sampling_distribution_of_a_mean_is_normal():
+    result = estimate(lambda n, rng: rng.random((n, 2)) * [1, 2], 2000, 100, rng=0)
+    assert agrees(result, [0.5, 1])
+    assert result.n_draws == 200_000
+    means = result.sampling_distribution[:, 0]
+    assert chi_square(means, stats.norm(0.5, 1200**-0.5)).pvalue > 1e-5
+    assert chi_square(means, stats.norm(0.5, 600**-0.5)).pvalue < 1e-5
+
+
+def test_a_statistic_is_free_of_the_bias_of_small_samples():
+    assert agrees(estimate(waits, 5000, 4, statistic=np.var, rng=0), 1)
+
+
+def test_an_interrupted_simulation_keeps_its_samples():
+    blocks = iter(range(3))
+    with pytest.raises(StopIteration) as caught:
+        estimate(lambda n, rng: np.full(n, next(blocks)), sample_size=10**5)
+    assert caught.value.partial_result.value == 1
+
+
+def test_chi_square_equals_scipys_on_a_die():
+    rolls = np.random.default_rng(0).integers(1, 7, 600)
+    expected = stats.chisquare(np.bincount(rolls)[1:]).pvalue
+    for die in (stats.randint(1, 7), dict.fromkeys(range(1, 7), 1 / 6)):
+        assert chi_square(rolls, die).pvalue == pytest.approx(expected)
+        assert chi_square([*rolls, 7], die).pvalue == 0
+        assert chi_square([*rolls, 2.5], die).pvalue == 0
+        assert chi_square([*rolls, *[6] * 100], die).pvalue < 1e-5
+
+
+def test_chi_square_p_values_are_uniform():
+    samples = np.random.default_rng(0).poisson(3, (100, 300))
+    poisson = stats.poisson(3)
+    p_values = [chi_square(sample, poisson).pvalue for sample in samples]
+    assert stats.kstest(p_values, "uniform").pvalue > 1e-5
+    with pytest.raises(ValueError, match="too few bins"):
+        chi_square(samples[0, :5], poisson)
