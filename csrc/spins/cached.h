@@ -1,0 +1,220 @@
+/* A unit per vector lane, with every chain's fields cached: for dense graphs and for few chains.
+ * A visit that flips nothing costs a share of a vector comparison, and a flip adds a row of J. */
+#pragma once
+
+#include "core/threads.h"
+#include "spins/rule.h"
+
+enum {
+    BLOCK = 4 * LANES, /* units decided together */
+    REFRESH = 256,     /* sweeps after which the fields are rebuilt, to shed rounding error */
+};
+
+/* One chain during one sweep. */
+typedef struct {
+    int8_t *spins;
+    const int8_t *frozen;
+    float *fields;
+    Random random;
+    float half_temperature;
+    double change; /* of the energy */
+    bool moved;
+    /* The rows of J that are still to be added to the fields, and their factors. */
+    int n_pending;
+    const float *rows[BLOCK];
+    float steps[BLOCK];
+} Walker;
+
+/* Bit i is set where byte i of a block is negative. */
+INLINE uint64_t negative_bytes(const int8_t *bytes)
+{
+    uint64_t bits = 0;
+#ifdef X86
+    UNROLLED for (int i = 0; i < BLOCK; i += 16) bits |=
+        (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
+#else
+    for (int i = 0; i < BLOCK; i++)
+        bits |= (uint64_t)(bytes[i] < 0) << i;
+#endif
+    return bits;
+}
+
+/* Updates a block of units in turn. Their fields stay in registers, where one comparison finds the
+ * next unit to flip. The other fields wait for `add_pending`. */
+INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start)
+{
+    int64_t size = MIN(BLOCK, graph->n_units - start), stride = graph->stride;
+    uint64_t ahead = ~0ull >> (64 - size), down = negative_bytes(walker->spins + start), flips = 0;
+    if (walker->frozen)
+        ahead &= ~negative_bytes(walker->frozen + start);
+    walker->n_pending = 0;
+    if (!ahead)
+        return;
+    /* A unit that is up flips if f > t, and one that is down unless f > -t. */
+    vfloat fields[4], limits[4];
+    float steps[BLOCK];
+    Random random = walker->random;
+    UNROLLED for (int v = 0; v < 4; v++)
+    {
+        vfloat t = draw_thresholds(rule, &random, vsplat(walker->half_temperature),
+                                   vload(graph->slack + start + v * LANES));
+        limits[v] = vblend(down >> v * LANES, -t, t);
+        fields[v] = vload(walker->fields + start + v * LANES);
+        vstore(steps + v * LANES, vblend(down >> v * LANES, vsplat(2.0f), vsplat(-2.0f)));
+    }
+    walker->random = random;
+    const float *rows = graph->values + start * stride;
+    int8_t *spins = walker->spins + start;
+    int n_flips = 0;
+    for (;; n_flips++) {
+        uint64_t above = 0;
+        UNROLLED for (int v = 0; v < 4; v++) above |= (uint64_t)vless(limits[v], fields[v])
+                                                      << v * LANES;
+        uint64_t wanting = (above ^ down) & ahead;
+        if (!wanting)
+            break;
+        int64_t i = __builtin_ctzll(wanting);
+        const float *row = walker->rows[n_flips] = rows + i * stride;
+        float step = walker->steps[n_flips] = steps[i];
+        UNROLLED for (int v = 0; v < 4; v++) fields[v] += step * vload(row + start + v * LANES);
+        spins[i] = -spins[i];
+        flips |= wanting & -wanting;
+        ahead &= ~1ull << i;
+    }
+    if (!n_flips)
+        return;
+    /* The energy is quadratic: it moves by the steps times the mean of the old and new fields. */
+    vfloat change = {0};
+    UNROLLED for (int v = 0; v < 4; v++)
+    {
+        vfloat both = fields[v] + vload(walker->fields + start + v * LANES);
+        change += vblend(flips >> v * LANES, vload(steps + v * LANES), (vfloat){0}) * both;
+    }
+    walker->change += vsum(change) / 2;
+    walker->moved = true;
+    walker->n_pending = n_flips;
+}
+
+INLINE void add_pending_at(Walker *walkers, int n_walkers, int64_t column, int n_vectors)
+{
+    for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
+        if (!walker->n_pending)
+            continue;
+        vfloat sums[8];
+        float *fields = walker->fields + column;
+        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] = vload(fields + v * LANES);
+        for (int k = 0; k < walker->n_pending; k++)
+            UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
+                walker->steps[k] * vload(walker->rows[k] + column + v * LANES);
+        UNROLLED for (int v = 0; v < n_vectors; v++) vstore(fields + v * LANES, sums[v]);
+    }
+}
+
+/* Goes by strips of columns, so that the team shares a strip of the block's rows while it is in L1.
+ */
+static void add_pending(const GraphView *graph, Walker *walkers, int n_walkers)
+{
+    int64_t column = 0;
+    for (; column + BLOCK < graph->n_units; column += 2 * BLOCK)
+        add_pending_at(walkers, n_walkers, column, 8);
+    if (column < graph->n_units)
+        add_pending_at(walkers, n_walkers, column, 4);
+}
+
+static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers)
+{
+    for (int w = 0; w < n_walkers; w++)
+        memcpy(walkers[w].fields, graph->biases, graph->n_padded * sizeof(float));
+    for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
+        for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
+            walker->n_pending = (int)MIN(BLOCK, graph->n_units - start);
+            for (int i = 0; i < walker->n_pending; i++) {
+                walker->rows[i] = graph->values + (start + i) * graph->stride;
+                walker->steps[i] = walker->spins[start + i];
+            }
+        }
+        add_pending(graph, walkers, n_walkers);
+    }
+}
+
+static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, int rule)
+{
+    for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
+        for (int w = 0; w < n_walkers; w++)
+            decide_block(graph, walkers + w, rule, start);
+        add_pending(graph, walkers, n_walkers);
+    }
+}
+
+INLINE void add_sparse_row(const GraphView *graph, int64_t unit, float step, float *restrict fields)
+{
+    for (int64_t at = graph->starts[unit]; at < graph->starts[unit + 1]; at++)
+        fields[graph->columns[at]] += step * graph->values[at];
+}
+
+static void rebuild_sparse(const GraphView *graph, Walker *walker)
+{
+    memcpy(walker->fields, graph->biases, graph->n_padded * sizeof(float));
+    for (int64_t unit = 0; unit < graph->n_units; unit++)
+        add_sparse_row(graph, unit, walker->spins[unit], walker->fields);
+}
+
+static void sweep_sparse(GraphView graph, Walker *walker, int rule)
+{
+    int8_t *spins = walker->spins;
+    float *fields = walker->fields;
+    for (int64_t start = 0; start < graph.n_units; start += BLOCK) {
+        float thresholds[BLOCK], gain = 0;
+        UNROLLED for (int i = 0; i < BLOCK; i += LANES) vstore(
+            thresholds + i, draw_thresholds(rule, &walker->random, vsplat(walker->half_temperature),
+                                            vload(graph.slack + start + i)));
+        for (int64_t unit = start; unit < MIN(start + BLOCK, graph.n_units); unit++) {
+            float spin = spins[unit], push = spin * fields[unit];
+            if (push <= thresholds[unit - start] || (walker->frozen && walker->frozen[unit]))
+                continue;
+            add_sparse_row(&graph, unit, -2 * spin, fields);
+            spins[unit] = -spins[unit];
+            gain += push;
+            walker->moved = true;
+        }
+        walker->change -= 2 * gain;
+    }
+}
+
+static void run_cached(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
+                       Range members)
+{
+    Walker walkers[MAX_TEAM];
+    int64_t n = graph->n_padded, numbers[MAX_TEAM];
+    for (int64_t sweep = sweeps->start; sweep < sweeps->stop; sweep++) {
+        int n_walkers = 0;
+        for (int64_t chain = members.start; chain < members.stop; chain++) {
+            if (!is_moving(chains, chain, sweeps, sweep))
+                continue;
+            numbers[n_walkers] = chain;
+            Walker *walker = walkers + n_walkers++;
+            walker->spins = chains->spins + chain * n;
+            walker->frozen = chains->frozen ? chains->frozen + chain * n : NULL;
+            walker->fields = chains->fields + chain * n;
+            walker->random = open_streams(sweeps->key, (chains->first + chain) << 32, sweep);
+            walker->half_temperature = half_temperature(graph, chains, chain, sweeps, sweep);
+            walker->change = 0;
+            walker->moved = false;
+        }
+        if (!n_walkers)
+            break;
+        if (graph->form == FORM_DENSE) {
+            if (sweep % REFRESH == 0)
+                rebuild_dense(graph, walkers, n_walkers);
+            sweep_dense(graph, walkers, n_walkers, sweeps->rule);
+        } else
+            for (int w = 0; w < n_walkers; w++) {
+                if (sweep % REFRESH == 0)
+                    rebuild_sparse(graph, walkers + w);
+                sweep_sparse(*graph, walkers + w, sweeps->rule);
+            }
+        for (int w = 0; w < n_walkers; w++)
+            if (close_sweep(graph, chains, numbers[w], sweep, walkers[w].moved, walkers[w].change))
+                memcpy(chains->best + numbers[w] * n, walkers[w].spins, n);
+    }
+}

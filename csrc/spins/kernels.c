@@ -1,0 +1,47 @@
+#include "spins/cached.h"
+#include "spins/energy.h"
+#include "spins/lanes.h"
+
+static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
+                  int n_threads)
+{
+    bool in_lanes = graph->form == FORM_LANES || graph->form == FORM_PATTERNS, done = true;
+    /* A chain's path does not depend on its team, so the teams may follow the thread count. */
+    int64_t size = ROUND_UP(CEIL_DIV(chains->n_chains, n_threads), in_lanes ? 16 : 1);
+    size = MIN(size, MAX_TEAM);
+    int64_t n_teams = CEIL_DIV(chains->n_chains, size);
+#pragma omp parallel for num_threads(n_threads) if (n_teams > 1) schedule(static, 1)               \
+    reduction(&& : done)
+    for (int64_t team = 0; team < n_teams; team++) {
+        Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
+        if (in_lanes)
+            done = run_lanes(graph, chains, sweeps, members) && done;
+        else
+            run_cached(graph, chains, sweeps, members);
+    }
+    return done;
+}
+
+/* Neighbouring rungs trade temperatures with probability exp((1/Ta - 1/Tb) (Ea - Eb)). Even and odd
+ * pairs take turns, which carries a chain along the ladder faster than pairs drawn at random. */
+static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs, double temperature,
+                     uint64_t key, int64_t round)
+{
+    double *heats = chains->heats;
+    for (int64_t foot = 0; foot < chains->n_chains; foot += n_rungs) {
+        Random random = open_streams(key, (chains->first + foot) << 32, ~round);
+        vfloat log_u = {0};
+        for (int64_t pair = 0, rung = round % 2; rung + 1 < n_rungs; pair++, rung += 2) {
+            if (pair % LANES == 0)
+                log_u = vlog(random_uniform(&random));
+            int64_t *holder = holders + foot + rung, a = holder[0], b = holder[1];
+            double heat = heats[a], gap = (chains->energies[a] - chains->energies[b]) / temperature;
+            if (log_u[pair % LANES] < (1 / heat - 1 / heats[b]) * gap) {
+                heats[a] = heats[b], heats[b] = heat;
+                holder[0] = b, holder[1] = a;
+            }
+        }
+    }
+}
+
+DEFINE_KERNELS(SpinKernels, spin_kernels) = {sweep, exchange, energies};

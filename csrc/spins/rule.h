@@ -1,0 +1,63 @@
+/* What the kernels share: the update rule, and the books that each chain keeps.
+ *
+ * Under every rule a unit flips when s f > t. Only the threshold t differs, with u uniform:
+ *
+ *   Metropolis   t = T/2 ln u              probability min(1, exp(2 s f / T))
+ *   heat bath    t = T/2 ln (u / (1 - u))  probability logistic(2 s f / T)
+ *   threshold    t = 0, up to rounding     a tie keeps the unit as it is
+ *
+ * t does not depend on the state, so it is drawn ahead, a vector at a time. */
+#pragma once
+
+#include "core/random.h"
+#include "spins/api.h"
+
+enum { MAX_TEAM = 32 }; /* chains that one thread moves together */
+
+/* ln u to within 1e-4, in half the instructions of vlog. Read as an integer, the bits of a float
+ * 2^e m are 2^23 (127 + e + m - 1), which is linear in e; a quartic in m, fitted at Chebyshev
+ * nodes, supplies ln m - (m - 1) ln 2. Here the float is 2^31 u. */
+INLINE vfloat rough_log_uniform(Random *random)
+{
+    vint bits = (vint)to_float((vint)(random_words(random) >> 1));
+    vfloat m = (vfloat)((bits & 0x007fffff) | 0x3f800000);
+    vfloat rest = (((-0.05437093f * m + 0.43393244f) * m - 1.44059216f) * m + 2.09968934f) * m;
+    return to_float(bits) * (0.69314718f / 0x1p23f) +
+           (rest + (float)(-1.03857926 - 158 * 0.6931471806));
+}
+
+INLINE vfloat draw_thresholds(int rule, Random *random, vfloat half_temperature, vfloat slack)
+{
+    if (rule == RULE_THRESHOLD)
+        return slack;
+    if (rule == RULE_METROPOLIS) /* for annealing only; sampling is exact */
+        return half_temperature * rough_log_uniform(random);
+    vfloat u = random_uniform(random);
+    return half_temperature * vlog(u / (1 - u));
+}
+
+/* T/2, kept where its product with a logarithm is a normal float. */
+INLINE float half_temperature(const GraphView *graph, const ChainView *chains, int64_t chain,
+                              const Sweeps *sweeps, int64_t sweep)
+{
+    double t = sweeps->temperatures[sweep - sweeps->start] * chains->heats[chain] / graph->scale;
+    return (float)MIN(MAX(t / 2, 1e-30), 1e30);
+}
+
+/* A descent is over once a whole sweep has flipped nothing. */
+INLINE bool is_moving(const ChainView *chains, int64_t chain, const Sweeps *sweeps, int64_t sweep)
+{
+    return sweeps->rule != RULE_THRESHOLD || sweep == 0 || chains->n_moves[chain] == sweep;
+}
+
+/* Books a sweep that changed the energy by `change`. True if the state is the best so far. */
+INLINE bool close_sweep(const GraphView *graph, const ChainView *chains, int64_t chain,
+                        int64_t sweep, bool moved, double change)
+{
+    chains->n_moves[chain] = sweep + moved;
+    chains->energies[chain] += change * graph->scale;
+    if (!chains->best || !moved || chains->energies[chain] > chains->best_energies[chain])
+        return false;
+    chains->best_energies[chain] = chains->energies[chain];
+    return true;
+}

@@ -1,0 +1,89 @@
+"""Chains of spins on a graph, run in slices that Ctrl-C can come between."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.spins import ChainState, Graph
+
+TEAM = 32  # chains that a thread moves together
+SWAP_INTERVAL = 4  # sweeps between two rounds of replica exchange
+
+
+def batches(graph: Graph, start: int, stop: int, n_rungs: int = 1) -> Iterator[tuple[int, int]]:
+    """Cut ladders `start` to `stop` into batches that fill every thread but are quick to sweep."""
+    team = TEAM if graph.work < 5e6 or graph.form in ("lanes", "patterns") else 1
+    fill = team * n_threads()
+    size = max(1, fill * max(1, int(min(2e6 / graph.work, 4096) / fill)) // n_rungs)
+    for first in range(start, stop, size):
+        yield first, min(first + size, stop)
+
+
+class Chains:
+    """Chains number `first` onward, whose random streams are named by `key` and their numbers.
+
+    They start from `spins`, or at random. Units are clamped to `held` where that is not 0. With
+    a `ladder` of factors on the temperature, each run of `len(ladder)` chains trades them.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        n_chains: int,
+        key: int,
+        first: int = 0,
+        spins: np.ndarray | None = None,
+        held: np.ndarray | None = None,
+        ladder: np.ndarray | None = None,
+    ) -> None:
+        self.state = ChainState(graph, n_chains, first)
+        self.spins = self.state.spins
+        self.key, self.n_sweeps = key, 0
+        self.work = graph.work * n_chains
+        self.n_rungs = 1 if ladder is None else len(ladder)
+        if spins is not None:
+            self.spins[:] = spins
+        if held is not None:
+            self.state.clamp(held != 0)
+            np.copyto(self.spins, held, where=held != 0)
+        if spins is None:  # an infinite temperature tosses a coin for every free unit
+            self.state.sweep("heat-bath", key ^ 1, 0, np.array([np.inf]), n_threads(self.work))
+        if ladder is not None:
+            self.state.heats.reshape(-1, self.n_rungs)[:] = ladder
+
+    def sweep(self, rule: str, temperatures: np.ndarray) -> None:
+        """One sweep at each temperature, in one go."""
+        threads, done = n_threads(4 * self.work * min(len(temperatures), 16)), 0
+        while done < len(temperatures):
+            size = SWAP_INTERVAL - self.n_sweeps % SWAP_INTERVAL if self.n_rungs > 1 else None
+            part = temperatures[done:][:size]
+            self.state.sweep(rule, self.key, self.n_sweeps, part, threads)
+            self.n_sweeps += len(part)
+            done += len(part)
+            if size == len(part):
+                self.state.exchange(
+                    self.n_rungs, part[-1], self.key, self.n_sweeps // SWAP_INTERVAL
+                )
+
+    def run(self, rule: str, temperatures: np.ndarray) -> None:
+        """`sweep`, in slices."""
+        for start, stop in slices(len(temperatures), self.work):
+            self.sweep(rule, temperatures[start:stop])
+
+    def hold(self, temperature: float, n_sweeps: int) -> None:
+        """Heat-bath sweeps at one temperature."""
+        for start, stop in slices(n_sweeps, self.work):
+            self.sweep("heat-bath", np.full(stop - start, float(temperature)))
+
+    def descend(self, max_sweeps: int) -> np.ndarray:
+        """Flip what lowers the energy until nothing does; return each chain's sweeps with a flip.
+
+        Chains that descend take no sweeps of another rule.
+        """
+        for start, stop in slices(max_sweeps, self.work):
+            self.sweep("threshold", np.zeros(stop - start))
+            if self.state.n_moves.max() < self.n_sweeps:
+                break
+        return self.state.n_moves

@@ -1,0 +1,192 @@
+"""The Hopfield network: an associative memory of two-state patterns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.saveable import Model
+from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.slices import progress
+from fastrbm.spins import storage_rules
+from fastrbm.spins.coding import check_spins, from_spins, to_spins
+from fastrbm.spins.recall import Couplings, Dynamics, Recall, settle
+from fastrbm.spins.terms import fitted_weights
+
+RULES = ("hebb", "storkey", "projection")
+
+
+class Hopfield(Model):
+    """An associative memory of 0/1 or -1/+1 patterns, with energy ``-s'Ws / 2``.
+
+    Parameters
+    ----------
+    rule : {"hebb", "storkey", "projection"}, default="hebb"
+        How patterns are stored. Hebb's rule holds about 0.11 random patterns a unit, Storkey's 0.34
+        and the projection 0.46. The last two also cope with correlated patterns.
+    update : {"asynchronous", "synchronous"}, default="asynchronous"
+        Whether a sweep updates the units one at a time, in their order, or all at once.
+    temperature : float, default=0.0
+        At 0 a unit takes the sign of its field, and a tie leaves it as it is. Above 0 it turns on
+        with probability ``logistic(2 field / temperature)``, and all `max_sweeps` are run.
+    max_sweeps : int, default=100
+    random_state : int, Generator or RandomState, optional
+        For temperatures above 0.
+    verbose : int, default=0
+        Show the progress of a recall.
+
+    Attributes
+    ----------
+    patterns_ : int8 ndarray of shape (n_patterns, n_units)
+        In the coding in which they were given.
+    weights_ : ndarray of shape (n_units, n_units)
+        Symmetric, with a zero diagonal. Hebb's rule recalls from `patterns_` and stores no weights:
+        it gives a read-only matrix, and uses one that you assign.
+    off_value_ : int
+        0 or -1.
+
+    Examples
+    --------
+    >>> memory = Hopfield().fit([[1, 1, 1, 0, 0, 0], [1, 0, 1, 0, 1, 0]])
+    >>> memory.recall([1, 1, np.nan, 0, 0, np.nan])
+    array([1., 1., 1., 0., 0., 0.])
+    >>> memory.predict([[1, 0, 1, 0, 1, 0]])
+    array([1])
+    """
+
+    off_value_: int
+
+    def __init__(
+        self,
+        rule: str = "hebb",
+        *,
+        update: str = "asynchronous",
+        temperature: float = 0.0,
+        max_sweeps: int = 100,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.rule = rule
+        self.update = update
+        self.temperature = temperature
+        self.max_sweeps = max_sweeps
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def weights_(self) -> np.ndarray:
+        if "weights_" in self.__dict__:
+            return self.__dict__["weights_"]
+        weights = storage_rules.hebb(self._patterns())
+        weights.flags.writeable = False
+        return weights
+
+    @weights_.setter
+    def weights_(self, weights: np.ndarray) -> None:
+        self.__dict__["weights_"] = weights
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Store the rows of X, and forget all others."""
+        for name in ("patterns_", "weights_"):
+            self.__dict__.pop(name, None)
+        return self.partial_fit(X)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Store the rows of X beside the patterns that are there."""
+        rule, is_first = check_choice("rule", self.rule, RULES), not hasattr(self, "patterns_")
+        self._check_dynamics()
+        new = check_spins(self, X, reset=is_first)
+        n_units = new.shape[1]
+        patterns = new if is_first else np.concatenate([self._patterns(), new])
+        if rule == "projection":
+            self.weights_ = storage_rules.projection(patterns)
+        elif rule == "storkey":
+            old = np.zeros((n_units, n_units)) if is_first else fitted_weights(self, n_units)
+            self.weights_ = storage_rules.storkey(new, old)
+        elif "weights_" in self.__dict__:
+            self.weights_ = fitted_weights(self, n_units) + storage_rules.hebb(new)
+        if is_first:
+            self._generator = as_generator(self.random_state)
+        self.patterns_ = from_spins(patterns, self.off_value_)
+        return self
+
+    def recall(self, probes: Any, *, clamp: bool = False) -> np.ndarray:
+        """The states in which the probes settle, in the type and shape of `probes`.
+
+        NaN marks an unknown value, which starts from the field of the known ones. With `clamp`, the
+        known values stay as they are.
+        """
+        if np.ndim(probes) == 1:
+            return self.recall(np.asanyarray(probes)[None], clamp=clamp)[0]
+        return self._coded(self._settle(probes, clamp, False).states, probes)
+
+    def trace(self, probes: Any, *, clamp: bool = False) -> Recall:
+        """`recall` of rows of probes, with how each ended and its energy after every sweep."""
+        course = self._settle(probes, clamp, True)
+        return replace(course, states=self._coded(course.states, probes))
+
+    def predict(self, X: Any, *, min_overlap: float = 0.95) -> np.ndarray:
+        """The number of the stored pattern that each probe reaches, or -1 for none.
+
+        A pattern is reached if the overlap with it is the highest and at least `min_overlap`. Its
+        inverse does not count.
+        """
+        check_real("min_overlap", min_overlap, -1, 1)
+        reached = [
+            np.where(overlaps.max(axis=1) >= min_overlap, overlaps.argmax(axis=1), -1)
+            for overlaps in self._overlaps(self._settle(X, False, False).states)
+        ]
+        return np.concatenate(reached)
+
+    def overlap(self, states: Any) -> np.ndarray:
+        """The mean product of each state's spins with each pattern's: 1 if they are equal."""
+        return np.concatenate(list(self._overlaps(self._spins(states))))
+
+    def energy(self, states: Any) -> Any:
+        """The energy of one state, or of each row."""
+        if np.ndim(states) == 1:
+            return float(self.energy(np.asanyarray(states)[None])[0])
+        spins = self._spins(states)
+        return self._couplings().energies(spins)
+
+    def _patterns(self) -> np.ndarray:
+        check_is_fitted(self, "patterns_")
+        patterns = np.asarray(self.patterns_)
+        if patterns.ndim != 2 or patterns.shape[1] != self.n_features_in_ or not patterns.size:
+            raise ValueError(f"patterns_ must have rows of {self.n_features_in_} values.")
+        return to_spins(patterns, self.off_value_, "patterns_")
+
+    def _spins(self, X: Any, allow_nan: bool = False) -> np.ndarray:
+        check_is_fitted(self, "patterns_")
+        return check_spins(self, X, reset=False, allow_nan=allow_nan)
+
+    def _coded(self, spins: np.ndarray, like: Any) -> np.ndarray:
+        kept = "if" if self.off_value_ else "biuf"
+        keeps_type = isinstance(like, np.ndarray) and like.dtype.kind in kept
+        return from_spins(spins, self.off_value_, like.dtype if keeps_type else float)
+
+    def _couplings(self) -> Couplings:
+        if "weights_" not in self.__dict__:
+            return Couplings(self._patterns(), are_patterns=True)
+        return Couplings(fitted_weights(self, self.n_features_in_), are_patterns=False)
+
+    def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
+        patterns = Couplings(self._patterns(), are_patterns=True)
+        for rows in patterns.blocks(len(spins)):
+            yield patterns.products(spins[rows]).astype(float) / spins.shape[1]
+
+    def _check_dynamics(self) -> None:
+        check_choice("update", self.update, ("asynchronous", "synchronous"))
+        check_real("temperature", self.temperature)
+        check_int("max_sweeps", self.max_sweeps)
+
+    def _settle(self, probes: Any, clamp: bool, traced: bool) -> Recall:
+        self._check_dynamics()
+        spins, couplings = self._spins(probes, allow_nan=True), self._couplings()
+        key = draw_key(self._generator) if self.temperature else 0
+        dynamics = Dynamics(self.update, self.temperature, self.max_sweeps, key, traced)
+        with progress(len(spins), "Recall", "probe", self.verbose) as advance:
+            return settle(couplings, spins, clamp, dynamics, advance)

@@ -1,0 +1,44 @@
+"""Temperatures that suit a model, found from the energy gaps at its local minima."""
+
+import numpy as np
+
+from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.spins import Graph
+from fastrbm.spins.chains import Chains
+from fastrbm.spins.graph import ROUNDING
+from fastrbm.spins.ising import Ising
+
+# A unit whose flip costs `gap` takes its final value while gap / T rises through this range.
+FREEZING = (3.5, 12.0)
+N_KNOTS = 65
+
+
+def energy_gaps(model: Ising, graph: Graph, key: int) -> np.ndarray:
+    """What single flips cost after a few quenches, leaving out those that cost nothing."""
+    J, h = model.J, model.h
+    chains = Chains(graph, int(np.clip(1000 // max(len(h), 1), 1, 16)), key ^ 2)
+    chains.descend(max_sweeps=8)
+    with single_thread_blas():
+        gaps = 2 * np.abs(J @ chains.spins.T + h[:, None])
+        gaps = gaps[gaps > ROUNDING * (abs(J) @ np.ones(len(h)) + np.abs(h))[:, None]]
+    return gaps if gaps.size else np.ones(1)
+
+
+def find_schedule(gaps: np.ndarray) -> np.ndarray:
+    """Falling temperatures, each given time in proportion to the units that freeze at it.
+
+    So the schedule scales with the model, serves each of several scales in one model, and spends
+    next to nothing on one outlying coupling.
+    """
+    typical = _quantiles(np.log(gaps), (np.arange(256) + 0.5) / 256)
+    wanted = typical[:, None] - np.log(np.geomspace(*FREEZING, 32))
+    return np.exp(_quantiles(wanted, np.linspace(1, 0, N_KNOTS)))
+
+
+def _quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.sort(values, axis=None)[np.rint(shares * (values.size - 1)).astype(int)]
+
+
+def temperatures_at(schedule: np.ndarray, done: np.ndarray) -> np.ndarray:
+    """The schedule when the share `done` of it has passed, geometric between its entries."""
+    return np.exp(np.interp(done * (len(schedule) - 1), np.arange(len(schedule)), np.log(schedule)))

@@ -1,0 +1,119 @@
+"""The user's matrices and dicts, as float64 matrices over numbered variables."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastrbm._core.parameters import check_shaped, fitted_array
+from fastrbm._core.rows import as_rows
+from fastrbm._core.threads import single_thread_blas
+
+Labels = list[Hashable] | None
+
+
+def read_terms(name: str, terms: Any, others: Any = None) -> tuple[Any, Labels]:
+    """A square matrix, dense or CSR, and the labels of its rows: those of a dict or a DataFrame.
+
+    A dict `others` may name more variables. Whole numbers are sorted; other labels keep the order
+    in which they first appear.
+    """
+    if not isinstance(terms, Mapping):
+        labels = list(terms.columns) if hasattr(terms, "columns") else None
+        if labels is not None and set(terms.index) == set(labels):
+            terms = terms.loc[labels]
+        return _square(name, terms), labels
+    for key in terms:
+        if not (isinstance(key, tuple) and len(key) == 2):
+            raise ValueError(f"The keys of {name} must be pairs of labels, not {key!r}.")
+    ends = [label for pair in terms for label in pair]
+    if others is None or hasattr(others, "keys"):
+        others = {} if others is None else dict(others)
+    else:
+        others = range(len(others))
+    labels = list(dict.fromkeys([*others, *ends]))
+    if all(isinstance(label, Integral) for label in labels):
+        labels.sort()
+    numbers = {label: number for number, label in enumerate(labels)}
+    places = np.fromiter(map(numbers.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2)
+    values = np.fromiter(terms.values(), float, len(terms))
+    if not np.isfinite(values).all():
+        key = list(terms)[np.argmin(np.isfinite(values))]
+        raise ValueError(f"{name} contains NaN or infinity at {key!r}.")
+    return sparse.csr_array((values, tuple(places.T)), shape=(len(labels),) * 2), labels
+
+
+def _square(name: str, matrix: Any) -> Any:
+    if np.shape(matrix) in ((0,), (0, 0)):
+        return np.zeros((0, 0))
+    matrix = as_rows(matrix, name).data
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, not of shape {matrix.shape}.")
+    return matrix.astype(float)
+
+
+def read_fields(h: Any, labels: Sequence[Hashable] | None, n_spins: int) -> np.ndarray:
+    if h is None:
+        return np.zeros(n_spins)
+    if hasattr(h, "keys") and (labels is not None or isinstance(h, Mapping)):  # or a Series
+        h = dict(h)
+        known = range(n_spins) if labels is None else dict.fromkeys(labels)
+        for label in h:
+            if label not in known:
+                raise ValueError(f"h has a field for {label!r}, which is not a row of J.")
+        h = [h.get(label, 0.0) for label in known]
+    return check_shaped("h", h, (n_spins,)).copy()
+
+
+def without_diagonal(matrix: Any) -> Any:
+    """Clears the diagonal of a matrix that `read_terms` made."""
+    if sparse.issparse(matrix):
+        return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), format="csr"))
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
+    """The symmetric matrix meant by a symmetric one, by either triangle, or by a dict (`keyed`)."""
+
+    def first(wrong: Any) -> str:
+        i, j = (int(places[0]) for places in wrong.nonzero())
+        return str((i, j) if labels is None else (labels[i], labels[j]))
+
+    if matrix.diagonal().any():
+        where = first(sparse.diags_array(matrix.diagonal()))
+        raise ValueError(
+            f"{name} couples a spin to itself at {where}. Put fields in h, or use from_qubo."
+        )
+    mirror = matrix.T.tocsr() if sparse.issparse(matrix) else matrix.T.copy()
+    if keyed:
+        twice = (matrix != 0) * (mirror != 0)
+        if twice.nnz:
+            raise ValueError(f"{name} has the pair {first(twice)} in both orders: give it once.")
+        return matrix + mirror
+    if not (matrix != mirror).sum():
+        return matrix
+    unequal = abs(matrix - mirror) > 1e-10 * abs(matrix).max()
+    if not unequal.sum():
+        return matrix / 2 + mirror / 2
+    upper = sparse.triu if sparse.issparse(matrix) else np.triu
+    if (upper(matrix) != 0).sum() and (upper(mirror) != 0).sum():
+        raise ValueError(
+            f"{name} must be symmetric or fill one triangle only, but differs from its transpose "
+            f"at {first(unequal)}."
+        )
+    return matrix + mirror
+
+
+def fitted_weights(model: Any, n_units: int) -> np.ndarray:
+    """`weights_`, which the user may have edited."""
+    weights = fitted_array(model, "weights_", (n_units, n_units))
+    # One product from each side shows asymmetry in far less time than a transposed comparison.
+    probe = np.sin(np.arange(1, n_units + 1))
+    with single_thread_blas():
+        left, right = probe @ weights, weights @ probe
+    if weights.diagonal().any() or np.abs(left - right).max() > 1e-9 * np.abs(left).max():
+        raise ValueError("weights_ must be symmetric, with a zero diagonal.")
+    return weights

@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
+
+from fastrbm import Hopfield, Ising, ModernHopfield
+from tests.reference import spins as reference
+from tests.spins.models import flipped, probabilities, random_patterns
+from tests.statistics import follows, state_numbers
+
+each_rule = pytest.mark.parametrize("rule", ["hebb", "storkey", "projection"])
+each_update = pytest.mark.parametrize("update", ["asynchronous", "synchronous"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "load"), [("hebb", 0.11), ("storkey", 0.34), ("projection", 0.46)]
+)
+def test_capacity(rule, load):
+    overlaps = []
+    for seed in range(3):
+        patterns = random_patterns(round(500 * load), 500, seed)
+        overlaps.append(
+            np.mean(Hopfield(rule).fit(patterns).recall(flipped(patterns, 0.1)) * patterns)
+        )
+    assert np.mean(overlaps) > 0.97
+
+
+def test_the_rules_are_the_textbooks():
+    patterns = random_patterns(35, 40)
+    X, off_diagonal = patterns.astype(float), 1 - np.eye(40)
+    assert_allclose(Hopfield().fit(X).weights_, X.T @ X / 40 * off_diagonal)
+    expected = np.linalg.pinv(X) @ X * off_diagonal
+    assert_allclose(Hopfield("projection").fit(np.tile(X, (2, 1))).weights_, expected, atol=1e-12)
+    expected = reference.storkey(patterns[:, :15].tolist())
+    assert_allclose(Hopfield("storkey").fit(X[:, :15]).weights_, expected, atol=1e-10)
+
+
+@each_rule
+def test_adding_patterns_equals_storing_them_at_once(rule):
+    patterns = random_patterns(9, 30)
+    added, whole = Hopfield(rule).fit(patterns[:4]).partial_fit(patterns[4:]), Hopfield(rule)
+    assert_allclose(added.weights_, whole.fit(patterns).weights_, atol=1e-12)
+    assert_array_equal(added.patterns_, patterns)
+
+
+@each_rule
+def test_recall_follows_the_reference(rule):
+    memory, probes = Hopfield(rule).fit(random_patterns(6, 41)), random_patterns(20, 41, seed=1)
+    course, weights = memory.trace(probes), memory.weights_
+    expected = [reference.recall(weights.tolist(), probe) for probe in probes.tolist()]
+    assert list(zip(course.states.tolist(), course.n_sweeps, strict=True)) == expected
+    assert_array_equal(memory.recall(probes), course.states)
+    assert course.converged.all()
+    assert np.diff(course.energies).max() <= 0
+    assert_allclose(
+        course.energies[:, 0], -np.sum(probes @ weights * probes, axis=1) / 2, atol=1e-9
+    )
+    assert_allclose(course.energies[:, -1], memory.energy(course.states))
+
+
+@each_rule
+@each_update
+def test_both_codings_recall_alike(rule, update):
+    patterns = random_patterns(5, 120)
+    probes = flipped(patterns, 0.15)
+    for code in (lambda s: s, lambda s: s > 0, lambda s: (s > 0).astype(np.float32)):
+        memory = Hopfield(rule, update=update).fit(code(patterns))
+        assert_array_equal(memory.recall(code(probes)), code(patterns), strict=True)
+        assert_array_equal(memory.predict(code(probes)), range(5))
+        assert_array_equal(memory.predict(code(-patterns)), -1)
+        assert_allclose(memory.overlap(code(probes)).diagonal(), 0.7)
+
+
+def test_synchronous_recall_detects_a_two_cycle():
+    course = Hopfield(update="synchronous").fit([[1, -1]]).trace([[1, 1], [1, -1]])
+    assert course.cycled.tolist() == [True, False]
+    assert course.converged.tolist() == [False, True]
+    assert course.n_sweeps.tolist() == [2, 0]
+
+
+@each_update
+def test_running_out_of_sweeps_is_reported(update):
+    memory = Hopfield(update=update, max_sweeps=1).fit(random_patterns(20, 100))
+    assert not memory.trace(random_patterns(5, 100, seed=1)).converged.any()
+
+
+@each_rule
+@each_update
+def test_unknown_pixels_are_filled_in(rule, update):
+    patterns = random_patterns(4, 150)
+    probes = np.where(np.arange(150) < 100, np.nan, patterns)
+    probes[:, -1] *= -1
+    memory = Hopfield(rule, update=update).fit(patterns)
+    assert_array_equal(memory.recall(probes), patterns)
+    assert_array_equal(
+        memory.recall(probes, clamp=True), np.where(np.isnan(probes), patterns, probes)
+    )
+
+
+@each_rule
+def test_a_warm_network_follows_the_boltzmann_distribution(rule):
+    memory = Hopfield(rule, temperature=1.2, max_sweeps=30, random_state=0)
+    states = memory.fit(random_patterns(3, 7)).recall(np.ones((4000, 7)))
+    assert follows(state_numbers(states > 0), probabilities(Ising(-memory.weights_), 1.2))
+
+
+@each_update
+def test_the_overlap_at_a_temperature_is_that_of_mean_field_theory(update):
+    pattern = random_patterns(1, 2000)
+    memory = Hopfield(update=update, temperature=0.7, max_sweeps=20, random_state=0).fit(pattern)
+    overlaps = memory.overlap(memory.recall(np.repeat(pattern, 20, axis=0)))
+    assert overlaps.mean() == pytest.approx(
+        brentq(lambda m: np.tanh(m / 0.7) - m, 0.1, 1), abs=0.02
+    )
+
+
+def test_edited_weights_and_patterns_are_used():
+    patterns = random_patterns(2, 60)
+    memory = Hopfield().fit(patterns[:1])
+    with pytest.raises(ValueError, match="read-only"):
+        memory.weights_[0, 1] = 0
+    memory.patterns_[0] = patterns[1]
+    assert_array_equal(memory.recall(flipped(patterns[1:], 0.2)), patterns[1:])
+    memory.weights_ = Hopfield().fit(patterns[:1]).weights_
+    assert_array_equal(memory.recall(flipped(patterns[:1], 0.2)), patterns[:1])
+    memory.weights_ = np.triu(memory.weights_)
+    with pytest.raises(ValueError, match="symmetric"):
+        memory.recall(patterns)
+
+
+def test_values_outside_the_coding_are_refused():
+    with pytest.raises(ValueError, match=r"255 at row 0, column 1\. Scale"):
+        Hopfield().fit([[0, 255]])
+    with pytest.raises(ValueError, match=r"-1 and 1 only.*NaN marks an unknown"):
+        Hopfield().fit([[-1, 1]]).recall([0, 1])
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
+def test_the_modern_memory_holds_more_patterns_than_features(scale, offset):
+    rng = np.random.default_rng(0)
+    patterns = rng.normal(size=(500, 40)) * rng.uniform(0.5, 2, (500, 1))
+    probes = patterns + rng.normal(0, 0.2, patterns.shape)
+    probes[:, :8] = np.nan
+    memory = ModernHopfield().fit(offset + scale * patterns[:200])
+    memory.partial_fit(offset + scale * patterns[200:])
+    assert_allclose((memory.recall(offset + scale * probes) - offset) / scale, patterns, atol=0.02)
+    assert_array_equal(memory.predict(offset + scale * probes), range(500))
+
+
+@pytest.mark.parametrize("similarity", ["dot", "euclidean"])
+def test_a_modern_update_is_attention_and_lowers_the_energy(similarity):
+    patterns, probes = np.random.default_rng(0).normal(size=(2, 12, 5))
+    memory = ModernHopfield(0.8, similarity=similarity, max_sweeps=1).fit(patterns)
+    scores = probes @ patterns.T - (similarity == "euclidean") * (patterns**2).sum(axis=1) / 2
+    weights = np.exp(0.8 * scores)
+    assert_allclose(memory.recall(probes), weights @ patterns / weights.sum(axis=1, keepdims=True))
+    assert_allclose(memory.energy(probes), (probes**2).sum(1) / 2 - np.log(weights.sum(1)) / 0.8)
+    assert (memory.energy(memory.recall(probes)) < memory.energy(probes)).all()

@@ -1,0 +1,109 @@
+"""Every form of graph against the reference and exact distributions, on each instruction set."""
+
+import random
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastrbm import Ising
+from fastrbm._native.runtime import Rows
+from fastrbm._native.spins import ChainState, Graph
+from fastrbm.spins.chains import Chains
+from fastrbm.spins.graph import coupling_graph, pattern_graph
+from tests.reference import spins as reference
+from tests.spins.models import energies, glass, probabilities, random_patterns
+from tests.statistics import follows, state_numbers
+
+pytestmark = pytest.mark.usefixtures("isa")
+each_form = pytest.mark.parametrize("form", ["dense", "sparse", "lanes"])
+
+
+def graph_of(model, form):
+    return coupling_graph(model.J, model.h, 1, form=form)
+
+
+@each_form
+@pytest.mark.parametrize(("n_spins", "n_chains"), [(1, 1), (17, 49), (65, 3), (131, 1)])
+def test_a_descent_follows_the_reference(form, n_spins, n_chains):
+    model, starts = glass(n_spins), random_patterns(n_chains, n_spins)
+    chains = Chains(graph_of(model, form), n_chains, 0, spins=starts)
+    n_sweeps = chains.descend(100)
+    for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
+        assert (end, count) == reference.recall((-model.J).tolist(), start, (-model.h).tolist())
+
+
+@pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5)])
+def test_stored_patterns_follow_the_reference(n_patterns, n_chains):
+    patterns, starts = random_patterns(n_patterns, 35), random_patterns(n_chains, 35, seed=1)
+    weights = patterns.T.astype(int) @ patterns - n_patterns * np.eye(35)
+    chains = Chains(pattern_graph(patterns), n_chains, 0, spins=starts)
+    n_sweeps = chains.descend(100)
+    for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
+        assert (end, count) == reference.recall(weights.tolist(), start)
+
+
+@each_form
+@pytest.mark.parametrize("rule", ["heat-bath", "metropolis"])
+def test_ten_spins_match_enumeration(form, rule):
+    model = glass(10, scale=0.6)
+    chains = Chains(graph_of(model, form), 4000, key=1)
+    chains.run(rule, np.full(20, 2.0))
+    numbers = state_numbers(chains.spins > 0)
+    assert follows(numbers, probabilities(model, 2.0))
+    assert not follows(numbers, probabilities(model, 3.0))
+
+
+@pytest.mark.parametrize("sweep", [reference.gibbs_sweep, reference.metropolis_sweep])
+def test_the_reference_matches_enumeration(sweep):
+    model, spins, uniform, draws = glass(3), [1, 1, 1], random.Random(0).random, []
+    weights, biases = (-model.J).tolist(), (-model.h).tolist()
+    for _ in range(4000):
+        sweep(weights, biases, spins, 2.0, uniform)
+        draws.append(list(spins))
+    assert follows(state_numbers(np.array(draws[::8]) > 0), probabilities(model, 2.0))
+
+
+@each_form
+def test_replicas_units_and_sweeps_are_uncorrelated(form):
+    chains, draws = Chains(graph_of(Ising(np.zeros((70, 70))), form), 40, key=2), []
+    for _ in range(100):
+        chains.hold(1.0, 1)
+        draws.append(chains.spins.astype(float))
+    for axis in range(3):
+        series = np.moveaxis(draws, axis, 0).reshape(np.shape(draws)[axis], -1)
+        correlations = series @ series.T / series.shape[1] - np.eye(len(series))
+        assert np.abs(correlations).max() < 6 / np.sqrt(series.shape[1])
+
+
+@each_form
+def test_clamped_units_stay_and_energies_follow_the_flips(form):
+    model = glass(70)
+    held = random_patterns(35, 70) * (random_patterns(35, 70, seed=1) > 0)
+    chains = Chains(graph_of(model, form), 35, key=3, held=held)
+    chains.state.energies[:] = energies(model, chains.spins)
+    chains.state.track_best()
+    chains.run("metropolis", np.full(20, 8.0))
+    state = chains.state
+    assert_array_equal(chains.spins[held != 0], held[held != 0])
+    assert_allclose(state.energies, energies(model, chains.spins), atol=2e-3)
+    assert_allclose(state.best_energies, energies(model, state.best), atol=2e-3)
+    assert state.best_energies.mean() < state.energies.mean()
+
+
+@pytest.mark.parametrize("density", [1.0, 0.2])
+@pytest.mark.parametrize("n_states", [1, 9, 70])
+def test_energies_are_exact(density, n_states):
+    model, spins = glass(37, density=density), random_patterns(n_states, 37)
+    assert_allclose(model.energy(spins), energies(model, spins), rtol=0, atol=1e-12)
+
+
+def test_mismatched_arrays_are_refused():
+    couplings = Rows(sparse.csr_array((3, 3), dtype=np.float32))
+    with pytest.raises(ValueError, match="do not match"):
+        Graph("sparse", couplings, np.zeros(4), 0.0, 1.0, 1.0)
+    with pytest.raises(ValueError, match="order"):
+        Graph("lanes", couplings, np.zeros(3), 0.0, 1.0, 1.0, np.array([0, 1, 3]))
+    with pytest.raises(ValueError, match="ladders"):
+        ChainState(graph_of(glass(3), "dense"), 5).exchange(2, 1.0, 0, 0)
