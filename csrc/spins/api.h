@@ -15,10 +15,12 @@ enum { RULE_THRESHOLD, RULE_METROPOLIS, RULE_HEAT_BATH };
 
 /* How the couplings are stored, which also picks the kernel. */
 enum {
-    FORM_DENSE,    /* cached.h: a row of J per unit */
-    FORM_SPARSE,   /* cached.h: CSR */
-    FORM_LANES,    /* lanes.h: CSR whose row k belongs to unit order[k] */
-    FORM_PATTERNS, /* lanes.h: J = -X X' off the diagonal, given as a row of X per unit */
+    FORM_DENSE,        /* cached.h: a row of J per unit */
+    FORM_SPARSE,       /* cached.h: CSR */
+    FORM_DENSE_LANES,  /* lanes.h: a row of J per unit, padded with rows of zeros */
+    FORM_SPARSE_LANES, /* lanes.h: CSR whose row k belongs to unit order[k] */
+    FORM_PATTERNS, /* lanes.h: J = -X X' off the diagonal, given as a row of X per unit, and 8 more
+                    */
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
@@ -27,7 +29,7 @@ typedef struct {
     int form;
     int64_t n_units, n_padded;
     double scale;        /* the floats below are in this unit; energies and temperatures are not */
-    const float *biases; /* the field when all spins are 0; in FORM_LANES, when all are -1 */
+    const float *biases; /* the fields when all spins are down */
     const float *slack;  /* a field no larger than this may be rounding error */
     const float *values;
     int64_t stride;        /* dense and patterns: values from one row to the next */
@@ -68,6 +70,8 @@ typedef struct {
      */
     bool (*energies)(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *energies, int n_threads);
+    /* Of each row of float64 couplings, the sum and the sum of magnitudes. Counts the non-zeros. */
+    int64_t (*sum_rows)(const RowView *couplings, double *sums, double *magnitudes, int n_threads);
 } SpinKernels;
 
 DECLARE_KERNELS(SpinKernels, spin_kernels)

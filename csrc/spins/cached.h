@@ -7,6 +7,7 @@
 
 enum {
     BLOCK = 4 * LANES, /* units decided together */
+    MAX_WALKERS = 64,  /* in a team, which shares each pass over a dense J */
     REFRESH = 256,     /* sweeps after which the fields are rebuilt, to shed rounding error */
 };
 
@@ -19,10 +20,8 @@ typedef struct {
     float half_temperature;
     double change; /* of the energy */
     bool moved;
-    /* The rows of J that are still to be added to the fields, and their factors. */
-    int n_pending;
-    const float *rows[BLOCK];
-    float steps[BLOCK];
+    /* The units of the current block whose flips the fields still lack, and which were down. */
+    uint64_t flips, were_down;
 } Walker;
 
 /* Bit i is set where byte i of a block is negative. */
@@ -39,15 +38,22 @@ INLINE uint64_t negative_bytes(const int8_t *bytes)
     return bits;
 }
 
+/* A bit for each unit of the block at `start`. */
+INLINE uint64_t block_units(const GraphView *graph, int64_t start)
+{
+    return ~0ull >> (64 - MIN(BLOCK, graph->n_units - start));
+}
+
 /* Updates a block of units in turn. Their fields stay in registers, where one comparison finds the
- * next unit to flip. The other fields wait for `add_pending`. */
+ * next unit to flip. The other fields wait for `add_flips`. */
 INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start)
 {
-    int64_t size = MIN(BLOCK, graph->n_units - start), stride = graph->stride;
-    uint64_t ahead = ~0ull >> (64 - size), down = negative_bytes(walker->spins + start), flips = 0;
+    int64_t stride = graph->stride;
+    uint64_t ahead = block_units(graph, start), down = negative_bytes(walker->spins + start),
+             flips = 0;
     if (walker->frozen)
         ahead &= ~negative_bytes(walker->frozen + start);
-    walker->n_pending = 0;
+    walker->flips = 0;
     if (!ahead)
         return;
     /* A unit that is up flips if f > t, and one that is down unless f > -t. */
@@ -65,8 +71,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     walker->random = random;
     const float *rows = graph->values + start * stride;
     int8_t *spins = walker->spins + start;
-    int n_flips = 0;
-    for (;; n_flips++) {
+    for (;;) {
         uint64_t above = 0;
         UNROLLED for (int v = 0; v < 4; v++) above |= (uint64_t)vless(limits[v], fields[v])
                                                       << v * LANES;
@@ -74,14 +79,14 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
         if (!wanting)
             break;
         int64_t i = __builtin_ctzll(wanting);
-        const float *row = walker->rows[n_flips] = rows + i * stride;
-        float step = walker->steps[n_flips] = steps[i];
+        const float *row = rows + i * stride;
+        float step = steps[i];
         UNROLLED for (int v = 0; v < 4; v++) fields[v] += step * vload(row + start + v * LANES);
         spins[i] = -spins[i];
         flips |= wanting & -wanting;
         ahead &= ~1ull << i;
     }
-    if (!n_flips)
+    if (!flips)
         return;
     /* The energy is quadratic: it moves by the steps times the mean of the old and new fields. */
     vfloat change = {0};
@@ -92,33 +97,53 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     }
     walker->change += vsum(change) / 2;
     walker->moved = true;
-    walker->n_pending = n_flips;
+    walker->flips = flips, walker->were_down = down;
 }
 
-INLINE void add_pending_at(Walker *walkers, int n_walkers, int64_t column, int n_vectors)
+/* The team shares a strip of the block's rows while it is in L1, and asks for the next meanwhile.
+ */
+INLINE void add_strip(const GraphView *graph, Walker *walkers, int n_walkers, int64_t start,
+                      int64_t column, int n_vectors)
 {
-    for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
-        if (!walker->n_pending)
+    static const float steps[2] = {-2, 2};
+    int64_t stride = graph->stride;
+    const float *strip = graph->values + start * stride + column;
+    const float *next =
+        strip + (column + 2 * BLOCK < graph->n_units ? 2 * BLOCK : BLOCK * stride - column);
+    bool prefetches =
+        n_walkers >= 16 && graph->n_units > 400; /* J is past L2, and most rows are used */
+    for (int w = 0; w < n_walkers; w++) {
+        for (int i = w; prefetches && i < BLOCK; i += n_walkers)
+            UNROLLED for (int at = 0; at < 2 * BLOCK; at += 16)
+                __builtin_prefetch(next + i * stride + at, 0, 2);
+        uint64_t flips = walkers[w].flips, were_down = walkers[w].were_down;
+        if (!flips)
             continue;
-        vfloat sums[8];
-        float *fields = walker->fields + column;
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] = vload(fields + v * LANES);
-        for (int k = 0; k < walker->n_pending; k++)
+        vfloat sums[8] = {{0}};
+        for (; flips; flips &= flips - 1) {
+            int64_t i = __builtin_ctzll(flips);
             UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
-                walker->steps[k] * vload(walker->rows[k] + column + v * LANES);
-        UNROLLED for (int v = 0; v < n_vectors; v++) vstore(fields + v * LANES, sums[v]);
+                steps[were_down >> i & 1] * vload(strip + i * stride + v * LANES);
+        }
+        float *fields = walkers[w].fields + column;
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+            vstore(fields + v * LANES, vload(fields + v * LANES) + sums[v]);
     }
 }
 
-/* Goes by strips of columns, so that the team shares a strip of the block's rows while it is in L1.
- */
-static void add_pending(const GraphView *graph, Walker *walkers, int n_walkers)
+/* Adds the rows of the flipped units of the block at `start` to the fields. */
+static void add_flips(const GraphView *graph, Walker *walkers, int n_walkers, int64_t start)
 {
+    uint64_t any = 0;
+    for (int w = 0; w < n_walkers; w++)
+        any |= walkers[w].flips;
+    if (!any)
+        return;
     int64_t column = 0;
     for (; column + BLOCK < graph->n_units; column += 2 * BLOCK)
-        add_pending_at(walkers, n_walkers, column, 8);
+        add_strip(graph, walkers, n_walkers, start, column, 8);
     if (column < graph->n_units)
-        add_pending_at(walkers, n_walkers, column, 4);
+        add_strip(graph, walkers, n_walkers, start, column, 4);
 }
 
 static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers)
@@ -127,13 +152,10 @@ static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers
         memcpy(walkers[w].fields, graph->biases, graph->n_padded * sizeof(float));
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
-            walker->n_pending = (int)MIN(BLOCK, graph->n_units - start);
-            for (int i = 0; i < walker->n_pending; i++) {
-                walker->rows[i] = graph->values + (start + i) * graph->stride;
-                walker->steps[i] = walker->spins[start + i];
-            }
+            walker->flips = block_units(graph, start) & ~negative_bytes(walker->spins + start);
+            walker->were_down = walker->flips;
         }
-        add_pending(graph, walkers, n_walkers);
+        add_flips(graph, walkers, n_walkers, start);
     }
 }
 
@@ -142,7 +164,7 @@ static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, 
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (int w = 0; w < n_walkers; w++)
             decide_block(graph, walkers + w, rule, start);
-        add_pending(graph, walkers, n_walkers);
+        add_flips(graph, walkers, n_walkers, start);
     }
 }
 
@@ -156,7 +178,8 @@ static void rebuild_sparse(const GraphView *graph, Walker *walker)
 {
     memcpy(walker->fields, graph->biases, graph->n_padded * sizeof(float));
     for (int64_t unit = 0; unit < graph->n_units; unit++)
-        add_sparse_row(graph, unit, walker->spins[unit], walker->fields);
+        if (walker->spins[unit] > 0)
+            add_sparse_row(graph, unit, 2, walker->fields);
 }
 
 static void sweep_sparse(GraphView graph, Walker *walker, int rule)
@@ -184,8 +207,8 @@ static void sweep_sparse(GraphView graph, Walker *walker, int rule)
 static void run_cached(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                        Range members)
 {
-    Walker walkers[MAX_TEAM];
-    int64_t n = graph->n_padded, numbers[MAX_TEAM];
+    Walker walkers[MAX_WALKERS];
+    int64_t n = graph->n_padded, numbers[MAX_WALKERS];
     for (int64_t sweep = sweeps->start; sweep < sweeps->stop; sweep++) {
         int n_walkers = 0;
         for (int64_t chain = members.start; chain < members.stop; chain++) {

@@ -5,10 +5,11 @@
 static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads)
 {
-    bool in_lanes = graph->form == FORM_LANES || graph->form == FORM_PATTERNS, done = true;
+    bool in_lanes = graph->form != FORM_DENSE && graph->form != FORM_SPARSE, done = true;
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
-    int64_t size = ROUND_UP(CEIL_DIV(chains->n_chains, n_threads), in_lanes ? 16 : 1);
-    size = MIN(size, MAX_TEAM);
+    int64_t share = CEIL_DIV(chains->n_chains, n_threads);
+    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), MAX_WIDTH)
+                            : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     int64_t n_teams = CEIL_DIV(chains->n_chains, size);
 #pragma omp parallel for num_threads(n_threads) if (n_teams > 1) schedule(static, 1)               \
     reduction(&& : done)
@@ -44,4 +45,22 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
     }
 }
 
-DEFINE_KERNELS(SpinKernels, spin_kernels) = {sweep, exchange, energies};
+static int64_t sum_rows(const RowView *couplings, double *sums, double *magnitudes, int n_threads)
+{
+    (void)n_threads;
+    int64_t n_nonzero = 0;
+#pragma omp parallel for num_threads(n_threads) reduction(+ : n_nonzero)
+    for (int64_t row = 0; row < couplings->n_rows; row++) {
+        const double *values = (const double *)couplings->values + row_start(couplings, row);
+        vdouble sum = {0}, magnitude = {0};
+        for (int64_t n = row_length(couplings, row), i = 0; i < n; i += DOUBLE_LANES) {
+            vdouble x = vload_part(values + i, n - i);
+            sum += x, magnitude += vabs(x);
+            n_nonzero += __builtin_popcount(vless((vdouble){0}, vabs(x)));
+        }
+        sums[row] = vsum(sum), magnitudes[row] = vsum(magnitude);
+    }
+    return n_nonzero;
+}
+
+DEFINE_KERNELS(SpinKernels, spin_kernels) = {sweep, exchange, energies, sum_rows};

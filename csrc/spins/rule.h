@@ -12,8 +12,6 @@
 #include "core/random.h"
 #include "spins/api.h"
 
-enum { MAX_TEAM = 32 }; /* chains that one thread moves together */
-
 /* ln u to within 1e-4, in half the instructions of vlog. Read as an integer, the bits of a float
  * 2^e m are 2^23 (127 + e + m - 1), which is linear in e; a quartic in m, fitted at Chebyshev
  * nodes, supplies ln m - (m - 1) ln 2. Here the float is 2^31 u. */

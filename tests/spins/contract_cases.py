@@ -55,9 +55,10 @@ CASES = [
     machine_case(
         "pcd", {"n_hidden": 2, "n_iter": 8}, large={"n_iter": 1}, endless={"n_iter": 10**9}
     ),
-    annealing("lanes", SPARSE, n_reads=70),
+    annealing("sparse-lanes", SPARSE, n_reads=70),
+    annealing("dense-lanes", DENSE, n_reads=70),
     annealing("sparse", SPARSE, n_reads=2),
-    annealing("dense", DENSE, n_reads=70),
+    annealing("dense", DENSE, n_reads=5),
     annealing("tempering", SPARSE, n_reads=11, n_replicas=6),
     FunctionCase(
         "spins-sample",

@@ -17,11 +17,11 @@ from tests.spins.models import energies, glass, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
 
 pytestmark = pytest.mark.usefixtures("isa")
-each_form = pytest.mark.parametrize("form", ["dense", "sparse", "lanes"])
+each_form = pytest.mark.parametrize("form", ["dense", "sparse", "dense lanes", "sparse lanes"])
 
 
 def graph_of(model, form):
-    return coupling_graph(model.J, model.h, 1, form=form)
+    return coupling_graph(model.J, model.h, 1, forms=[form])
 
 
 @each_form
@@ -104,6 +104,6 @@ def test_mismatched_arrays_are_refused():
     with pytest.raises(ValueError, match="do not match"):
         Graph("sparse", couplings, np.zeros(4), 0.0, 1.0, 1.0)
     with pytest.raises(ValueError, match="order"):
-        Graph("lanes", couplings, np.zeros(3), 0.0, 1.0, 1.0, np.array([0, 1, 3]))
+        Graph("sparse lanes", couplings, np.zeros(3), 0.0, 1.0, 1.0, np.array([0, 1, 3]))
     with pytest.raises(ValueError, match="ladders"):
         ChainState(graph_of(glass(3), "dense"), 5).exchange(2, 1.0, 0, 0)

@@ -8,7 +8,7 @@ from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
 
 cdef extern from "spins/api.h" nogil:
-    enum: FORM_DENSE, FORM_SPARSE, FORM_LANES, FORM_PATTERNS, UNIT_PADDING
+    enum: FORM_DENSE, FORM_SPARSE, FORM_DENSE_LANES, FORM_SPARSE_LANES, FORM_PATTERNS, UNIT_PADDING
 
     ctypedef struct GraphView:
         int form
@@ -47,11 +47,12 @@ cdef extern from "spins/api.h" nogil:
         bint (*energies)(
             const RowView *, const double *, const int8_t *, int64_t, double *, int
         ) noexcept nogil
+        int64_t (*sum_rows)(const RowView *, double *, double *, int) noexcept nogil
 
     const SpinKernels *spin_kernels(int)
 
 
-FORMS = ("dense", "sparse", "lanes", "patterns")
+FORMS = ("dense", "sparse", "dense lanes", "sparse lanes", "patterns")
 RULES = ("threshold", "metropolis", "heat-bath")
 
 
@@ -96,16 +97,16 @@ cdef class Graph(Buffers):
         self.view.n_units, self.view.n_padded, self.view.scale = n, n_padded, abs(scale)
         self.view.biases = <const float *> self.copy(biases, n, n_padded, np.float32)
         self.view.slack = <const float *> self.copy(slack, n, n_padded, np.float32)
-        if self.view.form == FORM_DENSE:
+        if self.view.form in (FORM_DENSE, FORM_DENSE_LANES):
             # An odd number of cache lines, so that a column does not crowd into one cache set.
             self.view.stride = n_padded + 16
-            self.view.values = <const float *> self.allocate(n, self.view.stride, np.float32)
-            np.divide(couplings, scale, out=self.newest(n))
+            self.view.values = <const float *> self.allocate(n_padded, self.view.stride, np.float32)
+            np.multiply(couplings, 1 / scale, out=self.newest(n)[:n])
             return
         if self.view.form == FORM_PATTERNS:
             self.view.stride = len(couplings)
-            self.view.values = <const float *> self.allocate(n, self.view.stride, np.float32)
-            self.newest(self.view.stride)[:] = couplings.T
+            self.view.values = <const float *> self.allocate(n + 8, self.view.stride, np.float32)
+            self.newest(self.view.stride)[:n] = couplings.T
             return
         self.rows = couplings
         data = couplings.data
@@ -113,7 +114,7 @@ cdef class Graph(Buffers):
             raise ValueError("The couplings do not match the biases.")
         self.view.values = <const float *> self.rows.view.values
         self.view.starts, self.view.columns = self.rows.view.starts, self.rows.view.columns
-        if self.view.form == FORM_LANES:
+        if self.view.form == FORM_SPARSE_LANES:
             if n and not 0 <= order.min() <= order.max() < n:
                 raise ValueError("The order names units that the graph does not have.")
             self.view.order = <const int32_t *> self.copy(order, n, n, np.int32)
@@ -213,3 +214,16 @@ def energies(
     if not done:
         raise MemoryError
     return out.base
+
+
+def sum_rows(Rows couplings not None, int n_threads):
+    """The sum of each row, the sum of its magnitudes, and the number of values that are not 0."""
+    if couplings.data.dtype != np.float64:
+        raise ValueError("The couplings must be float64.")
+    cdef double[:, ::1] out = np.empty((2, couplings.view.n_rows))
+    cdef int64_t n_nonzero
+    with nogil:
+        n_nonzero = spin_kernels(current_isa()).sum_rows(
+            &couplings.view, &out[0, 0], &out[1, 0], max(n_threads, 1)
+        )
+    return *out.base, n_nonzero

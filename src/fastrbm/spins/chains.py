@@ -8,13 +8,14 @@ from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.spins import ChainState, Graph
 
-TEAM = 32  # chains that a thread moves together
 SWAP_INTERVAL = 4  # sweeps between two rounds of replica exchange
 
 
 def batches(graph: Graph, start: int, stop: int, n_rungs: int = 1) -> Iterator[tuple[int, int]]:
     """Cut ladders `start` to `stop` into batches that fill every thread but are quick to sweep."""
-    team = TEAM if graph.work < 5e6 or graph.form in ("lanes", "patterns") else 1
+    team = 1 if graph.form == "sparse" else 32
+    if graph.form == "dense":  # a team shares each pass over the couplings
+        team = int(np.clip(3e8 / (1 + graph.n_units**2), 1, 64))
     fill = team * n_threads()
     size = max(1, fill * max(1, int(min(2e6 / graph.work, 4096) / fill)) // n_rungs)
     for first in range(start, stop, size):

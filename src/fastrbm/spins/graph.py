@@ -1,64 +1,70 @@
 """From couplings to the form in which a kernel sweeps them fastest."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastrbm._core.threads import n_threads
 from fastrbm._native.runtime import Rows
-from fastrbm._native.spins import Graph
+from fastrbm._native.spins import Graph, sum_rows
 
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
+DENSE_FORMS, SPARSE_FORMS = ("dense", "dense lanes"), ("sparse", "sparse lanes")
 FLIP_RATE = 0.15  # typical of an anneal
 
 
 def sweep_costs(n_units: int, n_stored: int, n_chains: int) -> dict[str, float]:
     """About the cycles that a sweep of one chain takes in each form; fitted to timings."""
-    degree = n_stored / max(n_units, 1)
+    degree, lanes = n_stored / max(n_units, 1), min(n_chains, 16)
     per_unit = {
-        "lanes": (22 + 1.2 * degree) / min(n_chains, 16),
         "sparse": 5 + FLIP_RATE * (40 + 2 * degree),
-        "dense": 3 + FLIP_RATE * (30 + n_units / 12),
+        "dense": 6 + FLIP_RATE * (50 + n_units / 12),
+        "sparse lanes": (20 + 1.4 * degree) / lanes,
+        "dense lanes": (40 + 0.65 * n_units) / lanes,
     }
     return {form: 100 + n_units * cost for form, cost in per_unit.items()}
 
 
+def field_bounds(J: Any, h: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each unit's field when all are down, the most it can be, and the couplings that are not 0."""
+    rows = Rows(J)
+    sums, magnitudes, n_nonzero = sum_rows(rows, n_threads(rows.n_stored))
+    with np.errstate(over="ignore"):
+        reach = np.abs(h) + magnitudes
+    if not reach.max(initial=0) < 1e300:
+        raise ValueError("The couplings and fields must be finite, and sum to under 1e300 a spin.")
+    return h - sums, reach, n_nonzero
+
+
 def coupling_graph(
-    J: Any, h: np.ndarray, n_chains: int, sign: int = 1, form: str | None = None
+    J: Any, h: np.ndarray, n_chains: int, sign: int = 1, forms: Sequence[str] | None = None
 ) -> Graph:
     """Symmetric couplings with a zero diagonal, dense or CSR, prepared for `n_chains` chains.
 
-    A `sign` of -1 negates the energy. The form follows the problem alone, since each form rounds
-    and draws in its own way.
+    A `sign` of -1 negates the energy. The choice among `forms` follows the problem alone, since
+    each form rounds and draws in its own way.
     """
-    is_sparse = sparse.issparse(J)
-    n_stored = J.nnz if is_sparse else J.size if form == "dense" else int(np.count_nonzero(J))
-    costs = sweep_costs(len(h), n_stored, n_chains)
-    if is_sparse and len(h) ** 2 > 2**20 + 16 * n_stored:  # memory must follow the edges
-        del costs["dense"]
-    form = form or min(costs, key=costs.__getitem__)
-    ones = np.ones(len(h))
-    with np.errstate(over="ignore"):
-        reach = np.abs(h) + (abs(J) @ ones if is_sparse else np.abs(J).sum(axis=1))
-    largest = reach.max(initial=0)
-    if not largest < 1e300:
-        raise ValueError("The couplings and fields must be finite, and sum to under 1e300 a spin.")
-    scale = math.ldexp(1, math.frexp(largest)[1])  # a power of two keeps whole numbers exact
-    biases, slack = h / (sign * scale), np.maximum(ROUNDING * reach / scale, 1e-35)
-    if form == "dense":
-        J = J.toarray() if is_sparse else J
-        return Graph(form, J, biases, slack, sign * scale, costs[form])
+    all_down, reach, n_nonzero = field_bounds(J, h)
+    costs = sweep_costs(len(h), n_nonzero, n_chains)
+    fits_dense = len(h) ** 2 <= 2**20 + 16 * n_nonzero  # memory must follow the edges
+    form = min(forms or (costs if fits_dense else SPARSE_FORMS), key=costs.__getitem__)
+    # A power of two keeps whole numbers exact.
+    scale = sign * math.ldexp(1, math.frexp(reach.max(initial=1e-300))[1])
+    biases, slack = all_down / scale, np.maximum(ROUNDING * reach / abs(scale), 1e-35)
+    if form in DENSE_FORMS:
+        J = J.toarray() if sparse.issparse(J) else J
+        return Graph(form, J, biases, slack, scale, costs[form])
 
     J = sparse.csr_array(J)
-    values = (J.data / (sign * scale)).astype(np.float32)
-    J = sparse.csr_array((values, J.indices, J.indptr), shape=J.shape)
+    J = sparse.csr_array(((J.data / scale).astype(np.float32), J.indices, J.indptr), shape=J.shape)
     if form == "sparse":
         return Graph(form, Rows(J), biases, slack, scale, costs[form])
     # Units of one degree are visited together, so that the processor foresees where each row ends.
     order = np.argsort(-np.diff(J.indptr), kind="stable")
-    all_down = (biases - J @ ones)[order]
-    return Graph(form, Rows(J[order]), all_down, slack[order], scale, costs[form], order)
+    return Graph(form, Rows(J[order]), biases[order], slack[order], scale, costs[form], order)
 
 
 def pattern_graph(patterns: np.ndarray) -> Graph:

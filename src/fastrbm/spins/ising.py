@@ -5,7 +5,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from fastrbm._core.parameters import check_choice, check_real
 from fastrbm._core.saveable import Saveable
@@ -156,8 +155,6 @@ def minimised_energies(model: Ising, spins: np.ndarray) -> np.ndarray:
 
 def model_graph(model: Ising, n_chains: int) -> Graph:
     """The graph on which lower is better."""
-    if sparse.issparse(model.J):
-        Rows(model.J)  # refuses a damaged matrix before SciPy indexes with it
     return coupling_graph(model.J, model.h, n_chains, -1 if model.maximize else 1)
 
 

@@ -24,7 +24,7 @@ from fastrbm._core.tempering import check_temperatures
 from fastrbm._core.threads import single_thread_blas
 from fastrbm.spins import exact, sampling
 from fastrbm.spins.coding import check_spins, from_spins
-from fastrbm.spins.graph import coupling_graph
+from fastrbm.spins.graph import DENSE_FORMS, coupling_graph
 from fastrbm.spins.ising import Ising
 from fastrbm.spins.phases import gradient, run_phase
 from fastrbm.spins.pseudolikelihood import distinct_rows, maximize_pseudo_likelihood
@@ -257,7 +257,7 @@ class BoltzmannMachine(Model):
                 message = f"The pseudo-likelihood still rose after {n_iter} steps: raise n_iter."
                 warnings.warn(message, ConvergenceWarning, stacklevel=3)
         # Sampling starts from chains that began in the data, so that it overlooks no cluster.
-        graph = coupling_graph(self.weights_, self.biases_, 1, sign=-1, form="dense")
+        graph = coupling_graph(self.weights_, self.biases_, 1, -1, DENSE_FORMS)
         starts = spins[
             self._generator.integers(len(spins), size=check_int("n_chains", self.n_chains))
         ]
@@ -301,7 +301,7 @@ class BoltzmannMachine(Model):
     def _phases(
         self, batch: np.ndarray, n_chains: int, sweeps: np.ndarray, persists: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        graph = coupling_graph(self.weights_, self.biases_, n_chains, sign=-1, form="dense")
+        graph = coupling_graph(self.weights_, self.biases_, n_chains, -1, DENSE_FORMS)
         if self.n_hidden:
             batch = np.repeat(self._with_hidden(batch), max(1, n_chains // len(batch)), axis=0)
             run_phase(graph, batch, sweeps, self._generator)

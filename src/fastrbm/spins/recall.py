@@ -12,7 +12,7 @@ from fastrbm._core.slices import Advance
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.spins import Graph
 from fastrbm.spins.chains import Chains, batches
-from fastrbm.spins.graph import coupling_graph, pattern_graph
+from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, field_bounds, pattern_graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,15 @@ class Couplings:
     @cached_property
     def slack(self) -> np.ndarray | float:
         """The largest field that may be rounding error."""
-        return 0.0 if self.are_patterns else 1e-13 * np.abs(self.matrix).sum(axis=1)
+        if self.are_patterns:
+            return 0.0
+        return 1e-13 * field_bounds(self.matrix, np.zeros(len(self.matrix)))[1]
 
-    def graph(self) -> Graph:
+    def graph(self, n_chains: int) -> Graph:
         if self.are_patterns:
             return pattern_graph(self.matrix)
-        # The dense form visits the units in their order, however many probes there are.
-        return coupling_graph(self.matrix, np.zeros(len(self.matrix)), 1, sign=-1, form="dense")
+        # These forms visit the units in their order.
+        return coupling_graph(self.matrix, np.zeros(len(self.matrix)), n_chains, -1, DENSE_FORMS)
 
     def blocks(self, n_rows: int) -> list[slice]:
         """Runs of rows whose products are small and quick."""
@@ -132,7 +134,7 @@ def settle(
 def _in_turn(
     couplings: Couplings, spins: np.ndarray, held: np.ndarray | None, dynamics: Dynamics
 ) -> Iterator[Course]:
-    graph = couplings.graph()
+    graph = couplings.graph(len(spins))
     step = 1 if dynamics.traced else dynamics.max_sweeps
     for start, stop in batches(graph, 0, len(spins)):
         rows = slice(start, stop)

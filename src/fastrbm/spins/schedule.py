@@ -5,7 +5,7 @@ import numpy as np
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.spins import Graph
 from fastrbm.spins.chains import Chains
-from fastrbm.spins.graph import ROUNDING
+from fastrbm.spins.graph import ROUNDING, field_bounds
 from fastrbm.spins.ising import Ising
 
 # A unit whose flip costs `gap` takes its final value while gap / T rises through this range.
@@ -20,7 +20,7 @@ def energy_gaps(model: Ising, graph: Graph, key: int) -> np.ndarray:
     chains.descend(max_sweeps=8)
     with single_thread_blas():
         gaps = 2 * np.abs(J @ chains.spins.T + h[:, None])
-        gaps = gaps[gaps > ROUNDING * (abs(J) @ np.ones(len(h)) + np.abs(h))[:, None]]
+    gaps = gaps[gaps > ROUNDING * field_bounds(J, h)[1][:, None]]
     return gaps if gaps.size else np.ones(1)
 
 

@@ -1,0 +1,155 @@
+/* The field on a unit in each chain of a team, summed afresh from the team's words of bits. */
+#pragma once
+
+#include "core/simd.h"
+#include "spins/api.h"
+
+enum {
+    MAX_WIDTH = 32, /* chains in a team */
+    TEAM_VECTORS = MAX_WIDTH / LANES,
+    DENSE_ROWS = (VECTOR_BYTES == 64 ? 16 : 8) / TEAM_VECTORS, /* whose sums fit in registers */
+};
+
+typedef struct {
+    uint32_t *up, *frozen, *best;
+    vfloat *overlaps; /* with each stored pattern */
+} Team;
+
+#if VECTOR_BYTES == 64
+/* Straight from memory: GCC would go through a general register, and so take a vector port. */
+INLINE __mmask16 load_mask(const uint32_t *word, int v)
+{
+    __mmask16 bits;
+    __asm__("kmovw %1, %0" : "=k"(bits) : "m"(((const char(*)[2])word)[v]));
+    return bits;
+}
+#endif
+
+/* x in the lanes of vector v whose bit of `word` is set, and 0 in the others. */
+INLINE vfloat where_set(const uint32_t *word, int v, vfloat x)
+{
+#if VECTOR_BYTES == 64
+    return X86(maskz_mov_ps)(load_mask(word, v), x);
+#else
+    vuint bit = (1 + (vuint){0}) << (vuint)(lane_numbers() + v * LANES);
+    return (vfloat)((vint)((*word & bit) == bit) & (vint)x);
+#endif
+}
+
+INLINE vfloat add_where(const uint32_t *word, int v, vfloat sum, vfloat x)
+{
+#if VECTOR_BYTES == 64
+    return X86(mask_add_ps)(sum, load_mask(word, v), sum, x);
+#else
+    return sum + where_set(word, v, x);
+#endif
+}
+
+/* x times the spins of vector v. */
+INLINE vfloat times_spins(uint32_t word, int v, vfloat x)
+{
+    return vblend(word >> v * LANES, x, -x);
+}
+
+/* Turning a neighbour from down to up adds 2 J. Two running sums hide the adder's latency. */
+INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t row, int n_vectors,
+                          vfloat *fields)
+{
+    vfloat even[TEAM_VECTORS] = {{0}}, odd[TEAM_VECTORS] = {{0}};
+    const int32_t *columns = graph->columns;
+    const float *values = graph->values;
+    int64_t at = graph->starts[row], stop = graph->starts[row + 1];
+    for (; at + 2 <= stop; at += 2)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+        {
+            even[v] = add_where(up + columns[at], v, even[v], vsplat(values[at]));
+            odd[v] = add_where(up + columns[at + 1], v, odd[v], vsplat(values[at + 1]));
+        }
+    if (at < stop)
+        UNROLLED for (int v = 0; v < n_vectors; v++) even[v] =
+            add_where(up + columns[at], v, even[v], vsplat(values[at]));
+    UNROLLED for (int v = 0; v < n_vectors; v++) fields[v] =
+        graph->biases[row] + 2 * (even[v] + odd[v]);
+}
+
+/* The fields of DENSE_ROWS units from `start` on: a matrix product, at two multiply-adds a cycle.
+ */
+INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+                         vfloat fields[DENSE_ROWS][TEAM_VECTORS])
+{
+    uint32_t free = team->frozen ? 0 : ~0u;
+    for (int r = 0; team->frozen && r < DENSE_ROWS; r++)
+        free |= ~team->frozen[start + r];
+    vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
+    const float *rows = graph->values + start * graph->stride;
+    for (int64_t j = 0; j < (free ? graph->n_units : 0); j++)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+        {
+            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
+            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
+                rows[r * graph->stride + j] * twos;
+        }
+    UNROLLED for (int r = 0; r < DENSE_ROWS; r++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        fields[r][v] = graph->biases[start + r] + sums[r][v];
+}
+
+/* Tells the later units of that group how `unit` moved. */
+INLINE void correct_dense_fields(const GraphView *graph, int64_t unit, const vfloat *steps,
+                                 int n_vectors, vfloat fields[DENSE_ROWS][TEAM_VECTORS])
+{
+    const float *couplings = graph->values + unit * graph->stride + (unit - unit % DENSE_ROWS);
+    UNROLLED for (int r = 1; r < DENSE_ROWS; r++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        fields[r][v] += couplings[r] * steps[v];
+}
+
+/* f_i = n_patterns s_i - sum over patterns of x_i overlap: whole numbers, and so exact. */
+INLINE void pattern_fields(const GraphView *graph, const Team *team, int64_t unit, int n_vectors,
+                           vfloat *fields)
+{
+    enum { N_SUMS = 8 / TEAM_VECTORS };
+    const float *x = graph->values + unit * graph->stride;
+    const vfloat *overlaps = team->overlaps;
+    vfloat sums[N_SUMS][TEAM_VECTORS] = {{{0}}};
+    int64_t p = 0;
+    for (; p + N_SUMS <= graph->stride; p += N_SUMS)
+        UNROLLED for (int k = 0; k < N_SUMS; k++) UNROLLED for (int v = 0; v < n_vectors; v++)
+            sums[k][v] += x[p + k] * overlaps[(p + k) * n_vectors + v];
+    for (; p < graph->stride; p++)
+        UNROLLED for (int v = 0; v < n_vectors; v++) sums[0][v] +=
+            x[p] * overlaps[p * n_vectors + v];
+    UNROLLED for (int v = 0; v < n_vectors; v++)
+    {
+        fields[v] = times_spins(team->up[unit], v, vsplat((float)graph->stride));
+        UNROLLED for (int k = 0; k < N_SUMS; k++) fields[v] -= sums[k][v];
+    }
+}
+
+INLINE void add_to_overlaps(const GraphView *graph, const Team *team, int64_t unit,
+                            const vfloat *steps, int n_vectors)
+{
+    const float *restrict x = graph->values + unit * graph->stride;
+    vfloat *restrict overlaps = team->overlaps;
+    for (int64_t p = 0, n_patterns = graph->stride; p < n_patterns; p++) {
+        float value = x[p];
+        UNROLLED for (int v = 0; v < n_vectors; v++) overlaps[p * n_vectors + v] +=
+            value * steps[v];
+    }
+}
+
+/* A few patterns at a time. The last group reads on past the end of each row, and what it makes of
+ * that is never used. */
+INLINE void find_overlaps(const GraphView *graph, const Team *team, int n_vectors)
+{
+    for (int64_t p = 0; p < graph->stride; p += DENSE_ROWS) {
+        vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
+        for (int64_t unit = 0; unit < graph->n_units; unit++)
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+            {
+                vfloat spins = add_where(team->up + unit, v, vsplat(-1.0f), vsplat(2.0f));
+                UNROLLED for (int k = 0; k < DENSE_ROWS; k++) sums[k][v] +=
+                    graph->values[unit * graph->stride + p + k] * spins;
+            }
+        UNROLLED for (int k = 0; k < DENSE_ROWS; k++) UNROLLED for (int v = 0; v < n_vectors; v++)
+            team->overlaps[(p + k) * n_vectors + v] = sums[k][v];
+    }
+}
