@@ -1,6 +1,7 @@
 """Readers of users' files."""
 
+from fastrbm.io.fasta import Alignment, read_fasta, write_fasta
 from fastrbm.io.graphs import read_gset, read_qubo
 from fastrbm.io.idx import read_idx
 
-__all__ = ["read_gset", "read_idx", "read_qubo"]
+__all__ = ["Alignment", "read_fasta", "read_gset", "read_idx", "read_qubo", "write_fasta"]
