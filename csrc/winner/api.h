@@ -63,8 +63,9 @@ typedef struct {
     int64_t n_units, depth; /* depth: the features, padded to a multiple of 4 */
     Frame frame;
     float *panels;              /* units / PANEL x depth x PANEL */
-    const float *across, *down; /* where each unit is, in steps of the grid */
-    float period_across, period_down, row_height;
+    int64_t n_rows, n_columns;  /* of the grid */
+    float row_shift, row_height; /* odd rows are shifted right */
+    bool toroidal;
 } OnlineMap;
 
 typedef struct {

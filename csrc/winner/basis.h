@@ -7,15 +7,24 @@
 
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the basis */
 
+/* The memory to ask for while a product runs: `step` bytes more for each feature. */
+typedef struct {
+    uintptr_t start;
+    int64_t step;
+} Ahead;
+
 INLINE void project_rows(int n_vectors, const float *rows, int64_t room, int64_t n_features,
-                         const float *basis, int64_t rank, float *out, int64_t width)
+                         const float *basis, int64_t rank, float *out, int64_t width, Ahead ahead)
 {
     vfloat sums[SHARING_ROWS][3] = {{{0}}};
-    for (int64_t j = 0; j < n_features; j++)
-        UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
-            sums[i][v] += rows[i * room + j] * vload(basis + j * rank + v * LANES);
-    UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
-        vstore(out + i * width + v * LANES, sums[i][v]);
+    for (int64_t j = 0; j < n_features; j++) {
+        __builtin_prefetch((const void *)(ahead.start + j * ahead.step), 0, 2);
+        UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
+            UNROLLED for (int v = 0; v < n_vectors; v++) sums[i][v] +=
+                rows[i * room + j] * vload(basis + j * rank + v * LANES);
+    }
+    UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
+        UNROLLED for (int v = 0; v < n_vectors; v++) vstore(out + i * width + v * LANES, sums[i][v]);
 }
 
 INLINE float sum_squares(const float *x, int64_t n_panels)
@@ -31,19 +40,15 @@ INLINE float sum_squares(const float *x, int64_t n_panels)
 }
 
 /* SHARING_ROWS rows in the basis, each followed by an upper bound on its remainder's length. */
-static void project(const Screen *screen, float rounding, const float *rows, int64_t room,
-                    int64_t n_features, float *out, int64_t width)
+static __attribute__((noinline)) void project(const Screen *screen, float rounding, const float *rows, int64_t room,
+                    int64_t n_features, float *out, int64_t width, Ahead ahead)
 {
     int64_t rank = screen->rank;
-    for (int64_t k = 0; k < rank;) {
+    for (int64_t k = 0, n_vectors; k < rank; k += n_vectors * LANES) {
         int64_t left = (rank - k) / LANES;
-        const float *basis = screen->basis + k;
-        if (left == 1)
-            project_rows(1, rows, room, n_features, basis, rank, out + k, width), k += LANES;
-        else if (left % 2 && VECTOR_BYTES == 64)
-            project_rows(3, rows, room, n_features, basis, rank, out + k, width), k += 3 * LANES;
-        else
-            project_rows(2, rows, room, n_features, basis, rank, out + k, width), k += 2 * LANES;
+        n_vectors = left == 1 ? 1 : left % 2 && VECTOR_BYTES == 64 ? 3 : 2;
+        UNROLLED for (int n = 1; n <= 3; n++) if (n == n_vectors)
+            project_rows(n, rows, room, n_features, screen->basis + k, rank, out + k, width, ahead);
     }
     for (int i = 0; i < SHARING_ROWS; i++) {
         float whole = sum_squares(rows + i * room, room / PANEL);
@@ -74,7 +79,7 @@ static float remainder_product(const Screen *screen, const float *x, int64_t roo
 
 /* Replaces the bounds on a row's contenders with near-exact scores, and keeps those that may still
  * be among the n_best. `remainder` and `length` are the row's. Returns how many are kept. */
-static int64_t refine(const Screen *screen, const float *x, int64_t room, float remainder,
+static __attribute__((noinline)) int64_t refine(const Screen *screen, const float *x, int64_t room, float remainder,
                       float length, float margin, int n_best, int32_t *units, float *bounds,
                       int64_t n_listed)
 {

@@ -2,10 +2,10 @@
  * one trip through the codebook both applies a step and measures the next row. */
 #pragma once
 
-#include "core/simd_math.h"
 #include "core/threads.h"
 #include "winner/exact.h"
 #include "winner/frame.h"
+#include "winner/neighborhood.h"
 
 /* A row in the frame, with 0 for a missing value; `observed` is 0 there and 1 elsewhere. */
 typedef struct {
@@ -30,37 +30,6 @@ static void read_sample(const Reader *reader, int metric, bool has_nan, int64_t 
         vfloat x = vload(sample->values + j), zero = {0};
         vstore(sample->observed + j, vselect(x == x, vsplat(1.0f), zero));
         vstore(sample->values + j, vselect(x == x, x, zero));
-    }
-}
-
-INLINE vfloat grid_gap(const float *places, float winner, float period)
-{
-    vfloat gap = vabs(vload(places) - winner);
-    return vmin(gap, period - gap);
-}
-
-/* rate * h for each unit of the share. Returns at once for a vector that the Gaussian misses. */
-static void fill_pulls(const OnlineMap *map, Range share, int64_t winner, float rate, float radius,
-                       float *pulls)
-{
-    const float faint = -14; /* a pull under exp(faint) = 8e-7 counts as none */
-    OnlineMap grid = *map;
-    float steepness = -0.5f / MAX(radius * radius, 1e-6f), edge = radius + 1e-4f;
-    float across = grid.across[winner], down = grid.down[winner];
-    for (int64_t unit = share.start; unit < share.stop; unit += LANES) {
-        vfloat dx = grid_gap(grid.across + unit, across, grid.period_across), zero = {0};
-        vfloat dy = grid_gap(grid.down + unit, down, grid.period_down) * grid.row_height;
-        vfloat squared = dx * dx + dy * dy, pull = zero;
-        if (grid.neighborhood == GAUSSIAN) {
-            vfloat power = squared * steepness;
-            if (vless(vsplat(faint), power))
-                pull = if_less(vsplat(faint), power, rate * vexp(power), zero);
-        } else if (grid.neighborhood == ROUND)
-            pull = if_less(squared, vsplat(edge * edge), vsplat(rate), zero);
-        else
-            pull = if_less(grid.neighborhood == SQUARE ? vmax(dx, dy) : dx + dy, vsplat(edge),
-                           vsplat(rate), zero);
-        vstore(pulls + unit, pull);
     }
 }
 
@@ -126,21 +95,34 @@ static Bid step(const OnlineMap *map, bool has_nan, Range share, const float *pu
 #undef STEP
 }
 
-/* Each thread owns some units. Their bids alternate between two sets, so one barrier a step does.
- */
-static void run_steps(const Reader *reader, const OnlineMap *map, const Steps *steps, float *space,
-                      int64_t room, float *pulls, Bid *bids)
+/* What one thread works with. */
+typedef struct {
+    Reader reader;
+    Sample last, next;
+    Pulls pulls;
+} Learner;
+
+static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *map)
+{
+    int64_t room = ROUND_UP(map->depth, PANEL);
+    return (Learner){open_reader(arena, rows, map->frame, false),
+                     {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
+                     {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
+                     open_pulls(arena, map)};
+}
+
+/* Each thread owns some units. Their bids alternate between two sets, so one barrier a step does. */
+static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids)
 {
     enum { AHEAD = 4 };
     int n_threads = omp_get_num_threads();
     Range share = my_share(CEIL_DIV(map->n_units, PANEL));
     share = (Range){share.start * PANEL, share.stop * PANEL};
-    Sample last = {space, space + room, true}, next = {space + 2 * room, space + 3 * room, true};
     for (int64_t t = 0; t < steps->n_steps; t++) {
         if (t + AHEAD < steps->n_steps)
-            prefetch_row(reader->rows, steps->order[t + AHEAD]);
-        read_sample(reader, map->metric, steps->has_nan, steps->order[t], &next);
-        Bid best = step(map, steps->has_nan, share, pulls, last, next);
+            prefetch_row(self.reader.rows, steps->order[t + AHEAD]);
+        read_sample(&self.reader, map->metric, steps->has_nan, steps->order[t], &self.next);
+        Bid best = step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.next);
         if (n_threads > 1) {
             Bid *round = bids + t % 2 * n_threads;
             round[omp_get_thread_num()] = best;
@@ -149,34 +131,30 @@ static void run_steps(const Reader *reader, const OnlineMap *map, const Steps *s
             for (int thread = 1; thread < n_threads; thread++)
                 best = round[thread].score < best.score ? round[thread] : best;
         }
-        float rate = next.blank ? 0 : (float)steps->rates[t];
-        fill_pulls(map, share, best.unit, rate, (float)steps->radii[t], pulls);
-        Sample spare = last;
-        last = next, next = spare;
+        float rate = self.next.blank ? 0 : (float)steps->rates[t];
+        fill_pulls(self.pulls, map, best.unit, rate, (float)steps->radii[t]);
+        Sample spare = self.last;
+        self.last = self.next, self.next = spare;
     }
-    step(map, steps->has_nan, share, pulls, last, last);
+    step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.last);
 }
 
 static bool train_online(const RowView *rows, const OnlineMap *map, const Steps *steps,
                          int n_threads)
 {
-    int64_t room = ROUND_UP(map->depth, PANEL);
     Arena arena = {0};
-    Reader *readers = ALLOCATE(&arena, Reader, n_threads);
-    for (int thread = 0; readers && thread < n_threads; thread++)
-        readers[thread] = open_reader(&arena, rows, map->frame, false);
-    float *spaces = ALLOCATE(&arena, float, n_threads * 4 * room);
-    float *pulls = ALLOCATE(&arena, float, ROUND_UP(map->n_units, PANEL));
+    Learner *learners = ALLOCATE(&arena, Learner, n_threads);
+    for (int thread = 0; learners && thread < n_threads; thread++)
+        learners[thread] = open_learner(&arena, rows, map);
     Bid *bids = ALLOCATE(&arena, Bid, 2 * n_threads);
-    if (arena.failed)
-        return release(&arena), false;
+    if (!arena.failed) {
 #pragma omp parallel num_threads(n_threads)
-    {
-        int thread = omp_get_thread_num();
-        unsigned mode = flush_subnormals();
-        run_steps(readers + thread, map, steps, spaces + thread * 4 * room, room, pulls, bids);
-        restore_subnormals(mode);
+        {
+            unsigned mode = flush_subnormals();
+            run_steps(learners[omp_get_thread_num()], map, steps, bids);
+            restore_subnormals(mode);
+        }
     }
     release(&arena);
-    return true;
+    return !arena.failed;
 }

@@ -26,6 +26,7 @@ typedef struct {
     int32_t *all_units;
     int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
     float *bounds;
+    int32_t *places; /* those with a contender in some lane */
 } Searcher;
 
 static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
@@ -54,6 +55,7 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
     self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
     self->bounds = ALLOCATE(arena, float, LANES *n_units);
+    self->places = ALLOCATE(arena, int32_t, n_units);
     self->queues = ALLOCATE(arena, Tile, screen->n_pivots);
     int64_t size = TILE * self->width;
     float *tiles = self->fresh.coordinates = ALLOCATE(arena, float, (screen->n_pivots + 1) * size);
@@ -73,14 +75,20 @@ static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_
 }
 
 /* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
-static void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
+static __attribute__((noinline)) void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
                          const int32_t *units, vfloat limit, vfloat margin)
 {
     const Scan *scan = &self->scan;
     const Screen *screen = self->screen;
     int64_t n_units = self->codebook->n_units, counts[LANES] = {0};
     uint32_t sound = vless(scan->size[v], vsplat(1e30f)); /* no overflow, no stray NaN */
-    for (int64_t place = 0; place < scan->n_scored; place++) {
+    int64_t n_places = 0, n_scored = scan->n_scored;
+    for (int32_t place = 0; place < n_scored; place++) { /* no branch to mispredict */
+        self->places[n_places] = place;
+        n_places += (vless(vload(scan->scores + place * TILE + v * LANES), limit) & lanes) != 0;
+    }
+    for (int64_t i = 0; i < n_places; i++) {
+        int64_t place = self->places[i];
         const float *scores = scan->scores + place * TILE + v * LANES;
         for (uint32_t bits = vless(vload(scores), limit) & lanes & sound; bits; bits &= bits - 1) {
             int lane = __builtin_ctz(bits);
@@ -173,6 +181,13 @@ static void queue_rows(Searcher *self)
     }
 }
 
+static Ahead rows_after(const RowView *rows, int64_t row)
+{
+    int64_t n_bytes;
+    uintptr_t start = (uintptr_t)row_bytes(rows, row, &n_bytes);
+    return (Ahead){start + n_bytes, SHARING_ROWS * n_bytes / rows->n_columns};
+}
+
 static void search_rows(Searcher *self, int64_t first, int n_rows)
 {
     const Screen *screen = self->screen;
@@ -191,7 +206,7 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
         int sharing = i - i % SHARING_ROWS;
         if (screen->rank && (i + 1 == sharing + SHARING_ROWS || i + 1 == n_rows))
             project(screen, self->scan.rounding, self->features + sharing * room, room,
-                    self->codebook->n_features, tile->coordinates + sharing * width, width);
+                    self->codebook->n_features, tile->coordinates + sharing * width, width, rows_after(self->reader.rows, first + i));
     }
     if (screen->n_pivots)
         queue_rows(self);

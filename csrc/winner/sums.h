@@ -9,14 +9,32 @@
 #include "core/threads.h"
 #include "winner/api.h"
 
+typedef float half_vfloat __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+INLINE vdouble widen(const float *from)
+{
+    half_vfloat x;
+    memcpy(&x, from, sizeof x);
+#if VECTOR_BYTES > 16
+    return X86(cvtps_pd)(x); /* GCC would convert the halves apart */
+#else
+    return __builtin_convertvector(x, vdouble);
+#endif
+}
+
 INLINE void add_row(const RowView *rows, int64_t row, double weight, double *restrict total)
 {
-    int64_t start = row_start(rows, row), n = row_length(rows, row);
-    if (rows->starts)
+    int64_t start = row_start(rows, row), n = row_length(rows, row), j = 0;
+    if (rows->starts) {
         WITH_VALUES(rows, for (int64_t i = start; i < start + n; i++) total[rows->columns[i]] +=
                           weight * values[i]);
-    else
-        WITH_VALUES(rows, for (int64_t j = 0; j < n; j++) total[j] += weight * values[start + j]);
+        return;
+    }
+    if (rows->type == ROWS_FLOAT32)
+        for (const float *x = rows->values; j + DOUBLE_LANES <= n; j += DOUBLE_LANES)
+            vstore(total + j, vload(total + j) + weight * widen(x + start + j));
+    if (j < n)
+        WITH_VALUES(rows, for (; j < n; j++) total[j] += weight * values[start + j]);
 }
 
 static void add_observed(const double *x, int64_t n, double weight, double *total, double *counts)
@@ -31,44 +49,50 @@ static void add_observed(const double *x, int64_t n, double weight, double *tota
     }
 }
 
+/* Adds the rows that a range of units won. `x` has room for a row. */
+static void sum_share(RowView rows, Matches matches, const double *weights, UnitSums sums,
+                      Range units, double *x)
+{
+    enum { RUN = 4096, AHEAD = 16 };
+    int64_t n = rows.n_columns, ahead = n < 256 ? AHEAD : 1;
+    for (int64_t first = matches.start; first < matches.stop; first += RUN) {
+        const int64_t *winners = matches.winners + (first - matches.start);
+        int32_t won[RUN + AHEAD];
+        int64_t n_won = 0, size = MIN(RUN, matches.stop - first);
+        for (int32_t i = 0; i < size; i++) {
+            won[n_won] = i;
+            n_won += (uint64_t)(winners[i] - units.start) < (uint64_t)(units.stop - units.start);
+        }
+        memset(won + n_won, 0, AHEAD * sizeof *won);
+        for (int64_t i = 0; i < n_won; i++) {
+            int64_t row = first + won[i], unit = winners[won[i]];
+            double weight = weights ? weights[row] : 1;
+            prefetch_row(&rows, first + won[i + ahead]);
+            if (sums.by_feature) {
+                read_row(&rows, row, x);
+                add_observed(x, n, weight, sums.totals + unit * n, sums.counts + unit * n);
+            } else {
+                add_row(&rows, row, weight, sums.totals + unit * n);
+                sums.counts[unit] += weight;
+            }
+        }
+    }
+}
+
 static bool sum_rows(const RowView *rows, const Matches *matches, const double *weights,
                      const UnitSums *sums, int n_threads)
 {
-    int64_t n_rows = matches->stop - matches->start, n = rows->n_columns, n_units = sums->n_units;
-    int64_t ahead = n < 256 ? 12 : 1, room = ROUND_UP(n, PANEL);
+    /* Wide sums are cut into more shares, so that each stays in the cache. */
+    int64_t n = rows->n_columns, room = ROUND_UP(n, PANEL);
+    int64_t n_shares = n_threads * (1 + MIN(n / 16, sums->n_units * n / 16384) / n_threads);
     Arena arena = {0};
-    int32_t *sorted = ALLOCATE(&arena, int32_t, n_rows + ahead);
-    int32_t *ends = ALLOCATE(&arena, int32_t, n_units + 2);
-    double *buffers = ALLOCATE(&arena, double, sums->by_feature ? n_threads *room : 0);
+    double *buffers = ALLOCATE(&arena, double, n_threads * room);
     if (arena.failed)
-        return release(&arena), false;
-
-    /* A counting sort, with NO_WINNER first. Unit u's rows end up from ends[u] to ends[u + 1]. */
-    for (int64_t i = 0; i < n_rows; i++)
-        ends[matches->winners[i] + 2]++;
-    for (int64_t unit = 0; unit < n_units; unit++)
-        ends[unit + 1] += ends[unit];
-    for (int32_t i = 0; i < n_rows; i++)
-        sorted[ends[matches->winners[i] + 1]++] = i;
-
-#pragma omp parallel for num_threads(n_threads) schedule(dynamic, 8)
-    for (int64_t unit = 0; unit < n_units; unit++) {
-        double *total = sums->totals + unit * n, count = sums->by_feature ? 0 : sums->counts[unit];
-        for (int64_t at = ends[unit]; at < ends[unit + 1]; at++) {
-            int64_t row = matches->start + sorted[at];
-            double weight = weights ? weights[row] : 1;
-            prefetch_row(rows, matches->start + sorted[at + ahead]);
-            count += weight;
-            if (sums->by_feature) {
-                double *x = buffers + omp_get_thread_num() * room;
-                read_row(rows, row, x);
-                add_observed(x, n, weight, total, sums->counts + unit * n);
-            } else
-                add_row(rows, row, weight, total);
-        }
-        if (!sums->by_feature)
-            sums->counts[unit] = count;
-    }
+        return false;
+#pragma omp parallel for num_threads(n_threads) schedule(dynamic)
+    for (int64_t share = 0; share < n_shares; share++)
+        sum_share(*rows, *matches, weights, *sums, near_equal_part(sums->n_units, share, n_shares),
+                  buffers + omp_get_thread_num() * room);
     release(&arena);
     return true;
 }

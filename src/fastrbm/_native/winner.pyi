@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 
 from fastrbm._native.runtime import Rows
@@ -49,10 +51,7 @@ class OnlineTrainer:
         scale: float,
         metric: str,
         neighborhood: str,
-        places: np.ndarray,
-        n_units: int,
-        periods: tuple[float, float],
-        row_height: float,
+        grid: Any,
     ) -> None: ...
     def run(
         self, order: np.ndarray, rates: np.ndarray, radii: np.ndarray, n_threads: int

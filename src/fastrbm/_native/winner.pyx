@@ -49,9 +49,9 @@ cdef extern from "winner/api.h" nogil:
         int64_t n_units, depth
         Frame frame
         float *panels
-        const float *across
-        const float *down
-        float period_across, period_down, row_height
+        int64_t n_rows, n_columns
+        float row_shift, row_height
+        bint toroidal
 
     ctypedef struct Steps:
         int64_t n_steps
@@ -197,7 +197,7 @@ def sum_rows(
 ):
     cdef int64_t n = rows.view.n_columns
     rows.check_range(start, start + len(winners))
-    require(len(winners) < 2**31 and all_within(winners, NO_WINNER, len(totals)), "the winners")
+    require(all_within(winners, NO_WINNER, len(totals)), "the winners")
     require(totals.shape[1] == n and len(counts) == len(totals), "the totals")
     require(counts.shape[1] == n or (counts.shape[1] == 1 and not rows.n_nan), "the counts")
     require(weights is None or len(weights) == rows.view.n_rows, "the weights")
@@ -228,16 +228,14 @@ cdef class OnlineTrainer:
         double scale,
         metric,
         neighborhood,
-        const float[:, ::1] places not None,
-        int64_t n_units,
-        periods,
-        float row_height,
+        grid,
     ):
+        cdef int32_t n_rows = grid.shape[0], n_columns = grid.shape[1]
+        cdef int64_t n_units = <int64_t> n_rows * n_columns
         cdef int64_t n = rows.view.n_columns, n_panels = (n_units + C_PANEL - 1) // C_PANEL
-        require(0 < n_units <= MAX_UNITS and len(centre) == n, "the centre")
+        require(n_rows > 0 and 0 < n_units <= MAX_UNITS and len(centre) == n, "the grid")
         require(np.shape(panels) == (n_panels, (n + 3) // 4 * 4, C_PANEL), "the panels")
-        require(np.shape(places) == (2, n_panels * C_PANEL), "the places")
-        self.rows, self.buffers = rows, (panels, centre, places)
+        self.rows, self.buffers = rows, (panels, centre)
         self.map = OnlineMap(
             metric=METRICS.index(metric),
             neighborhood=NEIGHBORHOODS.index(neighborhood),
@@ -245,11 +243,11 @@ cdef class OnlineTrainer:
             depth=panels.shape[1],
             frame=Frame(&centre[0], scale),
             panels=&panels[0, 0, 0],
-            across=&places[0, 0],
-            down=&places[1, 0],
-            period_across=periods[0],
-            period_down=periods[1],
-            row_height=row_height,
+            n_rows=n_rows,
+            n_columns=n_columns,
+            row_shift=grid.row_shift,
+            row_height=grid.row_height,
+            toroidal=grid.toroidal,
         )
 
     def run(

@@ -64,25 +64,25 @@ class Grid(Saveable):
         return math.sqrt(3) / 2 if self.is_hexagonal else 1.0
 
     @property
-    def periods(self) -> tuple[float, float]:
-        """After how many columns, and rows, the grid repeats."""
-        return (self.shape[1], self.shape[0]) if self.toroidal else (math.inf, math.inf)
+    def row_shift(self) -> float:
+        return 0.5 if self.is_hexagonal else 0.0
 
     @property
     def positions(self) -> np.ndarray:
         """(x, y) of each unit in the plane."""
-        across, down = self.places(np.arange(self.n_units))
+        across, down = self._places(np.arange(self.n_units))
         return np.column_stack([across, down * self.row_height])
 
-    def places(self, units: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _places(self, units: Any) -> tuple[np.ndarray, np.ndarray]:
         """How many columns across, and rows down, the given units are."""
         row, column = np.divmod(units, self.shape[1])
-        return column + row % 2 * (self.is_hexagonal / 2), row
+        return column + row % 2 * self.row_shift, row
 
     def offsets(self, first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
         """|dx| and |dy| between units, the short way round a torus. The arguments broadcast."""
-        gaps = (abs(a - b) for a, b in zip(self.places(first), self.places(second), strict=True))
-        dx, rows = (np.minimum(gap, n - gap) for gap, n in zip(gaps, self.periods, strict=True))
+        dx, rows = (abs(a - b) for a, b in zip(*map(self._places, (first, second)), strict=True))
+        if self.toroidal:
+            dx, rows = np.minimum(dx, self.shape[1] - dx), np.minimum(rows, self.shape[0] - rows)
         return dx, rows * self.row_height
 
     def distance(self, first: Any, second: Any) -> np.ndarray:

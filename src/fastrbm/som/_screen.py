@@ -12,6 +12,7 @@ here change the time of a search and never its result. There are two ways to bea
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg
 from scipy.spatial.distance import cdist
 
@@ -23,7 +24,7 @@ from fastrbm._native.winner import PANEL, Searcher
 ROWS_FOR_SCREEN = 8
 ROWS_FOR_BASIS = 2000
 ROWS_FOR_PIVOTS = 20_000
-TAIL = 0.02  # the share of the codebook's variance that a basis may leave out
+N_PROBES = 48  # rows on which each rank is tried
 
 
 def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
@@ -48,8 +49,11 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     if metric == "manhattan" or skips_missing:
         searcher.use_screen(centre, scale, points, None)
     else:
-        lengths = np.einsum("ij,ij->i", points, points) + lacking
-        if rows.n_rows >= ROWS_FOR_BASIS and (low_rank := _in_basis(points)):
+        lengths = _squares(points) + lacking
+        is_wide = min(n_units, n_features) >= 4 * PANEL
+        if is_wide and rows.n_rows >= ROWS_FOR_BASIS and (
+            low_rank := _in_basis(points, lengths, _probes(rows, metric, centre, scale))
+        ):
             coordinates, basis, remainders = low_rank
             searcher.use_screen(centre, scale, -2 * coordinates, lengths, basis, remainders)
             return searcher
@@ -63,8 +67,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
 
 def centre_of(codebook: np.ndarray) -> np.ndarray:
     """A point amid the units, whatever a few stray ones do. In float32, if that is near enough."""
-    scattered = np.arange(1, 10) * 0.618 % 1  # by the golden ratio, so not all in one column
-    some = np.sort(codebook[(scattered * len(codebook)).astype(int)], axis=0)
+    some = np.sort(codebook[_scattered(9, len(codebook))], axis=0)
     centre = some[len(some) // 2]
     rounded = centre.clip(-1e38, 1e38).astype(np.float32).astype(float)
     return rounded if abs(rounded - centre).max() <= (some[-1] - some[0]).max() else centre
@@ -85,35 +88,87 @@ def in_frame(codebook: np.ndarray, centre: np.ndarray, scale: float) -> np.ndarr
     return points
 
 
-def _in_basis(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    space = np.zeros(n_bytes + 64, np.uint8)
+    return space[-space.ctypes.data % 64 :][:n_bytes].view(dtype).reshape(shape)
+
+
+def _probes(rows: Rows, metric: str, centre: np.ndarray, scale: float) -> np.ndarray:
+    """A few of the rows, as the screen sees them."""
+    probes = rows.data[np.linspace(0, rows.n_rows - 1, N_PROBES).astype(int)]
+    probes = np.nan_to_num(probes.toarray() if rows.is_sparse else probes).astype(float)
+    if metric == "cosine":
+        probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-150)
+    return ((probes - centre) * scale).clip(-1e9, 1e9).astype(np.float32)
+
+
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def _in_basis(
+    points: np.ndarray, lengths: np.ndarray, probes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
     """Coordinates, basis and packed remainders; None where a dense product would be quicker."""
     n_units, n_features = points.shape
-    most = min(n_units * n_features // (n_units + n_features) // (2 * PANEL), 6) * PANEL
-    if not most or n_features < 4 * PANEL:
-        return None
-    total = float(np.einsum("ij,ij->i", points, points).sum(dtype=float))
     with single_thread_blas():
-        # One step of subspace iteration from some of the units, then the axes within it.
-        seeds = points[np.linspace(0, n_units - 1, most).astype(int)]
-        frame = linalg.qr(points @ seeds.T, mode="economic", check_finite=False)[0]
-        sketch = (frame.T @ points).astype(float)
-        variances, axes = np.linalg.eigh(sketch @ sketch.T)
-        variances, axes = variances[::-1], axes[:, ::-1]
-        tails = total - variances.cumsum()[PANEL - 1 :: PANEL]
-        if not tails[-1] < 3 * TAIL * total:
+        axes = _main_axes(points, min(n_units * n_features // (n_units + n_features) // 32, 4) * PANEL)
+        coordinates = points @ axes
+        rank = _quickest_rank(points, lengths, coordinates, probes, probes @ axes)
+        if not rank:
             return None
-        rank = min(PANEL * (1 + np.count_nonzero(tails > TAIL * total)), most)
-        n_real = np.count_nonzero(variances[:rank] > 1e-7 * variances[0])
-        basis = np.zeros((n_features, rank), np.float32)
-        basis[:, :n_real] = sketch.T @ (axes[:, :n_real] / np.sqrt(variances[:n_real]))
-        coordinates = points @ basis
+        basis, coordinates = aligned_zeros((n_features, rank)), coordinates[:, :rank]
+        basis[:] = axes[:, :rank]
         remainders = np.zeros((n_units, n_features + -n_features % (2 * PANEL)), np.float32)
-        np.subtract(points, coordinates @ basis.T, out=remainders[:, :n_features])
-    spare = np.sqrt(np.einsum("ij,ij->i", remainders, remainders)) * np.float32(1.01)
+        np.matmul(-coordinates, basis.T, out=remainders[:, :n_features])
+    remainders[:, :n_features] += points
+    spare = np.sqrt(_squares(remainders)) * np.float32(1.005)
     halves = remainders.view(np.uint32).reshape(n_units, -1, 2, PANEL)
-    halves += 0x8000  # round to the nearest bfloat16
-    packed = halves[:, :, 0] >> 16 | halves[:, :, 1] & 0xFFFF0000
+    halves += 0x8000  # so that dropping the low half rounds to the nearest bfloat16
+    halves >>= 16
+    packed = aligned_zeros((n_units, halves.shape[1], PANEL), np.uint32)
+    np.left_shift(halves[:, :, 1], 16, out=packed)
+    packed |= halves[:, :, 0]
     return np.column_stack([coordinates, spare]), basis, packed.reshape(n_units, -1)
+
+
+def _main_axes(points: np.ndarray, n_axes: int) -> np.ndarray:
+    """Orthonormal columns near the widest axes of the points, and zeros past their rank."""
+    # One step of subspace iteration from some of the units, then the axes within that subspace.
+    seeds = points[_scattered(n_axes, len(points))]
+    frame = linalg.qr(points @ seeds.T, mode="economic", check_finite=False)[0]
+    sketch = (frame.T @ points).astype(float)
+    variances, axes = np.linalg.eigh(sketch @ sketch.T)
+    spreads = np.sqrt(np.where(variances > 1e-8 * variances[-1], variances, np.inf))
+    return (sketch.T @ (axes / spreads)[:, ::-1]).astype(np.float32)
+
+
+def _quickest_rank(
+    points: np.ndarray,
+    lengths: np.ndarray,
+    coordinates: np.ndarray,
+    probes: np.ndarray,
+    probe_coordinates: np.ndarray,
+) -> int:
+    """The rank at which the probes cost least, counted in multiplications; 0 for no basis."""
+    n_units, n_features = points.shape
+    best = (lengths - 2 * probes @ points.T).min(axis=1, keepdims=True)
+    costs = {0: float(points.size)}
+    for rank in range(PANEL, coordinates.shape[1] + 1, PANEL):
+        units, rows = coordinates[:, :rank], probe_coordinates[:, :rank]
+        spares = np.outer(abs(_squares(probes) - _squares(rows)), abs(lengths - _squares(units)))
+        lower = lengths - 2 * (rows @ units.T + np.sqrt(spares))
+        n_contenders = np.count_nonzero(lower <= best) / len(probes)
+        # As measured: a contender costs some products with its remainder, and the way to it.
+        costs[rank] = rank * (n_units + n_features) + n_contenders * (6 * n_features + 3000)
+    return min(costs, key=costs.__getitem__)
+
+
+def _scattered(n: int, n_units: int) -> np.ndarray:
+    """Units spread by the golden ratio, so that they line up on no grid."""
+    return (np.arange(1, n + 1) * 0.618034 % 1 * n_units).astype(int)
 
 
 def _pivot_lists(points: np.ndarray, metric: str) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.winner import Searcher, sum_rows
-from fastrbm.som._screen import searcher_for
+from fastrbm.som._screen import aligned_zeros, searcher_for
 
 BLOCK = 2**16  # rows whose winners are held at a time
 
@@ -71,7 +71,7 @@ def unit_sums(
 ) -> UnitSums:
     """Sum a block of rows by winner."""
     n_counts = rows.n_columns if rows.n_nan else 1
-    sums = UnitSums(np.zeros(codebook.shape), np.zeros((len(codebook), n_counts)))
+    sums = UnitSums(aligned_zeros(codebook.shape, np.float64), np.zeros((len(codebook), n_counts)))
     searcher = searcher_for(rows, codebook, metric)
     for start, stop, threads in _blocks(rows, codebook, advance):
         winners = np.empty((stop - start, 1), np.int64)

@@ -11,7 +11,7 @@ from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native.winner import PANEL, OnlineTrainer
 from fastrbm.som._grid import Grid
-from fastrbm.som._screen import centre_of, in_frame, scale_for
+from fastrbm.som._screen import aligned_zeros, centre_of, in_frame, scale_for
 from fastrbm.som._search import UnitSums
 
 
@@ -61,13 +61,10 @@ class OnlineRun:
         n_slots, depth = n_units + -n_units % PANEL, n_features + -n_features % 4
         padded = np.zeros((n_slots, depth), np.float32)
         padded[:n_units, :n_features] = in_frame(codebook, self.centre, self.scale)
-        self.panels = _aligned((n_slots // PANEL, depth, PANEL))
+        self.panels = aligned_zeros((n_slots // PANEL, depth, PANEL))
         self.panels[:] = padded.reshape(-1, PANEL, depth).transpose(0, 2, 1)
-        grid = plan.grid
-        places = np.array(grid.places(np.arange(n_slots) % n_units), np.float32)
         self.trainer = OnlineTrainer(
-            *(rows, self.panels, self.centre, self.scale, plan.metric, plan.neighborhood),
-            *(places, n_units, grid.periods, grid.row_height),
+            rows, self.panels, self.centre, self.scale, plan.metric, plan.neighborhood, plan.grid
         )
 
     def run_epoch(self, order: np.ndarray, epoch: int, advance: Advance) -> None:
@@ -85,8 +82,3 @@ class OnlineRun:
         self.codebook[:] = units.astype(float) / self.scale + self.centre
 
 
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An empty float32 array that starts on a cache line."""
-    size = int(np.prod(shape))
-    space = np.empty(size + PANEL, np.float32)
-    return space[-space.ctypes.data // 4 % PANEL :][:size].reshape(shape)

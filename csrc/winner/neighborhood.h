@@ -1,0 +1,65 @@
+/* rate * h(unit, winner) for every unit, on the geometry of som/_grid.py. Each neighbourhood splits
+ * into a term for the column and a term for the row, so a step needs few exponentials. */
+#pragma once
+
+#include <math.h>
+
+#include "core/memory.h"
+#include "core/simd_math.h"
+#include "winner/api.h"
+#include "winner/lanes.h"
+
+#define FAINT 1e-6f /* a Gaussian under this counts as 0, so that far units are only read */
+
+typedef struct {
+    float *of_unit;
+    float *across[2], *down; /* the terms: of the columns in even and in odd rows, and of the rows */
+} Pulls;
+
+static Pulls open_pulls(Arena *arena, const OnlineMap *map)
+{
+    int64_t n_across = map->n_columns + PANEL;
+    return (Pulls){ALLOCATE(arena, float, map->n_units + 2 * PANEL),
+                   {ALLOCATE(arena, float, n_across), ALLOCATE(arena, float, n_across)},
+                   ALLOCATE(arena, float, map->n_rows + PANEL)};
+}
+
+/* The terms of n places on a line, `spacing` apart. The Gaussian's two terms multiply to h; the
+ * others add up to less than 1 inside the neighbourhood. */
+INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float winner, float spacing,
+                       float radius)
+{
+    float period = map->toroidal ? (float)n : INFINITY;
+    float scale = spacing / (map->neighborhood == GAUSSIAN ? MAX(radius, 1e-3f) : radius + 1e-4f);
+    for (int64_t i = 0; i < n; i += LANES) {
+        vfloat gap = vabs(to_float(lane_numbers()) + ((float)i - winner));
+        gap = vmin(gap, period - gap) * scale;
+        vstore(terms + i, map->neighborhood == GAUSSIAN ? vexp(-0.5f * gap * gap)
+                          : map->neighborhood == ROUND  ? gap * gap
+                          : map->neighborhood == SQUARE
+                              ? if_less(gap, vsplat(1.0f), (vfloat){0}, gap)
+                              : gap);
+    }
+}
+
+static void fill_pulls(Pulls pulls, const OnlineMap *map, int64_t winner, float rate, float radius)
+{
+    int64_t n_rows = map->n_rows, n_columns = map->n_columns;
+    uint32_t row = (uint32_t)winner / (uint32_t)n_columns, odd = map->row_shift != 0;
+    float column = (float)(winner - row * n_columns) + row % 2 * map->row_shift;
+    fill_terms(pulls.down, map, n_rows, (float)row, map->row_height, radius);
+    for (uint32_t kind = 0; kind <= odd; kind++)
+        fill_terms(pulls.across[kind], map, n_columns, column - kind * map->row_shift, 1, radius);
+
+    bool gaussian = map->neighborhood == GAUSSIAN;
+    vfloat zero = {0};
+    for (int64_t i = 0; i < n_rows; i++) {
+        const float *across = i & odd ? pulls.across[1] : pulls.across[0], down = pulls.down[i];
+        for (int64_t j = 0; j < n_columns; j += LANES) { /* the next row overwrites the excess */
+            vfloat x = vload(across + j);
+            vstore(pulls.of_unit + i * n_columns + j,
+                   gaussian ? if_less(vsplat(FAINT), x * down, x * down * rate, zero)
+                            : if_less(x + down, vsplat(1.0f), vsplat(rate), zero));
+        }
+    }
+}
