@@ -40,6 +40,7 @@ static inline void prefetch_row(const RowView *rows, int64_t row)
     const char *bytes = row_bytes(rows, row, &n_bytes);
     for (int64_t at = 0; at < n_bytes; at += 64)
         __builtin_prefetch(bytes + at, 0, 2);
+    __builtin_prefetch(bytes + n_bytes - 1, 0, 2); /* a row need not start on a cache line */
 }
 
 /* Runs the statement with `values` pointing at the stored values, in their own type. */
