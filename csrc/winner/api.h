@@ -31,6 +31,7 @@ typedef struct {
     int64_t n_coordinates;
     const float *points;  /* units x coordinates; times -2 if by_product */
     const float *lengths; /* squared */
+    float longest;        /* not squared */
 
     int64_t rank;               /* 0, or a multiple of PANEL: then n_coordinates = rank + 1 */
     const float *basis;         /* features x rank */

@@ -57,8 +57,8 @@ INLINE float least_lane(vfloat x)
 #endif
 }
 
-/* A unit that decays toward 0 passes through the subnormal numbers, on which x86 is a hundred times
- * slower. These two make the calling thread round such results to zero, and undo that. */
+/* Units that decay toward 0, and their products, reach the subnormal numbers, on which x86 is a
+ * hundred times slower. These two make the calling thread round such results to zero, and undo that. */
 static inline unsigned flush_subnormals(void)
 {
 #ifdef X86

@@ -44,7 +44,7 @@ INLINE vfloat step_units(int metric, bool has_nan, bool moves, float *restrict u
             int64_t j = first + i;
             vfloat w = vload(units + j * PANEL);
             if (moves) {
-                w += pull * (last.values[j] - (has_nan ? w * last.observed[j] : w));
+                w -= pull * ((has_nan ? w * last.observed[j] : w) - last.values[j]);
                 vstore(units + j * PANEL, w);
             }
             if (has_nan)

@@ -9,6 +9,7 @@ enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES };
 enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registers */
 enum { BY_PRODUCT, BY_SQUARES, BY_GAPS };
 
+#define MARGIN_FLOOR 1e-13f /* covers underflow, and the ties of float64 itself */
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
 typedef struct {
@@ -52,10 +53,16 @@ INLINE vfloat score_distance(const Scan *scan, int v, vfloat score)
 
 /* How far rounding can move two scores near `score` against each other. The terms of a score add
  * up to at most |w|^2 + 2 |x| |w|, and a unit at distance d has |w| <= |x| + d, which gives
- * 3 |x|^2 + 4 |x| d + d^2 <= 4 |x|^2 + 5 d^2. The floor covers underflow and float64's own ties. */
+ * 3 |x|^2 + 4 |x| d + d^2 <= 4 |x|^2 + 5 d^2. */
 INLINE vfloat score_margin(const Scan *scan, int v, vfloat score)
 {
-    return 2 * scan->rounding * (4 * scan->size[v] + 5 * score_distance(scan, v, score)) + 1e-13f;
+    return 2 * scan->rounding * (4 * scan->size[v] + 5 * score_distance(scan, v, score)) + MARGIN_FLOOR;
+}
+
+/* The same from |w| <= longest, which is tighter while the map is small. */
+INLINE vfloat margin_of_longest(const Scan *scan, int v, float longest)
+{
+    return 2 * scan->rounding * longest * (longest + 2 * vsqrt(scan->size[v])) + MARGIN_FLOOR;
 }
 
 /* A unit's remainder e adds -2 x.e to its score, where only x's own remainder counts. The last

@@ -123,6 +123,8 @@ static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const f
     for (int v = 0; v * LANES < tile->n_rows; v++) {
         vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
         vfloat margin = score_margin(scan, v, ceiling);
+        if (self->screen->rank) /* wide rows round the most, so a second bound pays */
+            margin = vmin(margin, margin_of_longest(scan, v, self->screen->longest));
         uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
         if (matches->n_best == 1 && !self->screen->rank) { /* most rows have one contender */
             vfloat places = tally_under(scan, v, ceiling + margin) - TALLY;
@@ -226,6 +228,7 @@ static bool search(const RowView *rows, const Codebook *codebook, const Screen *
         Searcher self = {.codebook = codebook, .screen = screen, .matches = matches};
         open_searcher(&self, &arena, rows);
         failed = arena.failed;
+        unsigned mode = flush_subnormals();
 #pragma omp for schedule(dynamic) nowait
         for (int64_t start = matches->start; start < matches->stop; start += run)
             for (int64_t row = start; !failed && row < MIN(start + run, matches->stop); row += TILE)
@@ -233,6 +236,7 @@ static bool search(const RowView *rows, const Codebook *codebook, const Screen *
         for (int64_t pivot = 0; !failed && screen && pivot < screen->n_pivots; pivot++)
             if (self.queues[pivot].n_rows)
                 match_queue(&self, pivot);
+        restore_subnormals(mode);
         release(&arena);
     }
     return !failed;

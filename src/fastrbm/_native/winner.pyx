@@ -26,6 +26,7 @@ cdef extern from "winner/api.h" nogil:
         int64_t n_coordinates, rank, n_pivots
         const float *points
         const float *lengths
+        float longest
         const float *basis
         const uint32_t *remainders
         const int32_t *pivots
@@ -132,6 +133,7 @@ cdef class Searcher:
             self.screen.basis, self.screen.remainders = &basis[0, 0], &remainders[0, 0]
         if lengths is not None:
             self.screen.by_product, self.screen.lengths = True, &lengths[0]
+            self.screen.longest = np.sqrt(np.max(lengths))
         self.buffers += [centre, points, lengths, basis, remainders]
         self.screen.frame = Frame(&centre[0], scale)
         self.screen.rank, self.screen.n_coordinates = rank, points.shape[1]

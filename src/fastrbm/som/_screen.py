@@ -68,7 +68,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
 def centre_of(codebook: np.ndarray) -> np.ndarray:
     """A point amid the units, whatever a few stray ones do. In float32, if that is near enough."""
     some = np.sort(codebook[_scattered(9, len(codebook))], axis=0)
-    centre = some[len(some) // 2]
+    centre = some[2:-2].mean(axis=0)
     rounded = centre.clip(-1e38, 1e38).astype(np.float32).astype(float)
     return rounded if abs(rounded - centre).max() <= (some[-1] - some[0]).max() else centre
 
