@@ -33,8 +33,9 @@ static inline const char *row_bytes(const RowView *rows, int64_t row, int64_t *n
     return (const char *)rows->values + row_start(rows, row) * size;
 }
 
-/* Shuffled rows come from main memory: ask for one a little before it is read. */
-static inline void prefetch_row(const RowView *rows, int64_t row)
+/* Shuffled rows come from main memory: ask for one a little before it is read. Unless this
+ * is inlined early, GCC takes it for a function without effect and drops the call. */
+static inline __attribute__((always_inline)) void prefetch_row(const RowView *rows, int64_t row)
 {
     int64_t n_bytes;
     const char *bytes = row_bytes(rows, row, &n_bytes);
