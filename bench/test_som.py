@@ -82,6 +82,7 @@ def test_batch(race, data, who):
 def online_fastrbm(X):
     som = SOM(SHAPE, algorithm="online", n_iter=1, radius=5, final_radius=0.5, random_state=0)
     som.set_params(learning_rate=0.1, final_learning_rate=0.1 / math.e)
+    som.set_params(learning_rate_decay="exponential")
     return som.fit(X).cluster_centers_
 
 

@@ -10,6 +10,7 @@ enum { EUCLIDEAN, COSINE, MANHATTAN };
 enum { GAUSSIAN, ROUND, SQUARE, DIAMOND };
 enum { NO_WINNER = -1 };
 enum { PANEL = 16 }; /* floats in the widest vector: layouts that Python fills are padded to it */
+enum { SPARSE_RUN = 4 * PANEL };
 
 typedef struct {
     int metric;
@@ -37,6 +38,9 @@ typedef struct {
     const float *basis;         /* features x rank */
     const uint32_t *remainders; /* what the basis misses of each unit, as pairs of bfloat16 */
 
+    /* For sparse rows, in place of the points: features x units, padded to SPARSE_RUN. */
+    const float *columns;
+
     int64_t n_pivots;
     const int32_t *pivots;
     const int32_t *orders; /* pivots x units: the units, nearest to the pivot first */
@@ -63,8 +67,8 @@ typedef struct {
     int metric, neighborhood;
     int64_t n_units, depth; /* depth: the features, padded to a multiple of 4 */
     Frame frame;
-    float *panels;              /* units / PANEL x depth x PANEL */
-    int64_t n_rows, n_columns;  /* of the grid */
+    float *panels;               /* units / PANEL x depth x PANEL */
+    int64_t n_rows, n_columns;   /* of the grid */
     float row_shift, row_height; /* odd rows are shifted right */
     bool toroidal;
 } OnlineMap;

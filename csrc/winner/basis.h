@@ -19,12 +19,11 @@ INLINE void project_rows(int n_vectors, const float *rows, int64_t room, int64_t
     vfloat sums[SHARING_ROWS][3] = {{{0}}};
     for (int64_t j = 0; j < n_features; j++) {
         __builtin_prefetch((const void *)(ahead.start + j * ahead.step), 0, 2);
-        UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
-            UNROLLED for (int v = 0; v < n_vectors; v++) sums[i][v] +=
-                rows[i * room + j] * vload(basis + j * rank + v * LANES);
+        UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+            sums[i][v] += rows[i * room + j] * vload(basis + j * rank + v * LANES);
     }
-    UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
-        UNROLLED for (int v = 0; v < n_vectors; v++) vstore(out + i * width + v * LANES, sums[i][v]);
+    UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        vstore(out + i * width + v * LANES, sums[i][v]);
 }
 
 INLINE float sum_squares(const float *x, int64_t n_panels)
@@ -40,7 +39,7 @@ INLINE float sum_squares(const float *x, int64_t n_panels)
 }
 
 /* SHARING_ROWS rows in the basis, each followed by an upper bound on its remainder's length. */
-static __attribute__((noinline)) void project(const Screen *screen, float rounding, const float *rows, int64_t room,
+static void project(const Screen *screen, float rounding, const float *rows, int64_t room,
                     int64_t n_features, float *out, int64_t width, Ahead ahead)
 {
     int64_t rank = screen->rank;
@@ -79,7 +78,7 @@ static float remainder_product(const Screen *screen, const float *x, int64_t roo
 
 /* Replaces the bounds on a row's contenders with near-exact scores, and keeps those that may still
  * be among the n_best. `remainder` and `length` are the row's. Returns how many are kept. */
-static __attribute__((noinline)) int64_t refine(const Screen *screen, const float *x, int64_t room, float remainder,
+static int64_t refine(const Screen *screen, const float *x, int64_t room, float remainder,
                       float length, float margin, int n_best, int32_t *units, float *bounds,
                       int64_t n_listed)
 {

@@ -58,7 +58,8 @@ INLINE float least_lane(vfloat x)
 }
 
 /* Units that decay toward 0, and their products, reach the subnormal numbers, on which x86 is a
- * hundred times slower. These two make the calling thread round such results to zero, and undo that. */
+ * hundred times slower. These two make the calling thread round such results to zero, and undo
+ * that. */
 static inline unsigned flush_subnormals(void)
 {
 #ifdef X86

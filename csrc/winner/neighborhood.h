@@ -13,7 +13,8 @@
 
 typedef struct {
     float *of_unit;
-    float *across[2], *down; /* the terms: of the columns in even and in odd rows, and of the rows */
+    float *across[2],
+        *down; /* the terms: of the columns in even and in odd rows, and of the rows */
 } Pulls;
 
 static Pulls open_pulls(Arena *arena, const OnlineMap *map)

@@ -111,7 +111,8 @@ static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *
                      open_pulls(arena, map)};
 }
 
-/* Each thread owns some units. Their bids alternate between two sets, so one barrier a step does. */
+/* Each thread owns some units. Their bids alternate between two sets, so one barrier a step does.
+ */
 static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids)
 {
     enum { AHEAD = 4 };

@@ -14,13 +14,16 @@ enum { BY_PRODUCT, BY_SQUARES, BY_GAPS };
 
 typedef struct {
     int method;
-    float rounding;             /* the relative error of a float32 sum over the features */
+    float rounding;             /* rounding_of a score */
     float *coordinates;         /* coordinates x TILE */
     float *scores;              /* places in the list x TILE: lower bounds, but for rounding */
     int64_t n_scored;           /* the units further down the list cannot win */
     vfloat size[TILE_VECTORS];  /* the row's distance from the centre, on the scale of the scores */
     vfloat least[TILE_VECTORS]; /* the lowest upper bound on a score */
 } Scan;
+
+/* The relative error of a float32 sum of n products, with that of its inputs. */
+INLINE float rounding_of(int64_t n) { return (float)(n + 6) * 0x1p-24f; }
 
 INLINE vfloat gap_term(int method, vfloat gap)
 {
@@ -56,7 +59,8 @@ INLINE vfloat score_distance(const Scan *scan, int v, vfloat score)
  * 3 |x|^2 + 4 |x| d + d^2 <= 4 |x|^2 + 5 d^2. */
 INLINE vfloat score_margin(const Scan *scan, int v, vfloat score)
 {
-    return 2 * scan->rounding * (4 * scan->size[v] + 5 * score_distance(scan, v, score)) + MARGIN_FLOOR;
+    return 2 * scan->rounding * (4 * scan->size[v] + 5 * score_distance(scan, v, score)) +
+           MARGIN_FLOOR;
 }
 
 /* The same from |w| <= longest, which is tighter while the map is small. */

@@ -5,6 +5,7 @@
 #include "winner/basis.h"
 #include "winner/exact.h"
 #include "winner/frame.h"
+#include "winner/sparse.h"
 
 /* Rows that wait to be scanned together. */
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
     const Matches *matches;
     Reader reader;
     Scan scan;
-    int64_t width, room; /* of a row's coordinates, and of its features */
+    int64_t width, room; /* of a row's coordinates (if sparse, scores), and of its features */
     float *features;     /* TILE x room, if there is a basis */
     Tile fresh, *queues; /* a queue per pivot */
     int32_t *all_units;
@@ -42,15 +43,16 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     }
     int metric = self->codebook->metric;
     self->reader = open_reader(arena, rows, screen->frame, metric == COSINE);
-    self->width = ROUND_UP(screen->n_coordinates, LANES);
+    self->width =
+        screen->columns ? ROUND_UP(n_units, SPARSE_RUN) : ROUND_UP(screen->n_coordinates, LANES);
     self->room = ROUND_UP(n_features, 2 * PANEL);
     self->scan = (Scan){
         .method = screen->by_product    ? BY_PRODUCT
                   : metric == MANHATTAN ? BY_GAPS
                                         : BY_SQUARES,
-        .rounding = (float)(n_features + 2 * screen->rank + 6) * 0x1p-24f,
+        .rounding = rounding_of(n_features + 2 * screen->rank),
         .coordinates = ALLOCATE(arena, float, self->width *TILE),
-        .scores = ALLOCATE(arena, float, (n_units + GROUP) * TILE),
+        .scores = ALLOCATE(arena, float, (n_units + PANEL) * TILE),
     };
     self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
     self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
@@ -75,7 +77,7 @@ static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_
 }
 
 /* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
-static __attribute__((noinline)) void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
+static void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
                          const int32_t *units, vfloat limit, vfloat margin)
 {
     const Scan *scan = &self->scan;
@@ -113,13 +115,11 @@ static __attribute__((noinline)) void decide_lanes(Searcher *self, const Tile *t
     }
 }
 
-/* Finds the winners of a tile's rows, and empties it. */
-static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const float *spans)
+/* Finds the winners of a scanned tile's rows, and empties it. */
+static void decide_tile(Searcher *self, Tile *tile, const int32_t *units)
 {
     Scan *scan = &self->scan;
     const Matches *matches = self->matches;
-    load_tile(scan, self->screen, tile->coordinates, self->width);
-    scan_units(scan, self->screen, units, self->codebook->n_units, spans);
     for (int v = 0; v * LANES < tile->n_rows; v++) {
         vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
         vfloat margin = score_margin(scan, v, ceiling);
@@ -144,6 +144,28 @@ static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const f
             decide_lanes(self, tile, v, open, units, ceiling + margin, margin);
     }
     tile->n_rows = 0;
+}
+
+static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const float *spans)
+{
+    load_tile(&self->scan, self->screen, tile->coordinates, self->width);
+    scan_units(&self->scan, self->screen, units, self->codebook->n_units, spans);
+    decide_tile(self, tile, units);
+}
+
+static void match_sparse_tile(Searcher *self, Tile *tile)
+{
+    const Reader *reader = &self->reader;
+    int64_t longest = 0;
+    for (int i = 0; i < tile->n_rows; i++) {
+        self->scan.size[i / LANES][i % LANES] =
+            score_sparse_row(reader->rows, tile->numbers[i], self->screen, reader->normalize,
+                             self->width, reader->row, tile->coordinates + i * self->width);
+        longest = MAX(longest, row_length(reader->rows, tile->numbers[i]));
+    }
+    self->scan.rounding = rounding_of(longest);
+    load_scores(&self->scan, tile->coordinates, self->width, self->codebook->n_units);
+    decide_tile(self, tile, self->all_units);
 }
 
 static void match_queue(Searcher *self, int64_t pivot)
@@ -201,14 +223,20 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
     }
     int64_t width = self->width, room = self->room;
     tile->n_rows = n_rows;
-    for (int i = 0; i < n_rows; i++) {
+    for (int i = 0; i < n_rows; i++)
         tile->numbers[i] = first + i;
+    if (screen->columns) {
+        match_sparse_tile(self, tile);
+        return;
+    }
+    for (int i = 0; i < n_rows; i++) {
         read_framed(&self->reader, first + i,
                     screen->rank ? self->features + i * room : tile->coordinates + i * width);
         int sharing = i - i % SHARING_ROWS;
         if (screen->rank && (i + 1 == sharing + SHARING_ROWS || i + 1 == n_rows))
             project(screen, self->scan.rounding, self->features + sharing * room, room,
-                    self->codebook->n_features, tile->coordinates + sharing * width, width, rows_after(self->reader.rows, first + i));
+                    self->codebook->n_features, tile->coordinates + sharing * width, width,
+                    rows_after(self->reader.rows, first + i));
     }
     if (screen->n_pivots)
         queue_rows(self);

@@ -86,7 +86,7 @@ static bool sum_rows(const RowView *rows, const Matches *matches, const double *
     int64_t n = rows->n_columns, room = ROUND_UP(n, PANEL);
     int64_t n_shares = n_threads * (1 + MIN(n / 16, sums->n_units * n / 16384) / n_threads);
     Arena arena = {0};
-    double *buffers = ALLOCATE(&arena, double, n_threads * room);
+    double *buffers = ALLOCATE(&arena, double, n_threads *room);
     if (arena.failed)
         return false;
 #pragma omp parallel for num_threads(n_threads) schedule(dynamic)

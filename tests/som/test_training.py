@@ -120,7 +120,7 @@ def test_the_pca_start_is_a_grid_through_the_mean_on_the_widest_axes(shape, n_fe
     units = SOM(shape, n_iter=0).fit(X).cluster_centers_
     assert_allclose(units.mean(axis=0), X.mean(axis=0))
     along = (units - X.mean(axis=0)) @ axes.T
-    assert_allclose(along.std(axis=0), [10, 3, 0], rtol=0.05, atol=0.02)
+    assert_allclose(along.std(axis=0), [3, 0.9, 0], rtol=0.05, atol=0.02)
     long_side = np.indices(shape)[np.argmax(shape)].ravel()
     assert abs(np.corrcoef(along[:, 0], long_side)[0, 1]) > 0.999
 

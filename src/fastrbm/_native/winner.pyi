@@ -7,6 +7,7 @@ from fastrbm._native.runtime import Rows
 METRICS: tuple[str, ...]
 NEIGHBORHOODS: tuple[str, ...]
 PANEL: int
+SPARSE_RUN: int
 NO_WINNER: int
 MAX_UNITS: int
 
@@ -21,6 +22,7 @@ class Searcher:
         basis: np.ndarray | None = None,
         remainders: np.ndarray | None = None,
     ) -> None: ...
+    def use_columns(self, scale: float, columns: np.ndarray, lengths: np.ndarray) -> None: ...
     def use_pivots(self, orders: np.ndarray, spans: np.ndarray) -> None: ...
     def search(
         self,

@@ -9,6 +9,7 @@ from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
 cdef extern from "winner/api.h" nogil:
     enum: C_PANEL "PANEL"
+    enum: C_SPARSE_RUN "SPARSE_RUN"
     enum: C_NO_WINNER "NO_WINNER"
 
     ctypedef struct Codebook:
@@ -28,6 +29,7 @@ cdef extern from "winner/api.h" nogil:
         const float *lengths
         float longest
         const float *basis
+        const float *columns
         const uint32_t *remainders
         const int32_t *pivots
         const int32_t *orders
@@ -79,6 +81,7 @@ cdef extern from "winner/api.h" nogil:
 METRICS = ("euclidean", "cosine", "manhattan")
 NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
 PANEL = C_PANEL
+SPARSE_RUN = C_SPARSE_RUN
 NO_WINNER = C_NO_WINNER
 MAX_UNITS = 2**22  # float32 holds a unit's number
 
@@ -123,7 +126,7 @@ cdef class Searcher:
     ):
         cdef int64_t n_units = self.codebook.n_units, n = self.codebook.n_features
         cdef int64_t rank = 0 if basis is None else basis.shape[1]
-        require(not self.screen.points and n_units > 1 and len(centre) == n, "the centre")
+        require(not self.screen.frame.centre and n_units > 1 and len(centre) == n, "the centre")
         require(len(points) == n_units and points.shape[1] == (rank + 1 if rank else n), "points")
         require(lengths is None or len(lengths) == n_units, "the lengths")
         if rank:
@@ -138,6 +141,18 @@ cdef class Searcher:
         self.screen.frame = Frame(&centre[0], scale)
         self.screen.rank, self.screen.n_coordinates = rank, points.shape[1]
         self.screen.points = &points[0, 0]
+
+    def use_columns(
+        self, double scale, const float[:, ::1] columns not None, const float[::1] lengths not None
+    ):
+        cdef int64_t n_units = self.codebook.n_units, n = self.codebook.n_features
+        cdef int64_t n_slots = (n_units + C_SPARSE_RUN - 1) // C_SPARSE_RUN * C_SPARSE_RUN
+        require(not self.screen.frame.centre and n_units > 1, "the screen")
+        require(np.shape(columns) == (n, n_slots) and len(lengths) == n_slots, "the columns")
+        cdef const double[::1] centre = np.zeros(n)
+        self.buffers += [centre, columns, lengths]
+        self.screen.frame, self.screen.by_product = Frame(&centre[0], scale), True
+        self.screen.columns, self.screen.lengths = &columns[0, 0], &lengths[0]
 
     def use_pivots(self, const int32_t[:, ::1] orders not None, const float[:, ::1] spans not None):
         cdef int64_t n_units = self.codebook.n_units
@@ -172,9 +187,11 @@ cdef class Searcher:
         cdef Screen screen = self.screen
         if matches.n_best == 2:  # pivots vouch for the nearest unit alone
             screen.n_pivots = 0
+        require(not screen.columns or rows.view.starts, "the rows")
+        cdef const Screen *chosen = &screen if screen.frame.centre else NULL
         with nogil:
             done = winner_kernels(current_isa()).search(
-                &rows.view, &self.codebook, &screen if screen.points else NULL, &matches, n_threads
+                &rows.view, &self.codebook, chosen, &matches, n_threads
             )
         check_memory(done)
 

@@ -9,7 +9,8 @@ from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.winner import Searcher, sum_rows
-from fastrbm.som._screen import aligned_zeros, searcher_for
+from fastrbm.som._frame import aligned_zeros
+from fastrbm.som._screen import searcher_for
 
 BLOCK = 2**16  # rows whose winners are held at a time
 

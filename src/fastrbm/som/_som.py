@@ -54,13 +54,13 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         How a winner moves the units around it: by exp(-d^2 / (2 radius^2)), or equally within
         `radius` in the Euclidean, maximum or Manhattan norm.
     radius, final_radius : float, optional
-        In grid steps. By default, from a quarter of the grid's longer side to 0.6 for the
+        In grid steps. By default, from a third of the grid's longer side to 0.66 for the
         Gaussian, and from half of it to 1 for the others.
     radius_decay : {"exponential", "linear", "constant"}, default="exponential"
     learning_rate, final_learning_rate : float, default=0.5, 0.01
         The share of the way to a row that its winner moves, in online training and `partial_fit`.
         The default end is never above the start.
-    learning_rate_decay : {"exponential", "linear", "constant"}, default="exponential"
+    learning_rate_decay : {"linear", "exponential", "constant"}, default="linear"
     random_state : int, Generator, RandomState or None, default=None
         Batch training from the PCA start needs none: it gives the same map each time.
     verbose : int, default=0
@@ -104,7 +104,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         radius_decay: str = "exponential",
         learning_rate: float = 0.5,
         final_learning_rate: float | None = None,
-        learning_rate_decay: str = "exponential",
+        learning_rate_decay: str = "linear",
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -218,7 +218,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         check_choice("metric", self.metric, METRICS)
         gaussian = check_choice("neighborhood", self.neighborhood, NEIGHBORHOODS) == "gaussian"
         side = max(grid.shape)
-        radius = self._schedule("radius", *((side / 4, 0.6) if gaussian else (side / 2, 1.0)))
+        radius = self._schedule("radius", *((side / 3, 0.66) if gaussian else (side / 2, 1.0)))
         check_real("learning_rate", self.learning_rate, ends="(]")
         rate = self._schedule("learning_rate", self.learning_rate, 0.01)
         if max(rate.start, rate.end) > 1:

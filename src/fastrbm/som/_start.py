@@ -11,6 +11,7 @@ from fastrbm._core.threads import single_thread_blas
 from fastrbm.som._grid import Grid
 
 STARTS = ("pca", "sample", "random")
+PCA_SPREAD = 0.3  # of the rows' own: a grid that grows outward twists less than one that shrinks
 
 
 def sample_numbers(n_rows: int, n_features: int, generator: np.random.Generator) -> np.ndarray:
@@ -100,10 +101,10 @@ def first_codebook(
     if init == "random":
         low, high = sample.values.min(axis=0), sample.values.max(axis=0)
         return generator.uniform(low, high, (grid.n_units, n_features))
-    # The grid's longer side follows the widest axis, and spreads as the rows do along it.
+    # The grid's longer side follows the widest axis.
     places = grid.positions - grid.positions.mean(axis=0)
     spreads = places.std(axis=0)
-    places /= np.where(spreads > 1e-9, spreads, np.inf)
+    places *= PCA_SPREAD / np.where(spreads > 1e-9, spreads, np.inf)
     longer = int(spreads[1] > spreads[0])
     along, athwart = places[:, longer, None], places[:, 1 - longer, None]
     return sample.mean + along * sample.axes[0] + athwart * sample.axes[1]

@@ -10,8 +10,8 @@ from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native.winner import PANEL, OnlineTrainer
+from fastrbm.som._frame import aligned_zeros, centre_of, in_frame, scale_for
 from fastrbm.som._grid import Grid
-from fastrbm.som._screen import aligned_zeros, centre_of, in_frame, scale_for
 from fastrbm.som._search import UnitSums
 
 
@@ -80,5 +80,3 @@ class OnlineRun:
         n_units, n_features = self.codebook.shape
         units = self.panels[:, :n_features].transpose(0, 2, 1).reshape(-1, n_features)[:n_units]
         self.codebook[:] = units.astype(float) / self.scale + self.centre
-
-
