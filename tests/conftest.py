@@ -37,3 +37,28 @@ def public_data():
         return Path(root) / name
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """Two worker processes of one thread each, on loopback. A worker that dies is replaced."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        worker_dashboard_address=None,
+        memory_limit=0,
+    ) as local:
+        yield local
+
+
+@pytest.fixture
+def client(cluster):
+    """A client of the shared cluster, which is Dask's default for the length of the test."""
+    with cluster.get_client() as connected:
+        connected.wait_for_workers(2, timeout=120)
+        yield connected
