@@ -30,9 +30,11 @@ def normal(x):
 @numba.njit(fastmath=True)
 def normal_at(x):
     total = 0.0
-    for i in range(20):
-        for j in range(20):
-            total += x[i] * PRECISION[i, j] * x[j]
+    for i in range(len(x)):
+        row = 0.0
+        for j in range(len(x)):
+            row += PRECISION[i, j] * x[j]
+        total += x[i] * row
     return -0.5 * total
 
 
@@ -82,7 +84,7 @@ PROBLEMS = [
         lambda jnp, x: -0.5 * x @ PRECISION.astype(np.float32) @ x,
         np.linalg.cholesky(COVARIANCE) * 2.38 / math.sqrt(20),
         0.0,
-        30_000,
+        20_000,
     ),
 ]
 each_problem = pytest.mark.parametrize("problem", PROBLEMS, ids=["bumpy", "normal"])

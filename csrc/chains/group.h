@@ -11,6 +11,11 @@ typedef struct {
     double *points, *values, *widths, *betas;
     int64_t *n_accepted, *n_swapped;
 
+    /* A group that leaves lanes free fills them with its next steps: a vector holds `n_ahead`
+     * steps, and the current one starts at `lane`. */
+    int64_t n_ahead, lane;
+    vuint lane_replicas, lane_steps;
+
     /* Of the current step. */
     double *proposals, *proposed_values, *log_ratios;
     bool *outside;
@@ -23,6 +28,9 @@ static inline Group new_group(Arena *arena, int64_t first, int64_t n, int64_t n_
     return (Group){
         .first = first,
         .n = n,
+        .n_ahead = MAX(1, LANES / n),
+        .lane_replicas = (vuint)lane_numbers() % (uint32_t)n,
+        .lane_steps = (vuint)lane_numbers() / (uint32_t)n,
         .points = ALLOCATE(arena, double, n *n_dims),
         .values = ALLOCATE(arena, double, n),
         .widths = ALLOCATE(arena, double, n *n_dims),

@@ -7,6 +7,11 @@
 #include "core/random.h"
 #include "core/threads.h"
 
+/* Four coordinates at any address: most points are too short for a whole vector. */
+typedef double Four __attribute__((vector_size(32), aligned(8), may_alias));
+typedef float FourFloats __attribute__((vector_size(16)));
+#define FOUR(at) (*(Four *)(at))
+
 /* The coordinates that this step moves. */
 INLINE Range moved_coordinates(int scan, int64_t step, int64_t n_dims)
 {
@@ -52,20 +57,53 @@ INLINE void correlate(const float *factor, int64_t n_dims, vfloat *moves)
     }
 }
 
+/* `open_streams`, with a replica and a step for each lane. */
+INLINE Random open_lanes(const Run *run, const Walk *walk, const Group *group, int64_t first,
+                         int64_t step)
+{
+    uint32_t replica = run->first_chain * walk->n_rungs + group->first + first;
+    vuint low = (uint32_t)step + group->lane_steps, zero = {0};
+    vuint high = (uint32_t)(step >> 32) - (vuint)(low < group->lane_steps);
+    return philox((Random){{replica + group->lane_replicas, zero, low, high}}, run->key);
+}
+
+/* All that is random in one vector of replicas and steps. */
+INLINE void draw_lanes(const Run *run, const Walk *walk, Group *group, int64_t first, int64_t step,
+                       int64_t n_dims)
+{
+    Random random = open_lanes(run, walk, group, first, step);
+    vstore(group->thresholds + first, log_float(random_uniform(&random)));
+    if (walk->n_rungs > 1)
+        vstore(group->swap_thresholds + first, log_float(random_uniform(&random)));
+    if (walk->move == MOVE_GIVEN)
+        return;
+    bool moves_all =
+        walk->scan == SCAN_ALL || (walk->scan == SCAN_MIXED && step % 4 + group->n_ahead > 3);
+    draw_moves(walk->move, &random, moves_all ? n_dims : 1, (vfloat *)group->moves);
+    if (walk->factor)
+        correlate(walk->factor, n_dims, (vfloat *)group->moves);
+}
+
 /* Proposals for the n replicas from `first`, whose moves lie across the lanes. */
 INLINE void apply_moves(const Run *run, const Walk *walk, Group *group, int64_t first, int64_t n,
                         Range moved, int64_t n_dims)
 {
-    for (int64_t lane = 0; lane < n; lane++) {
-        int64_t at = (first + lane) * n_dims;
-        const double *restrict from = walk->move == MOVE_UNIFORM ? run->low : group->points + at;
-        const double *restrict widths = group->widths + at;
-        const float *restrict moves = group->moves + lane;
-        double *restrict proposal = group->proposals + at;
+    for (int64_t i = 0; i < n; i++) {
+        int64_t at = (first + i) * n_dims;
+        const double *from = walk->move == MOVE_UNIFORM ? run->low : group->points + at;
+        const double *widths = group->widths + at;
+        const float *moves = group->moves + group->lane + i;
+        double *proposal = group->proposals + at;
         if (moved.stop - moved.start < n_dims)
             copy_point(proposal, group->points + at, n_dims);
-        for (int64_t j = moved.start; j < moved.stop; j++)
-            proposal[j] = from[j] + widths[j] * moves[(j - moved.start) * LANES];
+        int64_t j = moved.start;
+        for (; j + 4 <= moved.stop; j += 4, moves += 4 * LANES) {
+            FourFloats move = {moves[0], moves[LANES], moves[2 * LANES], moves[3 * LANES]};
+            FOUR(proposal + j) =
+                FOUR(from + j) + FOUR(widths + j) * __builtin_convertvector(move, Four);
+        }
+        for (; j < moved.stop; j++, moves += LANES)
+            proposal[j] = from[j] + widths[j] * moves[0];
     }
 }
 
@@ -75,31 +113,28 @@ INLINE void keep_inside(const Run *run, Group *group, Range moved, int64_t n_dim
     const double *low = run->low, *high = run->high;
     for (int64_t i = 0; i < group->n; i++) {
         double *proposal = group->proposals + i * n_dims;
-        int64_t outside = 0;
-        for (int64_t j = moved.start; j < moved.stop; j++)
-            outside |= !((low[j] <= proposal[j]) & (proposal[j] <= high[j]));
+        uint32_t outside = 0;
+        int64_t j = moved.start;
+        for (; j + DOUBLE_LANES <= moved.stop; j += DOUBLE_LANES)
+            outside |= vless(vload(proposal + j), vload(low + j)) |
+                       vless(vload(high + j), vload(proposal + j));
+        for (; j < moved.stop; j++)
+            outside |= (proposal[j] < low[j]) | (high[j] < proposal[j]);
         group->outside[i] = outside;
         if (outside)
             copy_point(proposal, group->points + i * n_dims, n_dims);
     }
 }
 
-/* Draws all that is random in a step. Returns false if the user's proposal raised. */
+/* Returns false if the user's proposal raised. */
 INLINE bool propose(const Run *run, const Walk *walk, Group *group, int64_t step, Range moved,
                     int64_t n_dims)
 {
-    uint64_t stream = run->first_chain * walk->n_rungs + group->first;
     for (int64_t first = 0; first < group->n; first += LANES) {
-        Random random = open_streams(run->key, stream + first, step);
-        vstore(group->thresholds + first, log_float(random_uniform(&random)));
-        if (walk->n_rungs > 1)
-            vstore(group->swap_thresholds + first, log_float(random_uniform(&random)));
-        if (walk->move == MOVE_GIVEN)
-            continue;
-        draw_moves(walk->move, &random, moved.stop - moved.start, (vfloat *)group->moves);
-        if (walk->factor)
-            correlate(walk->factor, n_dims, (vfloat *)group->moves);
-        apply_moves(run, walk, group, first, MIN(LANES, group->n - first), moved, n_dims);
+        if (group->lane == 0)
+            draw_lanes(run, walk, group, first, step, n_dims);
+        if (walk->move != MOVE_GIVEN)
+            apply_moves(run, walk, group, first, MIN(LANES, group->n - first), moved, n_dims);
     }
     if (walk->move == MOVE_GIVEN && !walk->propose(walk->proposer, group->points, group->n,
                                                    group->proposals, group->log_ratios))

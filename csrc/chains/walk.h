@@ -42,7 +42,7 @@ INLINE void accept(const Walk *walk, Group *group, double coldness, Range moved,
     for (int64_t i = 0; i < group->n; i++) {
         double value = group->proposed_values[i], *proposal = group->proposals + i * n_dims;
         double gain = coldness * group->betas[i] * (value - group->values[i]);
-        bool accepted = group->thresholds[i] < gain + group->log_ratios[i];
+        bool accepted = group->thresholds[group->lane + i] < gain + group->log_ratios[i];
         if (accepted) {
             copy_point(group->points + i * n_dims, proposal, n_dims);
             group->values[i] = value;
@@ -71,7 +71,7 @@ INLINE void swap_rungs(const Walk *walk, Group *group, int64_t step, int64_t n_d
     double *values = group->values, *betas = group->betas;
     for (int64_t chain = 0; chain < group->n; chain += walk->n_rungs)
         for (int64_t i = chain + step % 2; i + 1 < chain + walk->n_rungs; i += 2)
-            if (group->swap_thresholds[i] <
+            if (group->swap_thresholds[group->lane + i] <
                 (betas[i] - betas[i + 1]) * (values[i + 1] - values[i])) {
                 exchange(values + i, values + i + 1);
                 for (int64_t j = i * n_dims; j < (i + 1) * n_dims; j++)
@@ -110,6 +110,9 @@ INLINE Outcome take_steps(const Run *run, const Walk *walk, Group *group, int64_
         int64_t draw = draw_after(run, step);
         if (draw >= 0)
             record(run, walk, group, draw, n_dims);
+        group->lane += group->n;
+        if (group->lane >= group->n_ahead * group->n)
+            group->lane = 0;
     }
     return (Outcome){.status = WALK_DONE, .step = run->stop};
 }
