@@ -54,15 +54,14 @@ def check_online(geometry, metric, X, start):
     som = SOM(SHAPE, n_iter=1, radius=2, final_radius=0.5, metric=metric, **geometry)
     som.set_params(init=start, learning_rate=0.4, learning_rate_decay="linear")
     plan = som._plan(fastrbm.som.Grid(SHAPE, geometry["topology"], geometry["toroidal"]))
-    codebook, order = start.copy(), np.random.default_rng(0).permutation(len(X))
-    run = OnlineRun(codebook, as_rows(X, allow_nan=True), None, plan)
+    order = np.random.default_rng(0).permutation(len(X))
+    run = OnlineRun(as_rows(X, allow_nan=True), None, start, plan)
     run.run_epoch(order, 0, lambda n: None)
-    run.write_back()
 
     done = np.arange(len(X)) / len(X)
     h = reference.neighborhood_function(SHAPE, **geometry)
     expected = reference.online_steps(X[order], start, h, 0.4 - 0.39 * done, 2 / 4**done, metric)
-    assert_allclose(codebook, expected, atol=2e-5)
+    assert_allclose(run.codebook(), expected, atol=2e-5)
 
 
 @pytest.mark.parametrize("check", [check_batch, check_online])

@@ -1,6 +1,5 @@
 """What a trained map can tell: where rows fall on it, how well it fits, and what it looks like."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,17 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fastrbm._core.parameters import check_choice, check_int, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, first_cell
+from fastrbm._core.rows import Rows, as_rows, check_row_weights
 from fastrbm._native.winner import METRICS, NO_WINNER
+from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import all_distances, find_winners, matches
-
-LARGEST = 1e100  # squares of larger values, or of their reciprocals, come near float64's limits
-
-
-def check_size(name: str, largest: float, place: Callable[[], str]) -> None:
-    if largest > LARGEST:
-        raise ValueError(f"{name} has a value beyond {LARGEST:g} at {place()}: scale it.")
 
 
 class TrainedMap:
@@ -68,16 +61,11 @@ class TrainedMap:
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance from a row to its winner."""
-        return self._mean_over_rows(X, sample_weight, 1, lambda _, distances: distances)
+        return self._mean_error(X, sample_weight, topographic=False)
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of rows whose two nearest units are not neighbours on the grid."""
-
-        def are_apart(winners: np.ndarray, _: np.ndarray) -> np.ndarray:
-            first, second = winners.T
-            return (second != NO_WINNER) & ~self.grid_.are_neighbors(first, second)
-
-        return self._mean_over_rows(X, sample_weight, 2, are_apart)
+        return self._mean_error(X, sample_weight, topographic=True)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the quantisation error, so that higher is better."""
@@ -85,10 +73,9 @@ class TrainedMap:
 
     def hit_counts(self, X: Any, sample_weight: Any = None) -> np.ndarray:
         """How many rows, or how much weight, each unit wins, in the shape of the grid."""
-        winners = self.predict(X)
-        weights = check_row_weights(sample_weight, len(winners))
-        winners += 1
-        return np.bincount(winners, weights, self.grid_.n_units + 1)[1:].reshape(self.grid_.shape)
+        codebook, data = self._codebook(), Data(self, X, sample_weight)
+        hits = data.total(_hits, codebook, self.metric).reshape(self.grid_.shape)
+        return hits if sample_weight is None else hits / data.weight_scale
 
     def u_matrix(self) -> np.ndarray:
         """Each unit's mean distance to its neighbours' vectors, in the shape of the grid."""
@@ -171,33 +158,38 @@ class TrainedMap:
     def _comparable_units(self) -> np.ndarray:
         return normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
 
-    def _rows(self, X: Any, reset: bool = False) -> Rows:
-        rows = check_rows(self, X, reset=reset, allow_nan=True)
-        check_size(
-            "X", max(rows.high, -rows.low), lambda: first_cell(rows, lambda x: abs(x) > LARGEST)
-        )
-        return rows
-
     def _problem(self, X: Any) -> tuple[Rows, np.ndarray, str]:
         codebook = self._codebook()
-        return self._rows(X), codebook, self.metric
+        return checked_rows(self, X), codebook, self.metric
 
-    def _mean_over_rows(
-        self,
-        X: Any,
-        sample_weight: Any,
-        n_best: int,
-        measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    ) -> float:
-        """The weighted mean of measure(winners, distances) over the rows that have a winner."""
-        rows, codebook, metric = self._problem(X)
-        weights = check_row_weights(sample_weight, rows.n_rows)
-        values, counted = np.empty(rows.n_rows), np.empty(rows.n_rows, bool)
-        for block, winners, distances in matches(rows, codebook, metric, n_best, n_best == 1):
-            values[block], counted[block] = measure(winners, distances), winners[:, 0] != NO_WINNER
-        if weights is not None:
-            counted &= weights > 0
-            weights = weights[counted] / weights.max()
-        if not counted.any():
+    def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
+        codebook, data = self._codebook(), Data(self, X, sample_weight)
+        grid = self.grid_ if topographic else None
+        error, weight = data.total(_summed_error, codebook, self.metric, grid)
+        if not weight:
             raise ValueError("No row of X has a winner.")
-        return float(np.average(values[counted], weights=weights))
+        return float(error / weight)
+
+
+def _hits(rows: Rows, weights: Weights, codebook: np.ndarray, metric: str) -> np.ndarray:
+    winners = find_winners(rows, codebook, metric)
+    winners -= NO_WINNER
+    return np.bincount(winners, weights, len(codebook) + 1)[1:]
+
+
+def _summed_error(
+    rows: Rows, weights: Weights, codebook: np.ndarray, metric: str, grid: Grid | None
+) -> np.ndarray:
+    """The error (topographic, with a grid) and the weight of the rows that have a winner."""
+    errors, won = np.empty(rows.n_rows), np.empty(rows.n_rows, bool)
+    for block, winners, distances in matches(rows, codebook, metric, 2 if grid else 1, not grid):
+        first, last = winners[:, 0], winners[:, -1]
+        won[block] = first != NO_WINNER
+        errors[block] = (
+            (last != NO_WINNER) & ~grid.are_neighbors(first, last) if grid else distances
+        )
+    errors[~won] = 0
+    if weights is None:
+        return np.array([errors.sum(), np.count_nonzero(won)])
+    errors *= weights
+    return np.array([errors.sum(), weights.sum(where=won)])

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from fastrbm._core.cluster import is_dask
 from fastrbm._core.epochs import DECAYS
 from fastrbm._core.parameters import (
     DivergenceError,
@@ -15,13 +16,14 @@ from fastrbm._core.parameters import (
     check_real,
     check_shaped,
 )
-from fastrbm._core.rows import Rows, check_row_weights, first_cell
+from fastrbm._core.rows import Rows, first_cell
 from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
-from fastrbm._core.slices import Advance, progress
+from fastrbm._core.slices import progress
 from fastrbm._native.winner import METRICS, NEIGHBORHOODS
+from fastrbm.som._data import LARGEST, Data, Weights, check_size, largest_size
 from fastrbm.som._grid import Grid
-from fastrbm.som._map import LARGEST, TrainedMap, check_size
+from fastrbm.som._map import TrainedMap
 from fastrbm.som._search import unit_sums
 from fastrbm.som._start import STARTS, Sample, first_codebook, shape_for
 from fastrbm.som._training import OnlineRun, Plan, Schedule, batch_update
@@ -31,7 +33,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     """Kohonen's self-organising map: a grid of units that folds itself onto the data.
 
     Rows may be dense or sparse, and may hold NaN for missing values. Features count by their
-    spread, so scale those that come in different units.
+    spread, so scale those that come in different units. Batch training also takes a Dask array.
 
     Parameters
     ----------
@@ -87,6 +89,8 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     >>> som.quantization_error(X) < 0.06, som.topographic_error(X) < 0.01
     (True, True)
     """
+
+    ROW_METHODS = (*Model.ROW_METHODS, "grid_coordinates", "impute", "classify")
 
     def __init__(
         self,
@@ -146,15 +150,20 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train a new map for `n_iter` epochs. `y` is ignored."""
         online = check_choice("algorithm", self.algorithm, ("batch", "online")) == "online"
-        rows, weights, plan = self._start(X, sample_weight)
-        with progress(plan.n_epochs * rows.n_rows, "SOM", "row", self.verbose) as advance:
-            if online:
-                self._train_online(rows, weights, plan, plan.n_epochs, advance)
-                return self
+        if online:
+            _refuse_dask(X)
+        data, plan = self._start(X, sample_weight)
+        if online:
+            return self._train_online(data, plan, plan.n_epochs)
+        with progress(plan.n_epochs * data.n_rows, "SOM", "row", self.verbose) as advance:
             for epoch in range(plan.n_epochs):
                 self._is_settled = True
-                sums = unit_sums(rows, weights, self.cluster_centers_, plan.metric, advance)
-                batch_update(self.cluster_centers_, sums, plan, epoch)
+                if data.rows is None:
+                    sums = data.total(unit_sums, self.cluster_centers_, plan.metric)
+                    advance(data.n_rows)
+                else:
+                    sums = data.total(unit_sums, self.cluster_centers_, plan.metric, advance)
+                self.cluster_centers_ = batch_update(self.cluster_centers_, sums, plan, epoch)
                 self.n_iter_ += 1
         return self
 
@@ -164,49 +173,46 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         A call counts as one epoch of the schedules, so set `n_iter` to the number of calls that you
         plan. After that many, or after `fit`, the rate and the radius stay at their ends.
         """
+        _refuse_dask(X)
         if hasattr(self, "cluster_centers_"):
-            codebook, plan = self._codebook().copy(), self._plan(self.grid_)
-            rows = self._rows(X)
-            weights = _relative_weights(sample_weight, rows)
-            _refuse_stray_values(rows, codebook)
+            codebook, plan = self._codebook(), self._plan(self.grid_)
+            data = Data(self, X, sample_weight)
+            _refuse_stray_values(data, data.total(_survey)[1], codebook)
             if self._is_settled:
                 plan = replace(plan, rate=plan.rate.at_end())
             self.cluster_centers_ = codebook
             self.__dict__.pop("unit_labels_", None)
         else:
-            rows, weights, plan = self._start(X, sample_weight)
-        with progress(rows.n_rows, "SOM", "row", self.verbose) as advance:
-            self._train_online(rows, weights, plan, 1, advance)
-        return self
+            data, plan = self._start(X, sample_weight)
+        return self._train_online(data, plan, 1)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Train a new map, and return the winner of each row."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    def _start(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None, Plan]:
+    def _start(self, X: Any, sample_weight: Any) -> tuple[Data, Plan]:
         """Check the data and the settings, and lay out the first codebook."""
         draft = SOM()  # takes the width and the names, so that a refusal leaves a trained map whole
-        rows = draft._rows(X, reset=True)
-        weights = _relative_weights(sample_weight, rows)
+        data = Data(draft, X, sample_weight, reset=True)
         generator = as_generator(self.random_state)
         init = check_choice("init", self.init, STARTS) if isinstance(self.init, str) else None
-        sample = Sample.of(rows, weights, np.random.default_rng(0) if init == "pca" else generator)
-        _refuse_stray_values(rows, sample.values)
+        counts, sizes = map(list, zip(*data.each(_survey), strict=True))
+        sample = Sample.of(data, counts, np.random.default_rng(0) if init == "pca" else generator)
+        _refuse_stray_values(data, max(sizes), sample.values)
         shape: Any = self.shape
         if isinstance(shape, str) and shape == "auto":
-            n_counted = rows.n_rows if weights is None else int(np.count_nonzero(weights))
-            shape = shape_for(sample, n_counted)
+            shape = shape_for(sample, sum(counts))
         plan = self._plan(Grid(shape, self.topology, self.toroidal))
         if init:
             codebook = first_codebook(init, sample, plan.grid, generator)
         else:
-            codebook = _given_codebook("init", self.init, plan.grid, rows.n_columns)
+            codebook = _given_codebook("init", self.init, plan.grid, data.n_columns)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(
             {name: value for name, value in vars(draft).items() if name[-1] == "_"}
         )
         self._begin(plan.grid, codebook, generator)
-        return rows, weights, plan
+        return data, plan
 
     def _begin(self, grid: Grid, codebook: np.ndarray, seed: Seed) -> None:
         self.__dict__.pop("unit_labels_", None)
@@ -246,20 +252,19 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             raise ValueError(f'An exponential decay cannot touch 0: use {name}_decay="linear".')
         return Schedule(kind, start, end)
 
-    def _train_online(
-        self, rows: Rows, weights: np.ndarray | None, plan: Plan, n_epochs: int, advance: Advance
-    ) -> None:
-        run = OnlineRun(self.cluster_centers_, rows, weights, plan)
-        order = np.arange(rows.n_rows) if weights is None else np.flatnonzero(weights)
+    def _train_online(self, data: Data, plan: Plan, n_epochs: int) -> Self:
+        run = data.total(OnlineRun, self.cluster_centers_, plan)
+        order = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
         generator = np.random.default_rng([self._shuffle_key, self.n_iter_])
         try:
-            for _ in range(n_epochs):
-                generator.shuffle(order)
-                run.run_epoch(order, self.n_iter_, advance)
-                advance(rows.n_rows - len(order))
-                self.n_iter_ += 1
+            with progress(n_epochs * len(order), "SOM", "row", self.verbose) as advance:
+                for _ in range(n_epochs):
+                    generator.shuffle(order)
+                    run.run_epoch(order, self.n_iter_, advance)
+                    self.n_iter_ += 1
         finally:  # Ctrl-C keeps the steps taken
-            run.write_back()
+            self.cluster_centers_ = run.codebook()
+        return self
 
     @property
     def _n_features_out(self) -> int:
@@ -284,25 +289,30 @@ def _given_codebook(name: str, value: Any, grid: Grid, n_features: int | None) -
     return codebook
 
 
-def _relative_weights(sample_weight: Any, rows: Rows) -> np.ndarray | None:
-    """Row weights with a mean of 1 over the rows that count."""
-    weights = check_row_weights(sample_weight, rows.n_rows)
-    if weights is not None:
-        weights = weights / weights.max()
-        weights *= np.count_nonzero(weights) / weights.sum()
-    return weights
+def _refuse_dask(X: Any) -> None:
+    if is_dask(X):
+        raise ValueError(
+            'The online rule sees one row at a time, so workers cannot share it: use "batch" '
+            "training, or pass each block, computed, to partial_fit."
+        )
 
 
-def _refuse_stray_values(rows: Rows, usual: np.ndarray) -> None:
+def _survey(rows: Rows, weights: Weights) -> tuple[int, float]:
+    """How many rows count, and the size of the largest value."""
+    return rows.n_rows if weights is None else int(np.count_nonzero(weights)), largest_size(rows)
+
+
+def _refuse_stray_values(data: Data, largest: float, usual: np.ndarray) -> None:
     """Refuse a fill value such as 1e20, which would drag every unit away from the other rows."""
-    largest = max(rows.high, -rows.low)
     if 0 < largest < 1 / LARGEST:
         raise ValueError(f"All values of X are below {1 / LARGEST:g}: scale it.")
-    if largest < 1e15 or not usual.any():
-        return
-    sizes = np.ma.masked_equal(abs(usual), 0)
-    limit = 1e12 * np.ma.median(np.ma.median(sizes, axis=0))
-    if largest > limit:
+    if largest >= 1e15 and usual.any():
+        sizes = np.ma.masked_equal(abs(usual), 0)
+        data.each(_refuse_beyond, 1e12 * np.ma.median(np.ma.median(sizes, axis=0)))
+
+
+def _refuse_beyond(rows: Rows, _: Weights, limit: float) -> None:
+    if largest_size(rows) > limit:
         raise ValueError(
             f"X has a value over 1e12 times the usual size at "
             f"{first_cell(rows, lambda x: abs(x) > limit)}. If it stands for a missing value, use "

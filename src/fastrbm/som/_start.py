@@ -4,11 +4,12 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from fastrbm._core.rows import Rows, column_statistics
+from fastrbm._core.rows import Rows
 from fastrbm._core.threads import single_thread_blas
+from fastrbm.som._data import Data, Weights
 from fastrbm.som._grid import Grid
+from fastrbm.som._search import unit_sums
 
 STARTS = ("pca", "sample", "random")
 PCA_SPREAD = 0.3  # of the rows' own: a grid that grows outward twists less than one that shrinks
@@ -25,8 +26,7 @@ def sample_numbers(n_rows: int, n_features: int, generator: np.random.Generator)
 class Sample:
     """Some weighted rows, dense, with the mean of its column in place of each missing value."""
 
-    def __init__(self, values: np.ndarray, weights: np.ndarray | None) -> None:
-        weights = np.ones(len(values)) if weights is None else weights
+    def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.weights = weights / weights.sum()
         self.values = values.astype(float)
         missing = np.isnan(values)
@@ -39,22 +39,18 @@ class Sample:
         np.copyto(self.values, self.mean, where=missing)
 
     @classmethod
-    def of(cls, rows: Rows, weights: np.ndarray | None, generator: np.random.Generator) -> "Sample":
-        if weights is None:
-            numbers = sample_numbers(rows.n_rows, rows.n_columns, generator)
-        else:
-            counted = np.flatnonzero(weights)
-            numbers = counted[sample_numbers(len(counted), rows.n_columns, generator)]
-        values = rows.data[numbers]
-        values = values.toarray() if sparse.issparse(values) else values
-        sample = cls(values, None if weights is None else weights[numbers])
+    def of(cls, data: Data, counts: list[int], generator: np.random.Generator) -> "Sample":
+        """`counts` has the rows that count in each block. The blocks do not sway the choice."""
+        numbers, starts = sample_numbers(sum(counts), data.n_columns, generator), np.cumsum(counts)
+        shares = np.split(numbers, np.searchsorted(numbers, starts[:-1]))
+        own = [share - first for share, first in zip(shares, starts - counts, strict=True)]
+        sample = cls(*map(np.concatenate, zip(*data.each(_take, own=own), strict=True)))
         if sample.unseen.any():
-            columns = column_statistics(rows, weights)
-            if (empty := columns.low > columns.high).any():
-                raise ValueError(f"Column {empty.argmax()} of X is all NaN: drop it.")
-            sample.values[:, sample.unseen] = sample.mean[sample.unseen] = columns.mean[
-                sample.unseen
-            ]
+            sums = data.total(unit_sums, np.zeros((1, data.n_columns)), "euclidean")
+            if not sums.counts.all():
+                raise ValueError(f"Column {sums.counts.argmin()} of X is all NaN: drop it.")
+            means = (sums.totals / sums.counts)[0, sample.unseen]
+            sample.values[:, sample.unseen] = sample.mean[sample.unseen] = means
         return sample
 
     @cached_property
@@ -72,6 +68,14 @@ class Sample:
             sizes = abs(found)  # the sign is free: fix it in a way that rounding does not sway
             axis[:] = found * np.sign(found[np.argmax(sizes >= 0.999 * sizes.max())])
         return axes
+
+
+def _take(rows: Rows, weights: Weights, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values and weights of some rows, numbered among those that count."""
+    if weights is not None:
+        numbers = np.flatnonzero(weights)[numbers]
+    values = rows.data[numbers].toarray() if rows.is_sparse else rows.data[numbers]
+    return values, np.ones(len(numbers)) if weights is None else weights[numbers]
 
 
 def _main_subspace(centred: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The two training rules. Each changes a float64 codebook in place."""
+"""The two training rules."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,24 +36,30 @@ class Plan:
     rate: Schedule
 
 
-def batch_update(codebook: np.ndarray, sums: UnitSums, plan: Plan, epoch: int) -> None:
-    """Move each unit to the mean of the rows, weighted by h between it and their winners."""
+def batch_update(codebook: np.ndarray, sums: UnitSums, plan: Plan, epoch: int) -> np.ndarray:
+    """Each unit's mean of the rows, weighted by h between it and their winners."""
     done = epoch / (plan.n_epochs - 1) if plan.n_epochs > 1 else 1.0
     radius = float(decay(*plan.radius, done))
     with single_thread_blas():
         totals = plan.grid.smooth(sums.totals, plan.neighborhood, radius)
         counts = plan.grid.smooth(sums.counts, plan.neighborhood, radius)
-    np.divide(totals, counts, out=codebook, where=counts > 1e-150)  # a unit out of reach stays
+    reached = counts > 1e-150
+    totals /= np.where(reached, counts, 1)
+    if not reached.all():  # a unit out of reach stays
+        np.copyto(totals, codebook, where=~reached)
+    return totals
 
 
 class OnlineRun:
     """Kohonen's rule on a float32 copy of a codebook, centred, scaled and cut into panels."""
 
     def __init__(
-        self, codebook: np.ndarray, rows: Rows, weights: np.ndarray | None, plan: Plan
+        self, rows: Rows, weights: np.ndarray | None, codebook: np.ndarray, plan: Plan
     ) -> None:
-        self.codebook, self.weights, self.plan = codebook, weights, plan
-        n_units, n_features = codebook.shape
+        if weights is not None:  # to a mean of 1 over the rows that count
+            weights = weights * (np.count_nonzero(weights) / weights.sum())
+        self.weights, self.plan = weights, plan
+        n_units, n_features = self.shape = codebook.shape
         self.centre = np.zeros(n_features) if plan.metric == "cosine" else centre_of(codebook)
         low, high = min(rows.low, codebook.min()), max(rows.high, codebook.max())
         self.scale = scale_for(max(high - self.centre.min(), self.centre.max() - low)) * 2**30
@@ -68,7 +74,7 @@ class OnlineRun:
         )
 
     def run_epoch(self, order: np.ndarray, epoch: int, advance: Advance) -> None:
-        plan, size = self.plan, self.codebook.size
+        plan, size = self.plan, self.panels.size
         for start, stop in slices(len(order), size / 4 + 100, advance):
             done = (epoch + np.arange(start, stop) / len(order)) / max(plan.n_epochs, 1)
             rates = decay(*plan.rate, done)
@@ -76,7 +82,7 @@ class OnlineRun:
                 rates = 1 - (1 - rates) ** self.weights[order[start:stop]]
             self.trainer.run(order[start:stop], rates, decay(*plan.radius, done), n_threads(size))
 
-    def write_back(self) -> None:
-        n_units, n_features = self.codebook.shape
+    def codebook(self) -> np.ndarray:
+        n_units, n_features = self.shape
         units = self.panels[:, :n_features].transpose(0, 2, 1).reshape(-1, n_features)[:n_units]
-        self.codebook[:] = units.astype(float) / self.scale + self.centre
+        return units.astype(float) / self.scale + self.centre
