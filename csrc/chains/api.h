@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     uint64_t key;
     int64_t first_chain, n_chains, n_dims;
-    int64_t start, stop, thin, n_draws;
+    int64_t start, stop, thin;
+    int64_t first_draw, n_draws; /* those that `draws` has room for */
     const double *low, *high; /* the box that no point leaves */
     double *draws;            /* chains x draws x dims, or NULL */
 } Run;
@@ -79,8 +80,8 @@ typedef struct {
 
 DECLARE_KERNELS(ChainKernels, chain_kernels)
 
-/* The draw that `step` completes, or -1. */
+/* The place of the draw that `step` completes, or -1. */
 static inline int64_t draw_after(const Run *run, int64_t step)
 {
-    return (step + 1) % run->thin == 0 ? step / run->thin : -1;
+    return (step + 1) % run->thin == 0 ? step / run->thin - run->first_draw : -1;
 }

@@ -24,7 +24,7 @@ cdef extern from "chains/api.h" nogil:
 
     ctypedef struct Run:
         uint64_t key
-        int64_t first_chain, n_chains, n_dims, start, stop, thin, n_draws
+        int64_t first_chain, n_chains, n_dims, start, stop, thin, first_draw, n_draws
         const double *low
         const double *high
         double *draws
@@ -183,11 +183,13 @@ cdef Run as_run(Buffers buffers, sampler, int64_t n_steps, record) except *:
     cdef Run run
     run.key, run.first_chain, run.start = sampler.key, sampler.first_chain, sampler.step
     run.n_chains, run.n_dims = sampler.n_chains, sampler.n_dims
-    run.stop, run.thin, run.n_draws = run.start + n_steps, record.thin, record.n_draws
+    run.stop, run.thin = run.start + n_steps, record.thin
+    run.first_draw, run.n_draws = record.first, record.n_draws - record.first
     if not (
         min(run.n_chains, run.n_dims, run.thin) > 0
         and 0 <= run.start <= run.stop
-        and (run.stop == 0 or (run.stop - 1) // run.thin < run.n_draws)
+        and 0 <= run.first_draw <= run.start // run.thin
+        and (run.stop == 0 or (run.stop - 1) // run.thin < record.n_draws)
     ):
         raise ValueError(f"Steps {run.start} to {run.stop} do not fit the record.")
     run.low = <double *> buffers.read(sampler.low, (run.n_dims,))
@@ -216,7 +218,8 @@ cdef Walk as_walk(Buffers buffers, const Run *run, walkers, record) except *:
             walkers.factor.astype(np.float32, order="C"), (run.n_dims, run.n_dims), np.float32
         )
     if walkers.schedule is not None:
-        walk.schedule = <double *> buffers.read(walkers.schedule, (run.n_draws,))
+        n_stages = (run.stop + run.thin - 1) // run.thin
+        walk.schedule = <double *> buffers.read(walkers.schedule[:n_stages], (n_stages,))
     if walkers.best_values is not None:
         walk.best_points = <double *> buffers.write(walkers.best_points, points)
         walk.best_values = <double *> buffers.write(walkers.best_values, replicas)

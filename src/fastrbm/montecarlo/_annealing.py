@@ -39,6 +39,7 @@ def minimize(
     cooling: float = 0.9,
     polish: bool = True,
     rng: Seed = None,
+    client: Any = None,
     verbose: int = 0,
 ) -> optimize.OptimizeResult:
     """Seek the global minimum of a function by simulated annealing.
@@ -71,6 +72,8 @@ def minimize(
     polish : bool
         Finish with L-BFGS-B from the best point. It does not apply with `move`.
     rng : int or Generator, optional
+    client : dask.distributed.Client, optional
+        Spreads the chains over its workers, as in `metropolis`. It does not go with `move`.
     verbose : int
 
     Returns
@@ -135,7 +138,7 @@ def minimize(
         )
 
     with keeping(result), progress(len(temperatures) * n_steps, "Cooling", "step", verbose) as bar:
-        walkers.run(record, bar)
+        walkers.run(record, bar, client)
         annealed = result(finished=True)
         if polish and move is None and annealed.success:
             _polish(annealed, walkers, _spread(probes))

@@ -74,11 +74,11 @@ class Chains:
         errors = diagnostics.standard_error(values.reshape(n_chains, n_draws, -1))
         return Estimate(values.mean(axis=0), errors.reshape(values.shape[1:])[()])
 
-    def resume(self, n_draws: int, *, verbose: int = 0) -> "Chains":
+    def resume(self, n_draws: int, *, client: Any = None, verbose: int = 0) -> "Chains":
         """These draws and `n_draws` more: the very result of one longer run."""
         sampler = self._sampler.part(0, self._sampler.n_chains)
         n_draws = self.draws.shape[1] + check_int("n_draws", n_draws)
-        return checked(collect(sampler, n_draws, self._thin, verbose, earlier=self.draws))
+        return checked(collect(sampler, n_draws, self._thin, verbose, client, self.draws))
 
     def to_arviz(self, names: Sequence[str] | None = None) -> Any:
         """ArviZ's container, with one variable for each of `names`, or one vector "x"."""
@@ -146,7 +146,12 @@ def warming_up(
 
 
 def collect(
-    sampler: Sampler, n_draws: int, thin: int, verbose: int = 0, earlier: np.ndarray | None = None
+    sampler: Sampler,
+    n_draws: int,
+    thin: int,
+    verbose: int = 0,
+    client: Any = None,
+    earlier: np.ndarray | None = None,
 ) -> Chains:
     """Run warmed-up chains, or any `part` of them, until they have `n_draws` draws."""
     draws = np.empty((sampler.n_chains, n_draws, sampler.n_dims))
@@ -156,7 +161,7 @@ def collect(
         keeping(lambda: Chains(sampler, draws[:, : sampler.step // thin], thin)),
         progress(n_draws * thin - sampler.step, "Sampling", "step", verbose) as advance,
     ):
-        sampler.run(Record(n_draws, thin, draws), advance)
+        sampler.run(Record(n_draws, thin, draws), advance, client)
     return Chains(sampler, draws, thin)
 
 

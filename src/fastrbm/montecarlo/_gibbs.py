@@ -26,6 +26,7 @@ def gibbs(
     thin: int = 1,
     bounds: Any = None,
     rng: Seed = None,
+    client: Any = None,
     verbose: int = 0,
 ) -> Chains:
     """Draw each coordinate, or block of coordinates, in turn from its conditional distribution.
@@ -37,7 +38,7 @@ def gibbs(
         function. ``function(x, rng)`` gets all chains as (chains, dim), and returns their new
         values as (chains,) or (chains, block). A normal distribution is sampled in C.
     x0 : array of shape (chains, dim)
-    n_draws, n_warmup, thin, rng, verbose
+    n_draws, n_warmup, thin, rng, client, verbose
         As in `metropolis`. A step is one sweep over all conditionals.
     bounds : sequence of (low, high), optional
         Truncates the normal distribution.
@@ -59,8 +60,8 @@ def gibbs(
     generator = as_generator(rng)
     sampler = start(conditionals, x0, bounds, generator)
     with warming_up(sampler, n_warmup, thin, generator, verbose) as advance:
-        sampler.run(Record(n_warmup), advance)
-    return checked(collect(sampler, n_draws, thin, verbose))
+        sampler.run(Record(n_warmup), advance, client)
+    return checked(collect(sampler, n_draws, thin, verbose, client))
 
 
 def start(conditionals: Any, x0: Any, bounds: Any, generator: np.random.Generator) -> Sampler:
@@ -123,6 +124,10 @@ class NormalSweeps(Sampler):
 @dataclass(kw_only=True, eq=False)
 class OwnSweeps(Sampler):
     blocks: OwnCode
+
+    @property
+    def tie(self) -> str:
+        return "your conditionals draw for all of them from one generator"
 
     @property
     def work(self) -> float:

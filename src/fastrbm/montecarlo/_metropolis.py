@@ -1,6 +1,7 @@
 """The Metropolis-Hastings sampler."""
 
 import math
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -31,6 +32,7 @@ def metropolis(
     proposal: Any = None,
     temperatures: Any = None,
     rng: Seed = None,
+    client: Any = None,
     verbose: int = 0,
 ) -> Chains:
     """Draw from a density that is known up to a factor.
@@ -61,6 +63,9 @@ def metropolis(
     temperatures : int or sequence, optional
         Parallel tempering, for several modes: the number of rungs, or a ladder that rises from 1.
     rng : int or Generator, optional
+    client : dask.distributed.Client, optional
+        Spreads the chains over its workers, warm-up included, with the very same draws. It takes a
+        Python or `numba.njit` function, and no `proposal`.
     verbose : int
         Show progress.
 
@@ -84,8 +89,8 @@ def metropolis(
     generator = as_generator(rng)
     walkers = start(log_density, x0, bounds, temperatures)
     set_proposal(walkers, width, proposal, generator)
-    warm_up(walkers, n_warmup, thin, generator, verbose, isinstance(temperatures, Integral))
-    return checked(collect(walkers, n_draws, thin, verbose))
+    warm_up(walkers, n_warmup, thin, generator, verbose, isinstance(temperatures, Integral), client)
+    return checked(collect(walkers, n_draws, thin, verbose, client))
 
 
 def start(log_density: Any, x0: Any, bounds: Any, temperatures: Any) -> Walkers:
@@ -153,6 +158,7 @@ def warm_up(
     generator: np.random.Generator,
     verbose: int,
     move_rungs: bool,
+    client: Any = None,
 ) -> None:
     """Bring the walkers to step 0 of their draws. From there, any `part` of them can run alone."""
     tuned, may_extend = walkers.move == "two_sided", n_warmup is None
@@ -160,9 +166,10 @@ def warm_up(
         n_warmup = _warmup.default_length(walkers.n_chains, walkers.n_dims, tuned)
     n_warmup = check_int("n_warmup", n_warmup, 0, 2**40)
     with warming_up(walkers, n_warmup, thin, generator, verbose) as advance:
+        run = partial(walkers.run, advance=advance, client=client)
         if tuned:
             _warmup.tune(
-                walkers, n_warmup, generator, advance, move_rungs=move_rungs, may_extend=may_extend
+                walkers, n_warmup, generator, run, move_rungs=move_rungs, may_extend=may_extend
             )
         else:
-            walkers.run(Record(n_warmup), advance)
+            run(Record(n_warmup))

@@ -39,6 +39,7 @@ class Target:
         self._arguments = name, function, n_dims, sign, dtype
         self.name, self.function, self.sign, self.work = name, function, sign, FIRST_SLICE
         self.capsule: Any = None
+        self.is_portable = not is_compiled(function) or hasattr(function, "py_func")
         self._raising: Callable[[np.ndarray], Any] | None = None
         # Numba's own thread pool aborts the process if two threads enter it.
         self._has_threads = bool(getattr(function, "targetoptions", {}).get("parallel"))

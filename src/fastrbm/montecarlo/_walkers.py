@@ -55,6 +55,12 @@ class Walkers(Sampler):
         return self.by_rung(self.n_swapped)[:, :-1].mean(axis=0) / max((self.step + 1) // 2, 1)
 
     @property
+    def tie(self) -> str | None:
+        if not isinstance(self.move, str):
+            return "your proposal draws for all of them from one generator"
+        return None if self.target.is_portable else f"{self.target.name} is a C function pointer"
+
+    @property
     def work(self) -> float:
         own = 0.0 if isinstance(self.move, str) else 1e7  # the user's move may take any time
         return own + len(self.points) * (self.target.work + self.n_dims * (2 + self.n_dims / 20))

@@ -2,11 +2,11 @@
 
 import itertools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from fastrbm._core.slices import Advance
 from fastrbm._core.tempering import respace
 from fastrbm._core.threads import single_thread_blas
 from fastrbm.montecarlo._sampler import Record
@@ -29,7 +29,7 @@ def tune(
     walkers: Walkers,
     n_steps: int,
     generator: np.random.Generator,
-    advance: Advance,
+    run: Callable[[Record], None],
     *,
     move_rungs: bool,
     may_extend: bool,
@@ -47,7 +47,7 @@ def tune(
             # The widths settle where rate * log(grow) + (1 - rate) * log(shrink) = 0.
             walkers.adaptation = math.exp(gain * (1 - rate)), math.exp(-gain * rate)
             walkers.scan = scan
-            walkers.run(record, advance)
+            run(record)
         finally:
             walkers.adaptation, walkers.scan = FIXED, "all"
         widths = walkers.by_rung(walkers.widths)
