@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from fastrbm._core.cluster import blockwise
 from fastrbm._core.parameters import check_choice, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights
 from fastrbm._native.winner import METRICS, NO_WINNER
@@ -140,6 +141,7 @@ class TrainedMap:
         self.unit_labels_ = classes[labels]
         return self
 
+    @blockwise
     def classify(self, X: Any) -> np.ndarray:
         """The label that `label_units` gave to each row's winner."""
         if not hasattr(self, "unit_labels_"):

@@ -90,7 +90,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     (True, True)
     """
 
-    ROW_METHODS = (*Model.ROW_METHODS, "grid_coordinates", "impute", "classify")
+    ROW_METHODS = (*Model.ROW_METHODS, "grid_coordinates", "impute")
 
     def __init__(
         self,
