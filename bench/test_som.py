@@ -61,19 +61,40 @@ def batch_xpysom(X):
     return som.get_weights()
 
 
-BATCH = {"fastrbm": batch_fastrbm, "fastersom": batch_fastersom, "XPySom": batch_xpysom}
+def batch_somoclu(X):
+    som = pytest.importorskip("somoclu").Somoclu(*SHAPE, compactsupport=False, std_coeff=1)
+    som.train(X, EPOCHS, RADIUS, FINAL_RADIUS, "exponential")
+    return som.codebook
+
+
+def batch_minisom(X):
+    som = pytest.importorskip("minisom").MiniSom(*SHAPE, X.shape[1], RADIUS, 1, random_seed=0)
+    som.train_batch_offline(X, EPOCHS)
+    return som.get_weights()
+
+
+BATCH = {
+    "fastrbm": batch_fastrbm,
+    "fastersom": batch_fastersom,
+    "XPySom": batch_xpysom,
+    "somoclu": batch_somoclu,
+    "MiniSom": batch_minisom,
+}
+SHARES = {"XPySom": 5, "somoclu": 60, "MiniSom": 600}  # slow peers are timed on one row in so many
 
 
 @pytest.mark.parametrize("who", BATCH)
 def test_batch(race, data, who):
     name, X = data
+    share = SHARES.get(who, 1)
     race(
         f"Batch, {name}, 10 epochs",
         who,
-        lambda: BATCH[who](X),
-        quality=errors_on(X),
+        lambda: BATCH[who](X[: len(X) // share]),
+        quality=errors_on(X) if share == 1 else lambda _: f"from 1/{share} of the rows",
         rounds={"fastrbm": 5, "fastersom": 2}.get(who, 1),
-        warm_up=lambda: BATCH[who](X[:3000]),
+        warm_up=lambda: BATCH[who](X[: 3000 // share]),
+        scale=share,
     )
 
 
@@ -138,6 +159,29 @@ def test_predict(race, data, who):
         quality=lambda winners: f"{(winners[:20_000] != exact).sum()} of 20,000 wrong",
         rounds=10 if who == "fastrbm" else 5,
     )
+
+
+@pytest.mark.parametrize("n_workers", [2, 1])
+def test_workers(race, n_workers):
+    distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
+    centres = 3 * np.random.default_rng(0).standard_normal((20, 16), np.float32)
+
+    def block(block_id):
+        rng = np.random.default_rng(block_id)
+        return rng.standard_normal((10**6, 16), np.float32) + rng.choice(centres, 10**6)
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    with distributed.Client(n_workers=n_workers, threads_per_worker=1, **options):
+        X = da.map_blocks(block, chunks=((10**6,) * 10, 16), meta=centres).persist()
+        distributed.wait(X)
+        race(
+            "Batch on Dask, 10,000,000 x 16, 10 epochs",
+            "fastrbm" if n_workers == 2 else "one worker",
+            lambda: SOM(SHAPE, n_iter=EPOCHS).fit(X),
+            quality=lambda som: f"QE {som.quantization_error(X):.4f}",
+            rounds=2,
+            warm_up=lambda: SOM(SHAPE, n_iter=0).fit(X),
+        )
 
 
 @pytest.mark.parametrize("who", ["fastrbm", "reference"])
