@@ -19,8 +19,7 @@ enum {
     FORM_SPARSE,       /* cached.h: CSR */
     FORM_DENSE_LANES,  /* lanes.h: a row of J per unit, padded with rows of zeros */
     FORM_SPARSE_LANES, /* lanes.h: CSR whose row k belongs to unit order[k] */
-    FORM_PATTERNS, /* lanes.h: J = -X X' off the diagonal, given as a row of X per unit, and 8 more
-                    */
+    FORM_PATTERNS,     /* lanes.h: J = -X X' off the diagonal; a row of X per unit, and 8 more */
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
@@ -66,7 +65,7 @@ typedef struct {
      * its chains from cold to hot. */
     void (*exchange)(const ChainView *chains, int64_t *holders, int64_t n_rungs, double temperature,
                      uint64_t key, int64_t round);
-    /* The energy of each row of `spins`, from symmetric float64 couplings. False if memory ran out.
+    /* The energy of each row of `spins`, from symmetric float64 couplings. False if out of memory.
      */
     bool (*energies)(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *energies, int n_threads);

@@ -100,8 +100,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     walker->flips = flips, walker->were_down = down;
 }
 
-/* The team shares a strip of the block's rows while it is in L1, and asks for the next meanwhile.
- */
+/* The team shares a strip of the block's rows while it is in L1, and prefetches the next. */
 INLINE void add_strip(const GraphView *graph, Walker *walkers, int n_walkers, int64_t start,
                       int64_t column, int n_vectors)
 {
@@ -110,8 +109,8 @@ INLINE void add_strip(const GraphView *graph, Walker *walkers, int n_walkers, in
     const float *strip = graph->values + start * stride + column;
     const float *next =
         strip + (column + 2 * BLOCK < graph->n_units ? 2 * BLOCK : BLOCK * stride - column);
-    bool prefetches =
-        n_walkers >= 16 && graph->n_units > 400; /* J is past L2, and most rows are used */
+    /* Only if most rows are used, and J is past L2. */
+    bool prefetches = n_walkers >= 16 && graph->n_units > 400;
     for (int w = 0; w < n_walkers; w++) {
         for (int i = w; prefetches && i < BLOCK; i += n_walkers)
             UNROLLED for (int at = 0; at < 2 * BLOCK; at += 16)

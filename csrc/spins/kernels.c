@@ -8,7 +8,7 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     bool in_lanes = graph->form != FORM_DENSE && graph->form != FORM_SPARSE, done = true;
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
     int64_t share = CEIL_DIV(chains->n_chains, n_threads);
-    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), MAX_WIDTH)
+    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph->form))
                             : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     int64_t n_teams = CEIL_DIV(chains->n_chains, size);
 #pragma omp parallel for num_threads(n_threads) if (n_teams > 1) schedule(static, 1)               \

@@ -5,7 +5,7 @@
 #include "spins/api.h"
 
 enum {
-    MAX_WIDTH = 32, /* chains in a team */
+    MAX_WIDTH = MAX(2 * LANES, 16), /* chains in a team */
     TEAM_VECTORS = MAX_WIDTH / LANES,
     DENSE_ROWS = (VECTOR_BYTES == 64 ? 16 : 8) / TEAM_VECTORS, /* whose sums fit in registers */
 };
@@ -23,6 +23,16 @@ INLINE __mmask16 load_mask(const uint32_t *word, int v)
     __asm__("kmovw %1, %0" : "=k"(bits) : "m"(((const char(*)[2])word)[v]));
     return bits;
 }
+#else
+/* Row b holds the bits of b as floats: one load does the work of three vector instructions. */
+// clang-format off
+#define ROW(b) {b & 1, b >> 1 & 1, b >> 2 & 1, b >> 3 & 1, b >> 4 & 1, b >> 5 & 1, b >> 6 & 1, b >> 7}
+#define ROWS_4(b) ROW((b)), ROW((b + 1)), ROW((b + 2)), ROW((b + 3))
+#define ROWS_16(b) ROWS_4(b), ROWS_4(b + 4), ROWS_4(b + 8), ROWS_4(b + 12)
+#define ROWS_64(b) ROWS_16(b), ROWS_16(b + 16), ROWS_16(b + 32), ROWS_16(b + 48)
+// clang-format on
+_Alignas(32) static const
+    float BITS[256][8] = {ROWS_64(0), ROWS_64(64), ROWS_64(128), ROWS_64(192)};
 #endif
 
 /* x in the lanes of vector v whose bit of `word` is set, and 0 in the others. */
@@ -31,8 +41,7 @@ INLINE vfloat where_set(const uint32_t *word, int v, vfloat x)
 #if VECTOR_BYTES == 64
     return X86(maskz_mov_ps)(load_mask(word, v), x);
 #else
-    vuint bit = (1 + (vuint){0}) << (vuint)(lane_numbers() + v * LANES);
-    return (vfloat)((vint)((*word & bit) == bit) & (vint)x);
+    return x * vload(BITS[*word >> v * LANES / 8 * 8 & 255] + v * LANES % 8);
 #endif
 }
 
@@ -50,6 +59,9 @@ INLINE vfloat times_spins(uint32_t word, int v, vfloat x)
 {
     return vblend(word >> v * LANES, x, -x);
 }
+
+/* The most chains in a team. A wider team gains nothing on a sparse graph, and spills registers. */
+INLINE int team_width(int form) { return form == FORM_SPARSE_LANES ? 16 : MAX_WIDTH; }
 
 /* Turning a neighbour from down to up adds 2 J. Two running sums hide the adder's latency. */
 INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t row, int n_vectors,
@@ -72,8 +84,7 @@ INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t ro
         graph->biases[row] + 2 * (even[v] + odd[v]);
 }
 
-/* The fields of DENSE_ROWS units from `start` on: a matrix product, at two multiply-adds a cycle.
- */
+/* The fields of DENSE_ROWS units from `start` on: a matrix product. */
 INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
                          vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {

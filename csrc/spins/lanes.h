@@ -1,9 +1,8 @@
 /* A chain per vector lane, for many chains.
  *
- * A team of up to 32 chains keeps one word of bits per unit. That is
- * small enough to stay in cache, so a field is summed afresh at each visit: there is no branch on a
- * flip, and no rounding error builds up. `n_vectors` is a constant, for 16 or 32 chains, and
- * changes no result. */
+ * A team of up to 32 chains keeps one word of bits per unit. That is small enough to stay in cache,
+ * so a field is summed afresh at each visit: there is no branch on a flip, and no rounding error
+ * builds up. `n_vectors` is a constant, for 16 or 32 chains, and changes no result. */
 #pragma once
 
 #include "core/memory.h"
@@ -12,8 +11,7 @@
 #include "spins/lane_fields.h"
 #include "spins/rule.h"
 
-/* Visits every unit once. Returns the chains that moved, and half of what each one's energy fell.
- */
+/* Visits every unit once. Returns the chains that moved; `gains` is half of each energy's fall. */
 INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, int64_t first,
                             int64_t sweep, const float *half_temperatures, int form, int n_vectors,
                             float *gains)
@@ -102,8 +100,8 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
 INLINE void run_form(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                      Range members, Team team, int form)
 {
-    if (members.stop - members.start > 16)
-        run_team(graph, chains, sweeps, members, team, form, 32 / LANES);
+    if (team_width(form) > 16 && members.stop - members.start > 16)
+        run_team(graph, chains, sweeps, members, team, form, TEAM_VECTORS);
     else
         run_team(graph, chains, sweeps, members, team, form, 16 / LANES);
 }
