@@ -6,6 +6,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from fastrbm import BoltzmannMachine, Hopfield, Ising, anneal
 from fastrbm.io import read_gset
@@ -22,9 +23,23 @@ def mean_and_error(values):
     return f"{np.mean(values):,.1f}{error}"
 
 
+@pytest.fixture(autouse=True)
+def one_pool(who):
+    """These peers are fastest if BLAS's threads do not spin against their own."""
+    with threadpool_limits(1 if who in ("Numba", "scikit-learn") else None, "blas"):
+        yield
+
+
 def numba_loops():
     pytest.importorskip("numba")
     return pytest.importorskip("bench.spins_numba")
+
+
+def as_bqm(model):
+    sign, pairs = -1 if model.maximize else 1, sparse.triu(model.J)
+    return pytest.importorskip("dimod").BQM.from_numpy_vectors(
+        sign * model.h, (pairs.row, pairs.col, sign * pairs.data), sign * model.offset, "SPIN"
+    )
 
 
 def annealer(who, model):
@@ -35,10 +50,7 @@ def annealer(who, model):
         sampler = pytest.importorskip("openjij").SASampler()
     else:
         sampler = pytest.importorskip("dwave.samplers").SimulatedAnnealingSampler()
-    sign, pairs = -1 if model.maximize else 1, sparse.triu(model.J)
-    bqm = pytest.importorskip("dimod").BQM.from_numpy_vectors(
-        sign * model.h, (pairs.row, pairs.col, sign * pairs.data), sign * model.offset, "SPIN"
-    )
+    sign, bqm = -1 if model.maximize else 1, as_bqm(model)
     options = {"sparse": sparse.issparse(model.J)} if who == "OpenJij" else {}
     return lambda n_reads, n_sweeps: (
         sign * sampler.sample(bqm, num_reads=n_reads, num_sweeps=n_sweeps, **options).record.energy

@@ -8,30 +8,50 @@
 #include "core/threads.h"
 #include "spins/bits.h"
 
-/* Adds x to the sums whose bit of `negated` is clear, and -x to the others. */
-INLINE void add_signed(vdouble *sums, uint32_t negated, double x, int n_vectors)
+enum {
+    STATE_VECTORS = 4,
+    N_STATES = STATE_VECTORS * DOUBLE_LANES, /* in a team */
+    ENERGY_ROWS = VECTOR_BYTES / 16,         /* of a dense J, whose sums fit in registers */
+};
+
+#define EACH_STATE_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
+
+INLINE vdouble signs(uint32_t up, int v)
 {
-    UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
-        vblend(negated >> v * DOUBLE_LANES, vsplat(-x), vsplat(x));
+    return vblend(up >> v * DOUBLE_LANES, vsplat(1.0), vsplat(-1.0));
+}
+
+/* Adds s_i (h_i + sum over j < i of J[i, j] s_j) to `totals`, for n_rows units from `first` on. */
+INLINE void add_units(const RowView *couplings, const double *biases, const uint32_t *up,
+                      int64_t first, int n_rows, int n_vectors, vdouble *totals)
+{
+    int64_t start = row_start(couplings, first), stride = couplings->stride;
+    const double *values = (const double *)couplings->values + start;
+    vdouble sums[ENERGY_ROWS][STATE_VECTORS] = {{{0}}};
+    for (int64_t at = 0, n = row_length(couplings, first); at < n; at++) {
+        int64_t j = n_rows == 1 && couplings->starts ? couplings->columns[start + at] : at;
+        if (j >= first)
+            break;
+        EACH_STATE_VECTOR UNROLLED for (int r = 0; r < n_rows; r++) sums[r][v] +=
+            values[r * stride + at] * signs(up[j], v);
+    }
+    UNROLLED for (int r = 0; r < n_rows; r++) EACH_STATE_VECTOR
+    {
+        for (int64_t j = first; j < first + r; j++)
+            sums[r][v] += values[r * stride + j] * signs(up[j], v);
+        totals[v] += (biases[first + r] + sums[r][v]) * signs(up[first + r], v);
+    }
 }
 
 INLINE void sum_terms(const RowView *couplings, const double *biases, const uint32_t *up,
-                      int n_vectors, double *energies)
+                      int n_vectors, vdouble *energies)
 {
-    const double *values = couplings->values;
-    vdouble totals[32 / DOUBLE_LANES] = {{0}};
-    for (int64_t i = 0; i < couplings->n_rows; i++) {
-        vdouble sums[32 / DOUBLE_LANES] = {{0}};
-        add_signed(sums, ~up[i], biases[i], n_vectors);
-        int64_t start = row_start(couplings, i), stop = start + row_length(couplings, i);
-        for (int64_t at = start; at < stop; at++) {
-            int64_t j = couplings->starts ? couplings->columns[at] : at - start;
-            if (j >= i)
-                break;
-            add_signed(sums, up[i] ^ up[j], values[at], n_vectors);
-        }
-        UNROLLED for (int v = 0; v < n_vectors; v++) totals[v] += sums[v];
-    }
+    vdouble totals[STATE_VECTORS] = {{0}};
+    int64_t unit = 0;
+    for (; !couplings->starts && unit + ENERGY_ROWS <= couplings->n_rows; unit += ENERGY_ROWS)
+        add_units(couplings, biases, up, unit, ENERGY_ROWS, n_vectors, totals);
+    for (; unit < couplings->n_rows; unit++)
+        add_units(couplings, biases, up, unit, 1, n_vectors, totals);
     memcpy(energies, totals, sizeof totals);
 }
 
@@ -41,21 +61,23 @@ static bool energies(const RowView *couplings, const double *biases, const int8_
     (void)n_threads;
     int64_t n = couplings->n_rows;
     bool done = true;
-#pragma omp parallel for num_threads(n_threads) if (n_states > 32) reduction(&& : done)
-    for (int64_t first = 0; first < n_states; first += 32) {
+#pragma omp parallel num_threads(n_threads) if (n_states > N_STATES) reduction(&& : done)
+    {
         Arena arena = {0};
         uint32_t *up = ALLOCATE(&arena, uint32_t, n);
-        if (up) {
-            int size = (int)MIN(32, n_states - first);
-            double sums[32];
+        Range teams = my_share(CEIL_DIV(n_states, N_STATES));
+        done = !arena.failed;
+        for (int64_t team = teams.start; team < teams.stop && done; team++) {
+            int64_t first = team * N_STATES;
+            int size = (int)MIN(N_STATES, n_states - first);
+            vdouble sums[STATE_VECTORS];
             pack(spins + first * n, size, n, 1, up);
             if (size <= DOUBLE_LANES)
                 sum_terms(couplings, biases, up, 1, sums);
             else
-                sum_terms(couplings, biases, up, 32 / DOUBLE_LANES, sums);
+                sum_terms(couplings, biases, up, STATE_VECTORS, sums);
             memcpy(out + first, sums, size * sizeof *out);
         }
-        done = done && up;
         release(&arena);
     }
     return done;

@@ -1,5 +1,9 @@
+import re
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from fastrbm._core.enumeration import states
@@ -51,7 +55,8 @@ def test_files_are_read_however_they_were_saved(file, saved_as):
         (read_gset, GSET.replace("-2.5", "-2,5"), "line 3: expected 'i j weight'.*-2,5"),
         (read_gset, GSET.replace("-2.5", "nan"), "line 3: the weight must be finite"),
         (read_gset, GSET.replace("1 3 4", "2 1 1"), "line 4: the pair 2 1 is listed twice"),
-        (read_gset, "4 1\n" + "1" * 200_000, "line 2: the line has"),
+        (read_gset, "4 1\n" + "1" * 400_000, "line 2: the line has"),
+        (read_gset, "4 99999\n" + "1 2 1\n\n#\n" * 50_000 + "1 2.5 1", "line 150002: expected"),
         (read_gset, "\0".join(GSET), "line 1: .*not UTF-8"),
         (read_qubo, GSET, "line 1: expected 'p qubo"),
         (read_qubo, QUBO.replace("1 2 -", "1 4 -"), "line 6: nodes run from 0 to 3"),
@@ -62,6 +67,22 @@ def test_files_are_read_however_they_were_saved(file, saved_as):
 def test_a_malformed_file_is_refused_with_its_line(file, read, text, message):
     with pytest.raises(ValueError, match=message):
         read(file(text.encode()))
+
+
+@given(
+    st.sampled_from([(read_gset, GSET), (read_qubo, QUBO)]),
+    st.integers(0, 60),
+    st.integers(0, 3),
+    st.text("0123456789-+.e_ \t\r\n\x0c\x85\xa0c#\u00b2\u0663\0", max_size=4),
+)
+def test_an_edited_file_is_read_or_refused_with_a_line(tmp_path_factory, case, at, n_cut, insert):
+    (read, text), path = case, tmp_path_factory.getbasetemp() / "edited"
+    path.write_bytes((text[:at] + insert + text[at + n_cut :]).encode())
+    try:
+        outcome = str(read(path))
+    except ValueError as error:
+        outcome = str(error)
+    assert re.match(r"<Ising|.*edited, line \d+: ", outcome)
 
 
 def test_a_public_graph_with_a_stray_word_in_its_header(public_data):

@@ -71,6 +71,16 @@ def test_both_codings_recall_alike(rule, update):
         assert_allclose(memory.overlap(code(probes)).diagonal(), 0.7)
 
 
+@each_rule
+def test_a_synchronous_sweep_takes_the_signs_of_the_fields(rule):
+    memory = Hopfield(rule, update="synchronous", max_sweeps=1).fit(random_patterns(6, 1100))
+    probes = random_patterns(300, 1100, seed=1)
+    fields = probes @ memory.weights_
+    is_clear = np.abs(fields) > 1e-5
+    assert_array_equal(memory.recall(probes)[is_clear], np.sign(fields[is_clear]))
+    assert_array_equal(memory.recall(probes)[abs(fields) < 1e-12], probes[abs(fields) < 1e-12])
+
+
 def test_synchronous_recall_detects_a_two_cycle():
     course = Hopfield(update="synchronous").fit([[1, -1]]).trace([[1, 1], [1, -1]])
     assert course.cycled.tolist() == [True, False]

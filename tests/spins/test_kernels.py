@@ -4,6 +4,8 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -32,6 +34,19 @@ def test_a_descent_follows_the_reference(form, n_spins, n_chains):
     n_sweeps = chains.descend(100)
     for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
         assert (end, count) == reference.recall((-model.J).tolist(), start, (-model.h).tolist())
+
+
+@each_form
+@settings(max_examples=10)
+@given(st.integers(1, 140), st.integers(1, 40), st.sampled_from([0.01, 0.1, 1.0]), st.integers(0))
+def test_any_descent_ends_in_a_minimum_and_keeps_its_books(form, n_spins, n_chains, density, seed):
+    model, starts = glass(n_spins, seed, density), random_patterns(n_chains, n_spins, seed)
+    chains = Chains(graph_of(model, form), n_chains, 0, spins=starts)
+    chains.descend(100)
+    assert (chains.spins * (chains.spins @ model.J + model.h)).max() < 1e-4
+    change = energies(model, chains.spins) - energies(model, starts)
+    assert_allclose(chains.state.energies, change, atol=2e-3)
+    assert_allclose(model.energy(starts), energies(model, starts), rtol=0, atol=1e-11)
 
 
 @pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5)])

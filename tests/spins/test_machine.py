@@ -87,6 +87,16 @@ def test_the_pseudo_likelihood_is_at_its_maximum():
         BoltzmannMachine(n_iter=2).fit(X)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@each_method
+def test_a_warm_start_goes_on(params):
+    X = clusters(200, 8)[0]
+    machine = BoltzmannMachine(random_state=0, **params | {"n_iter": 2, "warm_start": True})
+    first = machine.fit(X).score(X)
+    assert machine.fit(X).score(X) > first
+    assert machine.n_iter_ == 4
+
+
 @pytest.mark.parametrize("method", ["pcd", "anneal"])
 def test_hidden_units_learn_what_pairs_cannot(method):
     parity = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]

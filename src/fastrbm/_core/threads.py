@@ -3,9 +3,11 @@
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
@@ -14,6 +16,8 @@ from threadpoolctl import ThreadpoolController
 from fastrbm._native import runtime
 
 SMALL_JOB = 2e5  # scalar operations: below this, waking a second thread costs more than it saves
+
+Result = TypeVar("Result")
 
 _forked = False
 _usable_cores = cache(joblib.cpu_count)
@@ -50,6 +54,23 @@ def single_thread_blas() -> Iterator[None]:
             _guard_holders -= 1
             if _guard_holders == 0:
                 _guard.close()
+
+
+def map_blocks(
+    function: Callable[[Any], Result], blocks: Sequence[Any], work: float
+) -> Iterator[Result]:
+    """`map` on threads, for NumPy code that takes about `work` scalar operations in all.
+
+    BLAS stays on one thread. Ctrl-C waits for the blocks that have begun, so keep them short.
+    """
+    size = min(n_threads(work / 50), len(blocks))  # these threads must be started, not just woken
+    with single_thread_blas():
+        if size <= 1:
+            yield from map(function, blocks)
+            return
+        with ThreadPoolExecutor(size) as pool:
+            for start in range(0, len(blocks), 8 * size):  # which bounds the results that wait
+                yield from pool.map(function, blocks[start : start + 8 * size])
 
 
 def _after_fork() -> None:

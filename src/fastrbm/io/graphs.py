@@ -1,9 +1,7 @@
 """Gset and qbsolv files: lists of weighted pairs under a header that counts them."""
 
-import math
 import os
-from array import array
-from collections.abc import Iterator
+import re
 from typing import TextIO
 
 import numpy as np
@@ -14,9 +12,10 @@ from fastrbm.spins.ising import Ising
 MAX_NODES = 50_000_000
 MAX_ENTRIES = 1_000_000_000
 MAX_LINE = 100_000  # characters
+CHUNK = 2**18  # characters parsed at a time
+ENTRY = np.dtype([("i", np.int64), ("j", np.int64), ("weight", float)])
 
 FilePath = str | os.PathLike[str]
-Lines = Iterator[tuple[int, list[str]]]
 
 
 def read_gset(path: FilePath) -> Ising:
@@ -31,13 +30,12 @@ def read_gset(path: FilePath) -> Ising:
         For a malformed file, with the number of the line.
     """
     with _open(path) as file:
-        lines = _lines(path, file, comments="#%c")
-        number, words = next(lines, (1, []))
-        if len(words) < 2 or (len(words) > 2 and _is_number(words[2])):
-            raise _error(path, number, "expected the header 'nodes edges'", words)
-        n_nodes = _count(path, number, words[0], "nodes", MAX_NODES)
-        n_edges = _count(path, number, words[1], "edges", MAX_ENTRIES)
-        weights = _entries(path, lines, number, range(1, n_nodes + 1), n_edges)
+        text = _Text(path, file, comments="#%c")
+        words = text.header()
+        if len(words) < 2 or (len(words) > 2 and words[2].lstrip("+-")[:1].isdecimal()):
+            raise text.error("expected the header 'nodes edges'", " ".join(words))
+        n_nodes = text.count(words[0], "nodes", MAX_NODES)
+        weights = text.triangle(range(1, n_nodes + 1), text.count(words[1], "edges", MAX_ENTRIES))
     return Ising.from_maxcut(weights)
 
 
@@ -53,14 +51,14 @@ def read_qubo(path: FilePath, maximize: bool = False) -> Ising:
         For a malformed file, with the number of the line.
     """
     with _open(path) as file:
-        lines = _lines(path, file, comments="cC#")
-        number, words = next(lines, (1, []))
+        text = _Text(path, file, comments="cC#")
+        words = text.header()
         if len(words) != 6 or [word.lower() for word in words[:2]] != ["p", "qubo"]:
-            raise _error(path, number, "expected 'p qubo 0 maxNodes nNodes nCouplers'", words)
-        n_nodes = _count(path, number, words[3], "variables", MAX_NODES)
-        n_terms = _count(path, number, words[4], "linear terms", n_nodes)
-        n_terms += _count(path, number, words[5], "couplers", MAX_ENTRIES)
-        terms = _entries(path, lines, number, range(n_nodes), n_terms)
+            raise text.error("expected 'p qubo 0 maxNodes nNodes nCouplers'", " ".join(words))
+        n_nodes = text.count(words[3], "variables", MAX_NODES)
+        n_terms = text.count(words[4], "linear terms", n_nodes)
+        n_terms += text.count(words[5], "couplers", MAX_ENTRIES)
+        terms = text.triangle(range(n_nodes), n_terms)
     return Ising.from_qubo(terms, maximize)
 
 
@@ -69,63 +67,90 @@ def _open(path: FilePath) -> TextIO:
     return open(path, encoding="utf-8-sig", errors="replace")
 
 
-def _error(path: FilePath, number: int, problem: str, words: list[str] | None = None) -> ValueError:
-    found = "" if words is None else f", but found {' '.join(words)[:60]!r}"
-    if words and "\0" in "".join(words):
-        found = ". The file is not UTF-8 text"
-    return ValueError(f"{path}, line {number}: {problem}{found}.")
+class _Text:
+    """A file that is being read. Its lines that start with one of `comments` count as blank."""
 
+    def __init__(self, path: FilePath, file: TextIO, comments: str) -> None:
+        self.path, self.file, self.comments = path, file, comments
+        self.line = 0  # the number of the last one read
 
-def _lines(path: FilePath, file: TextIO, comments: str) -> Lines:
-    """The number and the words of each line that is neither blank nor a comment."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-        if len(line) == MAX_LINE:
-            raise _error(path, number, f"the line has {MAX_LINE:,} characters or more")
-        words = line.split()
-        if words and words[0][0] not in comments:
-            yield number, words
+    def error(self, problem: str, found: str | None = None, line: int | None = None) -> ValueError:
+        detail = "" if found is None else f", but found {found.strip()[:60]!r}"
+        if found and "\0" in found:
+            detail = ". The file is not UTF-8 text"
+        return ValueError(f"{self.path}, line {line or max(self.line, 1)}: {problem}{detail}.")
 
+    def header(self) -> list[str]:
+        while lines := self._read(0):
+            if words := lines[0].split():
+                return words
+        return []
 
-def _is_number(word: str) -> bool:
-    return word.lstrip("+-")[:1].isdecimal()
+    def count(self, word: str, what: str, limit: int) -> int:
+        if not (word.isdecimal() and len(word) < 20 and int(word) <= limit):
+            raise self.error(f"expected a number of {what} from 0 to {limit:,}", word)
+        return int(word)
 
+    def triangle(self, nodes: range, n_entries: int) -> sparse.csr_array:
+        """The rest as an upper triangle. Memory follows the file, not its header."""
+        entries, lines = self._entries(n_entries)
+        i, j, weights = entries["i"], entries["j"], entries["weight"]
+        rows, columns = np.minimum(i, j), np.maximum(i, j)
 
-def _count(path: FilePath, number: int, word: str, what: str, limit: int) -> int:
-    if not (word.isdecimal() and len(word) < 20 and int(word) <= limit):
-        raise _error(path, number, f"expected a number of {what} from 0 to {limit:,}", [word])
-    return int(word)
+        def refuse(wrong: np.ndarray, problem: str) -> None:
+            if wrong.any():
+                at = wrong.argmax()
+                raise self.error(problem.format(i[at], j[at]), line=lines[at])
 
+        outside = (rows < nodes.start) | (columns >= nodes.stop)
+        refuse(outside, f"nodes run from {nodes.start} to {nodes.stop - 1}, but found {{}} {{}}")
+        refuse(~np.isfinite(weights), "the weight must be finite")
+        refuse(np.arange(len(i)) >= n_entries, f"the header announces only {n_entries:,} entries")
+        if len(i) < n_entries:
+            raise self.error(f"the file ends after {len(i):,} of {n_entries:,} entries")
+        places = rows - nodes.start, columns - nodes.start
+        matrix = sparse.csr_array((weights, places), shape=(len(nodes),) * 2)
+        if matrix.nnz < n_entries:  # to add the weights or to take one would both be a guess
+            is_repeat = np.ones(n_entries, bool)
+            is_repeat[np.unique(rows * nodes.stop + columns, return_index=True)[1]] = False
+            refuse(is_repeat, "the pair {} {} is listed twice")
+        return matrix
 
-def _entries(
-    path: FilePath, lines: Lines, header: int, nodes: range, n_entries: int
-) -> sparse.csr_array:
-    """The ``i j weight`` lines as an upper triangle. Memory follows the file, not its header."""
-    places, weights, number = array("q"), array("d"), header
-    for number, words in lines:
+    def _entries(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ``i j weight`` lines and their numbers, up to the end or a little past `limit`."""
+        entries, numbers = [np.empty(0, ENTRY)], [np.empty(0, int)]
+        while limit >= 0 and (lines := self._read(CHUNK)):
+            first = self.line - len(lines) + 1
+            entries.append(self._parse(lines, first))
+            has_blanks = len(entries[-1]) < len(lines)
+            filled = [bool(line.strip()) for line in lines] if has_blanks else np.ones(len(lines))
+            numbers.append(first + np.flatnonzero(filled))
+            limit -= len(entries[-1])
+        return np.concatenate(entries), np.concatenate(numbers)
+
+    def _parse(self, lines: list[str], first: int) -> np.ndarray:
+        if not any(map(str.strip, lines)):
+            return np.empty(0, ENTRY)
         try:
-            first, second, weight = words
-            i, j, value = int(first), int(second), float(weight)
+            return np.loadtxt(lines, ENTRY, comments=None, ndmin=1)
         except ValueError:
-            raise _error(path, number, "expected 'i j weight', as in '1 2 -0.5'", words) from None
-        if i not in nodes or j not in nodes:
-            raise _error(path, number, f"nodes run from {nodes.start} to {nodes.stop - 1}", words)
-        if not math.isfinite(value):
-            raise _error(path, number, "the weight must be finite", words)
-        if len(weights) == n_entries:
-            raise _error(path, number, f"the header announces only {n_entries:,} entries")
-        places.extend((i, j, number))
-        weights.append(value)
-    if len(weights) < n_entries:
-        problem = f"the file ends after {len(weights):,} of {n_entries:,} entries"
-        raise _error(path, number, problem)
+            if len(lines) == 1:
+                problem = "expected 'i j weight', as in '1 2 -0.5'"
+                raise self.error(problem, lines[0], first) from None
+        half = len(lines) // 2  # find the line at fault
+        halves = self._parse(lines[:half], first), self._parse(lines[half:], first + half)
+        return np.concatenate(halves)
 
-    ends, other_ends, numbers = np.asarray(places).reshape(-1, 3).T
-    rows = np.minimum(ends, other_ends) - nodes.start
-    columns = np.maximum(ends, other_ends) - nodes.start
-    matrix = sparse.csr_array((np.asarray(weights), (rows, columns)), shape=(len(nodes),) * 2)
-    if matrix.nnz < n_entries:  # to add the weights or to take one would both be a guess
-        is_new = np.zeros(n_entries, bool)
-        is_new[np.unique(rows * len(nodes) + columns, return_index=True)[1]] = True
-        at = is_new.argmin()
-        raise _error(path, numbers[at], f"the pair {ends[at]} {other_ends[at]} is listed twice")
-    return matrix
+    def _read(self, size: int) -> list[str]:
+        """About `size` characters, as whole lines: one at least, unless the file has ended."""
+        start, rest = self.file.read(size), self.file.readline(MAX_LINE)
+        if not (text := start + rest):
+            return []
+        text = text.removesuffix("\n")
+        if any(mark in text for mark in self.comments):
+            text = re.sub(rf"(?m)^[ \t]*[{self.comments}].*", "", text)
+        lines = text.split("\n")
+        self.line += len(lines)
+        if len(rest) == MAX_LINE:
+            raise self.error(f"the line has {MAX_LINE:,} characters or more")
+        return lines

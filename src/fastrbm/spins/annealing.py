@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from fastrbm._core.cluster import spread
 from fastrbm._core.parameters import check_int, check_real
 from fastrbm._core.saveable import Saveable
 from fastrbm._core.seeds import Seed, as_generator, draw_key
@@ -84,6 +85,7 @@ def anneal(
     n_replicas: int = 1,
     keep_best: bool = True,
     descend: bool = True,
+    client: Any = None,
     verbose: int = 0,
 ) -> Reads:
     """Look for the best states of a model, by Metropolis sweeps at falling temperatures.
@@ -112,6 +114,8 @@ def anneal(
         Take the best state that a read had at the end of any sweep, in place of its last.
     descend : bool, default=True
         End by flipping spins until no single flip improves the energy.
+    client : dask.distributed.Client, optional
+        Share the reads among its workers. The result is the same as without.
     verbose : int, default=0
         Show a progress bar.
 
@@ -122,7 +126,7 @@ def anneal(
     Raises
     ------
     KeyboardInterrupt
-        On Ctrl-C. Its attribute `result` holds the reads so far, if any had begun.
+        On Ctrl-C. Its attribute `result` holds the reads so far, if any had begun here.
 
     Examples
     --------
@@ -148,7 +152,15 @@ def anneal(
         descend=descend,
     )
     with progress(job.n_reads, "Annealing", "read", verbose) as advance:
-        return job.run(0, job.n_reads, deadline, advance)
+        seconds = deadline - time.perf_counter()
+        if client is None:
+            return job.run(0, job.n_reads, seconds, advance)
+        parts = spread(client, partial(job.run, seconds=seconds), job.n_reads, advance)
+    return replace(
+        parts[0],
+        states=np.concatenate([part.states for part in parts]),
+        energies=np.concatenate([part.energies for part in parts]),
+    )
 
 
 class Annealing:
@@ -200,9 +212,10 @@ class Annealing:
         return {name: value for name, value in vars(self).items() if name != "graph"}
 
     def run(
-        self, start: int, stop: int, deadline: float = math.inf, advance: Advance | None = None
+        self, start: int, stop: int, seconds: float = math.inf, advance: Advance | None = None
     ) -> Reads:
-        """Reads `start` to `stop`; `deadline` is on the clock of `time.perf_counter`."""
+        """Reads `start` to `stop`, within so many seconds."""
+        deadline = time.perf_counter() + seconds
         spins = np.empty((stop - start, self.model.n_spins), np.int8)
         n_done, chains = 0, None
         try:
@@ -211,10 +224,8 @@ class Annealing:
                 if n_done and now > deadline:
                     break
                 chains = self._begin(first, last)
-                n_shown = 0
-                for done in self._cool(
-                    chains, now + (deadline - now) * (last - first) / (stop - first)
-                ):
+                n_shown, share = 0, (last - first) / (stop - first)
+                for done in self._cool(chains, now + share * (deadline - now)):
                     if advance:
                         advance(int(done * (last - first)) - n_shown)
                         n_shown = int(done * (last - first))

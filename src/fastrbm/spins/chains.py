@@ -13,7 +13,7 @@ SWAP_INTERVAL = 4  # sweeps between two rounds of replica exchange
 
 def batches(graph: Graph, start: int, stop: int, n_rungs: int = 1) -> Iterator[tuple[int, int]]:
     """Cut ladders `start` to `stop` into batches that fill every thread but are quick to sweep."""
-    team = 1 if graph.form == "sparse" else 32
+    team = {"sparse": 1, "sparse lanes": 16}.get(graph.form, 32)
     if graph.form == "dense":  # a team shares each pass over the couplings
         team = int(np.clip(3e8 / (1 + graph.n_units**2), 1, 64))
     fill = team * n_threads()

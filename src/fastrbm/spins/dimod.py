@@ -72,7 +72,8 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         spin_model = bqm.change_vartype(dimod.SPIN, inplace=False)
         h, (rows, columns, values), offset = spin_model.to_numpy_vectors(variables)[:3]
         places = np.minimum(rows, columns), np.maximum(rows, columns)
-        J = sparse.csr_array((values.astype(float), places), shape=(len(h), len(h)))
+        J = sparse.coo_array((values.astype(float), places), shape=(len(h), len(h)))
+        J = J.toarray() if len(h) <= 100 else J  # the quicker to check
         reads = anneal(
             Ising(J, h, float(offset)),
             1 if num_reads is None else num_reads,

@@ -1,11 +1,11 @@
 """Exact sums over the states of a Boltzmann machine, p(s) ~ exp(b.s + s'Ws / 2)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import numpy as np
 
 from fastrbm._core import enumeration
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._core.threads import map_blocks, single_thread_blas
 
 MAX_HIDDEN = 16  # units summed over for every row
 
@@ -40,29 +40,38 @@ class Marginal:
 
     def log_weights(self, spins: np.ndarray) -> np.ndarray:
         """log p of each visible state, plus log Z."""
-        parts = [
-            (rows * (fields + self.biases)).sum(axis=1) / 2 + _log_sum(terms)
-            for rows, fields, terms in self._blocks(spins, max(self.hidden_fields.shape))
-        ]
-        return np.concatenate(parts)
+
+        def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
+            return np.einsum("ij,ij->i", rows, fields + self.biases) / 2 + _log_sum(terms)
+
+        return self._by_blocks(of_block, spins, max(self.hidden_fields.shape))
 
     def pseudo_log_likelihood(self, spins: np.ndarray) -> np.ndarray:
         """The sum over visible units of log p(unit | the other visible units)."""
-        parts = []
-        for rows, fields, terms in self._blocks(spins, self.hidden_fields.size):
-            flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
-            log_odds = _log_sum(flipped) - _log_sum(terms)[:, None] - 2 * rows * fields
-            parts.append(-np.logaddexp(0, log_odds).sum(axis=1))
-        return np.concatenate(parts)
 
-    def _blocks(self, spins: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, ...]]:
-        """Rows, the fields within them, and what each hidden state adds to log p."""
-        step = int(np.clip(2**18 // width, 1, 1024))
-        with single_thread_blas():
-            for start in range(0, len(spins), step):
-                rows = spins[start : start + step].astype(float)
-                terms = rows @ self.hidden_fields.T + self.hidden_terms
-                yield rows, rows @ self.weights + self.biases, terms
+        def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
+            log_odds = -2 * rows * fields  # of a flip
+            if terms.shape[1] > 1:
+                flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
+                log_odds += _log_sum(flipped) - _log_sum(terms)[:, None]
+            softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+            return -np.einsum("ij->i", softplus)
+
+        return self._by_blocks(of_block, spins, self.hidden_fields.size)
+
+    def _by_blocks(
+        self, function: Callable[..., np.ndarray], spins: np.ndarray, width: int
+    ) -> np.ndarray:
+        """`function` of rows, the fields within them, and what each hidden state adds to log p."""
+        step = max(1, 2**16 // width, min(64, 2**20 // width))
+
+        def of_block(start: int) -> np.ndarray:
+            rows = spins[start : start + step].astype(float)
+            terms = rows @ self.hidden_fields.T + self.hidden_terms
+            return function(rows, rows @ self.weights + self.biases, terms)
+
+        work = len(spins) * (20 * width + self.weights.size / 4)
+        return np.concatenate(list(map_blocks(of_block, range(0, len(spins), step), work)))
 
 
 def log_partition(weights: np.ndarray, biases: np.ndarray) -> float:

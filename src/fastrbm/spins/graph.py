@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.runtime import Rows
-from fastrbm._native.spins import Graph, sum_rows
+from fastrbm._native.spins import Graph, energies, sum_rows
 
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
 DENSE_FORMS, SPARSE_FORMS = ("dense", "dense lanes"), ("sparse", "sparse lanes")
@@ -39,6 +40,24 @@ def field_bounds(J: Any, h: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     return h - sums, reach, n_nonzero
 
 
+def float_unit(reach: np.ndarray) -> float:
+    """The unit in which fields are at most 1. A power of two keeps whole numbers exact."""
+    return math.ldexp(1, math.frexp(reach.max(initial=1e-300))[1])
+
+
+def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
+    """``h.s + s'Js / 2`` of each row, in double precision."""
+    found = np.zeros(len(spins))
+    if spins.size:
+        couplings = Rows(J)
+        work = 2 * couplings.n_stored + 60 * len(h)  # of 64 states
+        for start, stop in slices(-(-len(spins) // 64), work):
+            rows = slice(64 * start, 64 * stop)
+            block = np.ascontiguousarray(spins[rows])
+            found[rows] = energies(couplings, h, block, n_threads(work * len(block) / 64))
+    return found
+
+
 def coupling_graph(
     J: Any, h: np.ndarray, n_chains: int, sign: int = 1, forms: Sequence[str] | None = None
 ) -> Graph:
@@ -51,8 +70,7 @@ def coupling_graph(
     costs = sweep_costs(len(h), n_nonzero, n_chains)
     fits_dense = len(h) ** 2 <= 2**20 + 16 * n_nonzero  # memory must follow the edges
     form = min(forms or (costs if fits_dense else SPARSE_FORMS), key=costs.__getitem__)
-    # A power of two keeps whole numbers exact.
-    scale = sign * math.ldexp(1, math.frexp(reach.max(initial=1e-300))[1])
+    scale = sign * float_unit(reach)
     biases, slack = all_down / scale, np.maximum(ROUNDING * reach / abs(scale), 1e-35)
     if form in DENSE_FORMS:
         J = J.toarray() if sparse.issparse(J) else J
@@ -63,7 +81,10 @@ def coupling_graph(
     if form == "sparse":
         return Graph(form, Rows(J), biases, slack, scale, costs[form])
     # Units of one degree are visited together, so that the processor foresees where each row ends.
-    order = np.argsort(-np.diff(J.indptr), kind="stable")
+    rank = -2 * np.diff(J.indptr)
+    if J.nnz < 8 * len(h):  # in a lattice, a visit would wait for the one before: take turns
+        rank[1::2] += 1
+    order = np.argsort(rank, kind="stable")
     return Graph(form, Rows(J[order]), biases[order], slack[order], scale, costs[form], order)
 
 

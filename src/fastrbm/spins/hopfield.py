@@ -1,12 +1,14 @@
 """The Hopfield network: an associative memory of two-state patterns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastrbm._core.cluster import blockwise
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
@@ -17,6 +19,17 @@ from fastrbm.spins.recall import Couplings, Dynamics, Recall, settle
 from fastrbm.spins.terms import fitted_weights
 
 RULES = ("hebb", "storkey", "projection")
+
+
+def _blockwise_if_cold(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A warm network takes Dask data whole, or every block would get the same noise."""
+    by_block = blockwise(method)
+
+    @wraps(by_block)
+    def wrapper(self: "Hopfield", *args: Any, **options: Any) -> Any:
+        return (method if self.temperature else by_block)(self, *args, **options)
+
+    return wrapper
 
 
 class Hopfield(Model):
@@ -113,6 +126,7 @@ class Hopfield(Model):
         self.patterns_ = from_spins(patterns, self.off_value_)
         return self
 
+    @_blockwise_if_cold
     def recall(self, probes: Any, *, clamp: bool = False) -> np.ndarray:
         """The states in which the probes settle, in the type and shape of `probes`.
 
@@ -128,6 +142,7 @@ class Hopfield(Model):
         course = self._settle(probes, clamp, True)
         return replace(course, states=self._coded(course.states, probes))
 
+    @_blockwise_if_cold
     def predict(self, X: Any, *, min_overlap: float = 0.95) -> np.ndarray:
         """The number of the stored pattern that each probe reaches, or -1 for none.
 
@@ -141,10 +156,12 @@ class Hopfield(Model):
         ]
         return np.concatenate(reached)
 
+    @blockwise
     def overlap(self, states: Any) -> np.ndarray:
         """The mean product of each state's spins with each pattern's: 1 if they are equal."""
         return np.concatenate(list(self._overlaps(self._spins(states))))
 
+    @blockwise
     def energy(self, states: Any) -> Any:
         """The energy of one state, or of each row."""
         if np.ndim(states) == 1:
@@ -175,8 +192,8 @@ class Hopfield(Model):
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
         patterns = Couplings(self._patterns(), are_patterns=True)
-        for rows in patterns.blocks(len(spins)):
-            yield patterns.products(spins[rows]).astype(float) / spins.shape[1]
+        for products in patterns.each_block(patterns.products, spins):
+            yield products.astype(float) / spins.shape[1]
 
     def _check_dynamics(self) -> None:
         check_choice("update", self.update, ("asynchronous", "synchronous"))

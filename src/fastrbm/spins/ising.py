@@ -8,13 +8,9 @@ import numpy as np
 
 from fastrbm._core.parameters import check_choice, check_real
 from fastrbm._core.saveable import Saveable
-from fastrbm._core.slices import slices
-from fastrbm._core.threads import n_threads
-from fastrbm._native import spins as native
-from fastrbm._native.runtime import Rows
 from fastrbm._native.spins import Graph
 from fastrbm.spins.coding import to_spins
-from fastrbm.spins.graph import coupling_graph
+from fastrbm.spins.graph import coupling_energies, coupling_graph
 from fastrbm.spins.terms import each_pair_once, read_fields, read_terms, without_diagonal
 
 
@@ -136,17 +132,7 @@ def read_clamp(model: Ising, clamp: Any) -> np.ndarray | None:
 
 
 def spin_energies(model: Ising, spins: np.ndarray) -> np.ndarray:
-    energies = np.full(len(spins), float(model.offset))
-    if spins.size:
-        couplings = Rows(model.J)
-        work = 3 * (couplings.n_stored + 10 * model.n_spins)  # of 32 states
-        for start, stop in slices(-(-len(spins) // 64), 2 * work):
-            rows = slice(64 * start, 64 * stop)
-            block = np.ascontiguousarray(spins[rows])
-            energies[rows] += native.energies(
-                couplings, model.h, block, n_threads(work * len(block) / 32)
-            )
-    return energies
+    return model.offset + coupling_energies(model.J, model.h, spins)
 
 
 def minimised_energies(model: Ising, spins: np.ndarray) -> np.ndarray:

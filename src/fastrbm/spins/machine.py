@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches, decay
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import (
@@ -67,6 +68,8 @@ class BoltzmannMachine(Model):
         A temperature for each sweep of an annealed phase. By default 10 to 1, by factors of 0.9.
     tol : float, default=1e-5
         "pseudo" stops when the gradient, in standardised units, is below this.
+    warm_start : bool, default=False
+        Let `fit` go on from the fitted machine.
     random_state : int, Generator or RandomState, optional
     verbose : int, default=0
 
@@ -101,6 +104,7 @@ class BoltzmannMachine(Model):
         k: int = 5,
         schedule: Any = None,
         tol: float = 1e-5,
+        warm_start: bool = False,
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
@@ -114,14 +118,14 @@ class BoltzmannMachine(Model):
         self.k = k
         self.schedule = schedule
         self.tol = tol
+        self.warm_start = warm_start
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the rows of X, from the start."""
+        """Learn the rows of X, from the start unless `warm_start` is set."""
         n_iter, method = check_int("n_iter", self.n_iter), self._method()
-        spins = check_spins(self, X, reset=True)
-        self._start(spins)
+        spins = self._begin(X, resume=self.warm_start)
         if method == "pseudo":
             self._fit_pseudo(spins, n_iter)
         else:
@@ -132,11 +136,7 @@ class BoltzmannMachine(Model):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """One more pass, over the rows of X. Not for "pseudo"."""
         self._method()
-        is_first = not hasattr(self, "weights_")
-        spins = check_spins(self, X, reset=is_first)
-        if is_first:
-            self._start(spins)
-        self._learn(spins, 1, 0.2, 0.2)
+        self._learn(self._begin(X, resume=True), 1, 0.2, 0.2)
         return self
 
     def sample(self, n_samples: int = 1, *, given: Any = None, **options: Any) -> np.ndarray:
@@ -167,10 +167,12 @@ class BoltzmannMachine(Model):
         """X with each NaN drawn given the rest of its row, by annealing through `schedule`."""
         return self._annealed(self._with_hidden(self._spins(X, allow_nan=True)))
 
+    @blockwise
     def free_energy(self, X: Any) -> np.ndarray:
         """Minus the log of each row's probability, up to log Z. Exact, to 16 hidden units."""
         return -self._marginal().log_weights(self._spins(X))
 
+    @blockwise
     def score_samples(self, X: Any) -> np.ndarray:
         """The exact pseudo-log-likelihood of each row, to 16 hidden units."""
         return self._marginal().pseudo_log_likelihood(self._spins(X))
@@ -228,6 +230,13 @@ class BoltzmannMachine(Model):
         run_phase(graph, states, self._schedule(), self._generator)
         return from_spins(states[:, : self.n_features_in_], self.off_value_, np.float32)
 
+    def _begin(self, X: Any, resume: bool) -> np.ndarray:
+        is_new = not (resume and hasattr(self, "weights_"))
+        spins = check_spins(self, X, reset=is_new)
+        if is_new:
+            self._start(spins)
+        return spins
+
     def _start(self, spins: np.ndarray) -> None:
         """Independent visible units with the data's means; noise tells the hidden ones apart."""
         self._generator = as_generator(self.random_state)
@@ -253,14 +262,13 @@ class BoltzmannMachine(Model):
                 self.n_iter_ = self.n_updates_ = self.n_iter_ + 1
                 advance(1)
 
-            if not maximize_pseudo_likelihood(spins, alpha, n_iter, tol, keep):
+            if not maximize_pseudo_likelihood(spins, self._parameters(), alpha, n_iter, tol, keep):
                 message = f"The pseudo-likelihood still rose after {n_iter} steps: raise n_iter."
                 warnings.warn(message, ConvergenceWarning, stacklevel=3)
         # Sampling starts from chains that began in the data, so that it overlooks no cluster.
         graph = coupling_graph(self.weights_, self.biases_, 1, -1, DENSE_FORMS)
-        starts = spins[
-            self._generator.integers(len(spins), size=check_int("n_chains", self.n_chains))
-        ]
+        n_chains = check_int("n_chains", self.n_chains)
+        starts = spins[self._generator.integers(len(spins), size=n_chains)]
         self._free_states = run_phase(graph, starts, np.ones(20), self._generator, resume=True)
 
     def _learn(self, spins: np.ndarray, n_epochs: int, first: float, last: float) -> None:
@@ -281,22 +289,21 @@ class BoltzmannMachine(Model):
                     done = (number + index / epoch.n_batches) / n_epochs
                     step = rate * float(decay("linear", first, last, done))
                     clamped, free = self._phases(spins[rows], n_chains, sweeps, persists)
-                    by_weight, by_bias = gradient(
-                        clamped, free, self._centres, self.weights_, penalty
-                    )
-                    if (
-                        step * max(np.abs(by_weight).max(), np.abs(by_bias).max() / len(by_bias))
-                        > MAX_STEP
-                    ):
+                    if not self._update(clamped, free, step, penalty):
                         raise DivergenceError.at_rate("learning_rate", rate)
-                    self._centres = self._centres + 0.05 * (clamped.mean(axis=0) - self._centres)
-                    self.weights_, self.biases_ = (
-                        self.weights_ + step * by_weight,
-                        self.biases_ + step * by_bias,
-                    )
-                    self.n_updates_ += 1
                 self.n_iter_ += 1
                 advance(1)
+
+    def _update(self, clamped: np.ndarray, free: np.ndarray, step: float, penalty: float) -> bool:
+        """One gradient step; False, and no step, if it would be too long."""
+        weights, biases = self.weights_, self.biases_
+        by_weight, by_bias = gradient(clamped, free, self._centres, weights, penalty)
+        if step * max(np.abs(by_weight).max(), np.abs(by_bias).max() / len(biases)) > MAX_STEP:
+            return False
+        self._centres = self._centres + 0.05 * (clamped.mean(axis=0) - self._centres)
+        self.weights_, self.biases_ = weights + step * by_weight, biases + step * by_bias
+        self.n_updates_ += 1
+        return True
 
     def _phases(
         self, batch: np.ndarray, n_chains: int, sweeps: np.ndarray, persists: bool

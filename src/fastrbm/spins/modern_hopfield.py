@@ -1,6 +1,7 @@
 """The modern (softmax) Hopfield memory, for real-valued patterns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
+from fastrbm._core.cluster import blockwise
 from fastrbm._core.parameters import check_choice, check_int, check_real, fitted_array
 from fastrbm._core.rows import check_rows, first_cell
 from fastrbm._core.saveable import Model
 from fastrbm._core.slices import progress
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._core.threads import map_blocks
 
 LARGEST = 1e100  # of a value, so that squares and their sums are finite
 SHARPNESS = 400  # beta times the squared distance between neighbouring patterns
@@ -81,27 +83,27 @@ class ModernHopfield(Model):
         self.patterns_ = patterns
         return self
 
+    @blockwise
     def recall(self, probes: Any) -> np.ndarray:
         """The states in which the probes settle. NaN marks an unknown value."""
         if np.ndim(probes) == 1:
             return self.recall(np.asanyarray(probes)[None])[0]
         return np.concatenate([states for states, _ in self._settle(probes)])
 
+    @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The number of the pattern that has the largest share in each settled probe."""
         return np.concatenate([shares.argmax(axis=1) for _, shares in self._settle(X)])
 
+    @blockwise
     def energy(self, states: Any) -> np.ndarray:
         """``|x|^2 / 2 - logsumexp(beta (patterns @ x - c)) / beta``, which no update raises.
 
         `c` is half of each pattern's squared length, or 0 for the dot product.
         """
         memory = _Memory(self)
-        energies = []
-        for block in memory.blocks(self._rows(states)):
-            soft_maximum = logsumexp(memory.beta * memory.scores(block), axis=1) / memory.beta
-            energies.append(np.square(block).sum(axis=1) / 2 - soft_maximum)
-        return np.concatenate(energies)
+        blocks = memory.blocks(self._rows(states))
+        return np.concatenate([memory.in_parts(memory.energies, block) for block in blocks])
 
     def _rows(self, X: Any, reset: bool = False, allow_nan: bool = False) -> np.ndarray:
         rows = check_rows(self, X, reset=reset, allow_nan=allow_nan, accept_sparse=False)
@@ -114,18 +116,15 @@ class ModernHopfield(Model):
         memory, probes = _Memory(self), self._rows(probes, allow_nan=True)
         max_sweeps, tol = check_int("max_sweeps", self.max_sweeps), check_real("tol", self.tol)
         with progress(len(probes), "Recall", "probe", self.verbose) as advance:
-            for block in memory.blocks(probes):
-                shares = memory.shares(block)
-                states, moving = memory.mix(shares), np.arange(len(block))
-                for _ in range(max_sweeps - 1):
-                    new = memory.shares(states[moving])
-                    goes_on = np.abs(new - shares[moving]).max(axis=1) > tol
-                    moving, new = moving[goes_on], new[goes_on]
+            for states in memory.blocks(probes):
+                shares = np.zeros((len(states), len(memory.patterns)))
+                moving, update = np.arange(len(states)), partial(memory.update, states, shares)
+                for sweep in range(max_sweeps):
+                    moving = memory.in_parts(partial(update, tol if sweep else -1), moving)
                     if not len(moving):
                         break
-                    shares[moving], states[moving] = new, memory.mix(new)
-                yield states + memory.centre, shares
-                advance(len(block))
+                yield np.add(states, memory.centre, out=states), shares
+                advance(len(states))
 
 
 class _Memory:
@@ -141,35 +140,48 @@ class _Memory:
         self.squared_lengths = np.einsum("ij,ij->i", self.patterns, self.patterns)
 
     def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        step = int(np.clip(min(2e9 / self.patterns.size, 2**21 / max(self.patterns.shape)), 1, 256))
+        step = max(2**21 // max(self.patterns.shape), 16)
         for start in range(0, len(rows), step):
-            yield rows[start : start + step].astype(float) - self.centre
+            yield np.subtract(rows[start : start + step], self.centre, dtype=float)
+
+    def in_parts(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
+        """`function` of runs of rows, on the threads."""
+        size = self.patterns.size
+        step = max(1, int(min(2e9 / size, max(56, 2**16 / max(self.patterns.shape)))))
+        parts = np.array_split(rows, -(-len(rows) // step))
+        work = len(rows) * (size / 2 + 20 * sum(self.patterns.shape))
+        return np.concatenate(list(map_blocks(function, parts, work)))
 
     def scores(self, states: np.ndarray) -> np.ndarray:
         """The similarities over the known values, up to a constant in each row."""
         unknown, lengths = np.isnan(states), self.squared_lengths
-        with single_thread_blas():
-            if unknown.any():
-                states, lengths = (
-                    np.where(unknown, 0, states),
-                    ~unknown @ np.square(self.patterns).T,
-                )
-            products = states @ self.patterns.T
-        return products if self.is_dot else products - lengths / 2
+        if unknown.any():
+            states, lengths = np.where(unknown, 0, states), ~unknown @ np.square(self.patterns).T
+        scores = states @ self.patterns.T
+        if not self.is_dot:
+            scores -= lengths / 2
+        return scores
 
-    def shares(self, states: np.ndarray) -> np.ndarray:
-        scores = self.scores(states)
+    def energies(self, states: np.ndarray) -> np.ndarray:
+        soft_maximum = logsumexp(self.beta * self.scores(states), axis=1) / self.beta
+        return np.square(states).sum(axis=1) / 2 - soft_maximum
+
+    def update(
+        self, states: np.ndarray, shares: np.ndarray, tol: float, rows: np.ndarray
+    ) -> np.ndarray:
+        """Update these rows of `states` and `shares` in place; return those that moved."""
+        scores = self.scores(states[rows])
         scores -= scores.max(axis=1, keepdims=True)
-        counts = scores > -200 / self.beta  # smaller shares would be slow, subnormal factors
-        shares = np.zeros_like(scores)
-        shares[counts] = np.exp(self.beta * scores[counts])
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
-
-    def mix(self, shares: np.ndarray) -> np.ndarray:
-        used = shares.any(axis=0)
-        with single_thread_blas():
-            return shares @ self.patterns if used.all() else shares[:, used] @ self.patterns[used]
+        counts = np.flatnonzero(scores > -40 / self.beta)  # a smaller share is lost in rounding
+        new = np.zeros_like(scores)
+        new.ravel()[counts] = np.exp(self.beta * scores.ravel()[counts])
+        new /= new.sum(axis=1, keepdims=True)
+        moved = (np.abs(new - shares[rows]) > tol).any(axis=1)
+        rows, new = rows[moved], new[moved]
+        used = new.any(axis=0)
+        shares[rows] = new
+        states[rows] = new @ self.patterns if used.all() else new[:, used] @ self.patterns[used]
+        return rows
 
 
 def _spread_out(rows: np.ndarray, n_rows: int) -> np.ndarray:

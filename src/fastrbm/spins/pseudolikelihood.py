@@ -1,29 +1,48 @@
 """The inverse Ising problem, by maximum pseudo-likelihood (Besag 1975)."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import optimize
 
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._core.threads import map_blocks, single_thread_blas
 
 
 def distinct_rows(spins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each distinct row once, and its count."""
     packed = np.packbits(spins > 0, axis=1)
-    keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+    width = packed.shape[1]
+    keys = packed.view(f"u{width}" if width in (1, 2, 4, 8) else f"V{width}")[:, 0]
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     return spins[first], counts
 
 
+def _block_terms(
+    weights: np.ndarray, biases: np.ndarray, block: tuple[np.ndarray, np.ndarray]
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """What rows with these shares add to the loss, and to its slopes in the weights and biases."""
+    rows, shares = block[0].astype(float), block[1]
+    fields = rows @ weights
+    fields += biases
+    # -log logistic(2 s f) = log(2 cosh f) - s f, whose slope in f is tanh f - s.
+    slopes = np.tanh(fields)
+    losses = np.abs(fields) - np.log1p(np.abs(slopes)) - rows * fields
+    slopes -= rows
+    by_bias = shares @ slopes
+    slopes *= shares[:, None]
+    return float((shares @ losses).sum()), rows.T @ slopes, by_bias
+
+
 def maximize_pseudo_likelihood(
     spins: np.ndarray,
+    start: tuple[np.ndarray, np.ndarray],
     alpha: float,
     max_iter: int,
     tol: float,
     report: Callable[[np.ndarray, np.ndarray], None],
 ) -> bool:
-    """Run L-BFGS, reporting the weights and biases after each step.
+    """Run L-BFGS from `start`, reporting the weights and biases after each step.
 
     The objective is the sum over rows and units of log logistic(2 s_i f_i), less alpha/2 times the
     sum of the squared weights; it is concave. Returns False if `max_iter` steps were too few.
@@ -40,8 +59,11 @@ def maximize_pseudo_likelihood(
         [spreads, np.sqrt(2 * np.outer(spreads, spreads)[upper] ** 2 + penalty)]
     )
     distinct, counts = distinct_rows(spins)
-    shares = counts[:, None] / n_rows
-    step = max(64, 2**15 // n_units)
+    step = max(256, 2**16 // n_units)
+    blocks = [
+        (distinct[start : start + step], counts[start : start + step] / n_rows)
+        for start in range(0, len(distinct), step)
+    ]
 
     def unpack(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centred_biases, pairs = np.split(variables / scales, [n_units])
@@ -53,26 +75,21 @@ def maximize_pseudo_likelihood(
     def loss_and_gradient(variables: np.ndarray) -> tuple[float, np.ndarray]:
         weights, biases = unpack(variables)
         loss, by_weight, by_bias = 0.0, np.zeros_like(weights), np.zeros_like(biases)
-        for start in range(0, len(distinct), step):
-            rows, share = distinct[start : start + step].astype(float), shares[start : start + step]
-            fields = rows @ weights + biases
-            # -log logistic(2 s f) = log(2 cosh f) - s f, whose slope in f is tanh f - s.
-            expected = np.tanh(fields)
-            log_cosh = np.abs(fields) - np.log1p(np.abs(expected))
-            loss += float((share.T @ (log_cosh - rows * fields)).sum())
-            slopes = (expected - rows) * share
-            by_weight += rows.T @ slopes
-            by_bias += slopes.sum(axis=0)
+        work = distinct.size * (40 + n_units / 2)
+        for terms in map_blocks(partial(_block_terms, weights, biases), blocks, work):
+            loss += terms[0]
+            by_weight += terms[1]
+            by_bias += terms[2]
         by_weight -= np.outer(means, by_bias)
         by_pair = (by_weight + by_weight.T + penalty * weights)[upper]
         loss += penalty * np.square(weights).sum() / 4
         return loss, np.concatenate([by_bias, by_pair]) / scales
 
-    start = np.concatenate([np.arctanh(means), np.zeros(len(upper[0]))]) * scales
     with single_thread_blas():
+        weights, biases = start
         result = optimize.minimize(
             loss_and_gradient,
-            start,
+            np.concatenate([biases + weights @ means, weights[upper]]) * scales,
             jac=True,
             method="L-BFGS-B",
             callback=lambda variables: report(*unpack(variables)),

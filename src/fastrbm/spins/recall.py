@@ -1,18 +1,26 @@
 """The dynamics of a Hopfield network, on many probes at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastrbm._core.saveable import Saveable
 from fastrbm._core.slices import Advance
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._core.threads import map_blocks
 from fastrbm._native.spins import Graph
 from fastrbm.spins.chains import Chains, batches
-from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, field_bounds, pattern_graph
+from fastrbm.spins.graph import (
+    DENSE_FORMS,
+    ROUNDING,
+    coupling_energies,
+    coupling_graph,
+    field_bounds,
+    float_unit,
+    pattern_graph,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +60,15 @@ class Couplings:
         self.matrix, self.are_patterns = matrix, are_patterns
 
     @cached_property
-    def _floats(self) -> np.ndarray:
-        """Products of patterns are whole numbers, which float32 holds exactly up to 2^24."""
-        is_exact = self.are_patterns and self.matrix.size < 2**24
-        return self.matrix.astype(np.float32 if is_exact else float, copy=False)
-
-    @cached_property
-    def slack(self) -> np.ndarray | float:
-        """The largest field that may be rounding error."""
-        if self.are_patterns:
-            return 0.0
-        return 1e-13 * field_bounds(self.matrix, np.zeros(len(self.matrix)))[1]
+    def _rounded(self) -> tuple[np.ndarray, float, np.ndarray | float]:
+        """The matrix as floats, the unit that they are in, and the fields that may be rounding."""
+        if self.are_patterns:  # products are whole numbers, which float32 holds up to 2^24
+            floats = self.matrix.astype(np.float32 if self.matrix.size < 2**24 else float)
+            return floats, 1 / floats.shape[1], 0.0
+        reach = field_bounds(self.matrix, np.zeros(len(self.matrix)))[1]
+        unit = float_unit(reach)
+        floats = np.multiply(self.matrix, 1 / unit, out=np.empty(self.matrix.shape, np.float32))
+        return floats, unit, (ROUNDING * reach / unit).astype(np.float32)
 
     def graph(self, n_chains: int) -> Graph:
         if self.are_patterns:
@@ -70,33 +76,40 @@ class Couplings:
         # These forms visit the units in their order.
         return coupling_graph(self.matrix, np.zeros(len(self.matrix)), n_chains, -1, DENSE_FORMS)
 
-    def blocks(self, n_rows: int) -> list[slice]:
-        """Runs of rows whose products are small and quick."""
-        step = int(np.clip(min(2e9 / self.matrix.size, 2**20 / max(self.matrix.shape)), 1, 512))
-        return [slice(start, start + step) for start in range(0, n_rows, step)]
+    def each_block(self, function: Callable[..., Any], *arrays: np.ndarray) -> Iterator[Any]:
+        """`function` of runs of the arrays' rows, whose products are small and quick."""
+        floats, n_rows = self._rounded[0], len(arrays[0])
+        step = max(1, int(min(1e9 / floats.size, max(128, 2**17 / max(floats.shape)))))
+        return map_blocks(
+            lambda start: function(*(rows[start : start + step] for rows in arrays)),
+            range(0, n_rows, step),
+            n_rows * floats.size / 4,
+        )
 
     def products(self, spins: np.ndarray) -> np.ndarray:
-        with single_thread_blas():
-            return spins.astype(self._floats.dtype) @ self._floats.T
+        floats = self._rounded[0]
+        return spins.astype(floats.dtype) @ floats.T
 
     def fields(self, spins: np.ndarray) -> np.ndarray:
-        if not self.are_patterns:
-            return self.products(spins)
-        n_patterns, n_units = self.matrix.shape
-        with single_thread_blas():
-            fields = self.products(spins) @ self._floats
-        fields -= spins * fields.dtype.type(n_patterns)
-        return fields / n_units
+        """In the unit of `_rounded`."""
+        fields, floats = self.products(spins), self._rounded[0]
+        if self.are_patterns:
+            fields = fields @ floats
+            fields -= spins * floats.dtype.type(len(floats))
+        return fields
+
+    def flips(self, spins: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
+        """Where a spin times its field is below a threshold, or else below 0 beyond rounding."""
+        _, unit, slack = self._rounded
+        return self.fields(spins) * spins < (-slack if thresholds is None else thresholds / unit)
 
     def energies(self, spins: np.ndarray) -> np.ndarray:
-        energies, (n_patterns, n_units) = np.empty(len(spins)), self.matrix.shape
-        for rows in self.blocks(len(spins)):
-            products = self.products(spins[rows]).astype(float, copy=False)
-            if self.are_patterns:
-                energies[rows] = (n_patterns - np.square(products).sum(axis=1) / n_units) / 2
-            else:
-                energies[rows] = -(products * spins[rows]).sum(axis=1) / 2
-        return energies
+        if not self.are_patterns:
+            return -coupling_energies(self.matrix, np.zeros(len(self.matrix)), spins)
+        n_patterns, n_units = self.matrix.shape
+        blocks = self.each_block(self.products, spins)
+        squares = np.concatenate([np.square(block, dtype=float).sum(axis=1) for block in blocks])
+        return (n_patterns - squares / n_units) / 2
 
 
 class Course(NamedTuple):
@@ -113,9 +126,8 @@ def settle(
     """Run the dynamics on `spins`, in place."""
     held = spins.copy() if clamp else None
     if np.count_nonzero(spins) < spins.size:
-        for rows in couplings.blocks(len(spins)):
-            guess = np.where(couplings.fields(spins[rows]) > 0, np.int8(1), np.int8(-1))
-            np.copyto(spins[rows], guess, where=spins[rows] == 0)
+        guesses = couplings.each_block(lambda rows: couplings.fields(rows) > 0, spins)
+        np.copyto(spins, 2 * np.concatenate(list(guesses)).view(np.int8) - 1, where=spins == 0)
     run = _in_turn if dynamics.update == "asynchronous" else _all_at_once
     courses = []
     for course in run(couplings, spins, held, dynamics):
@@ -138,14 +150,8 @@ def _in_turn(
     step = 1 if dynamics.traced else dynamics.max_sweeps
     for start, stop in batches(graph, 0, len(spins)):
         rows = slice(start, stop)
-        chains = Chains(
-            graph,
-            stop - start,
-            dynamics.key,
-            start,
-            spins[rows],
-            None if held is None else held[rows],
-        )
+        clamped = None if held is None else held[rows]
+        chains = Chains(graph, stop - start, dynamics.key, start, spins[rows], clamped)
         energies = [couplings.energies(chains.spins)] if dynamics.traced else []
         for n_done in range(step, dynamics.max_sweeps + 1, step):
             if dynamics.temperature:
@@ -165,23 +171,23 @@ def _all_at_once(
     couplings: Couplings, spins: np.ndarray, held: np.ndarray | None, dynamics: Dynamics
 ) -> Iterator[Course]:
     """With symmetric weights and no noise, these end in a fixed point or a 2-cycle (Goles 1980)."""
-    generator = np.random.default_rng(dynamics.key)
-    for rows in couplings.blocks(len(spins)):
-        states = spins[rows]
+    generator, temperature = np.random.default_rng(dynamics.key), dynamics.temperature
+    step = max(1, 2**22 // spins.shape[1])
+    for start in range(0, len(spins), step):
+        states = spins[start : start + step]
         moving, last_flips = np.arange(len(states)), np.zeros(states.shape, bool)
         n_sweeps, cycled = np.zeros(len(states), int), np.zeros(len(states), bool)
         energies = [couplings.energies(states)] if dynamics.traced else []
         for _ in range(dynamics.max_sweeps):
-            now, limit = states[moving], -couplings.slack
-            if dynamics.temperature:
-                limit = generator.logistic(0, dynamics.temperature / 2, now.shape)
-            flips = couplings.fields(now) * now < limit
+            now = states[moving]
+            noise = [generator.logistic(0, temperature / 2, now.shape)] if temperature else []
+            flips = np.concatenate(list(couplings.each_block(couplings.flips, now, *noise)))
             if held is not None:
-                flips &= held[rows][moving] == 0
+                flips &= held[start + moving] == 0
             states[moving] = now * (1 - 2 * flips.view(np.int8))
-            moved = flips.any(axis=1) | (dynamics.temperature > 0)
+            moved = flips.any(axis=1) | (temperature > 0)
             n_sweeps[moving] += moved
-            if not dynamics.temperature:
+            if not temperature:
                 cycled[moving] = moved & (flips == last_flips).all(axis=1)
             if dynamics.traced:
                 energies.append(couplings.energies(states))

@@ -70,7 +70,8 @@ def read_fields(h: Any, labels: Sequence[Hashable] | None, n_spins: int) -> np.n
 def without_diagonal(matrix: Any) -> Any:
     """Clears the diagonal of a matrix that `read_terms` made."""
     if sparse.issparse(matrix):
-        return sparse.csr_array(matrix - sparse.diags_array(matrix.diagonal(), format="csr"))
+        diagonal = matrix.diagonal()
+        return matrix - sparse.diags_array(diagonal, format="csr") if diagonal.any() else matrix
     np.fill_diagonal(matrix, 0)
     return matrix
 
@@ -93,18 +94,25 @@ def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
         if twice.nnz:
             raise ValueError(f"{name} has the pair {first(twice)} in both orders: give it once.")
         return matrix + mirror
+    if _is_triangle(matrix) or _is_triangle(mirror):
+        return matrix + mirror
     if not (matrix != mirror).sum():
         return matrix
     unequal = abs(matrix - mirror) > 1e-10 * abs(matrix).max()
-    if not unequal.sum():
-        return matrix / 2 + mirror / 2
-    upper = sparse.triu if sparse.issparse(matrix) else np.triu
-    if (upper(matrix) != 0).sum() and (upper(mirror) != 0).sum():
+    if unequal.sum():
         raise ValueError(
             f"{name} must be symmetric or fill one triangle only, but differs from its transpose "
             f"at {first(unequal)}."
         )
-    return matrix + mirror
+    return matrix / 2 + mirror / 2
+
+
+def _is_triangle(matrix: Any) -> bool:
+    """Whether all below the diagonal is 0."""
+    if not sparse.issparse(matrix):
+        return not any(row[:number].any() for number, row in enumerate(matrix))
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    return not matrix.data[matrix.indices < rows].any()
 
 
 def fitted_weights(model: Any, n_units: int) -> np.ndarray:
