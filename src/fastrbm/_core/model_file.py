@@ -11,16 +11,21 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
 
 from fastrbm._core.files import replacing
 from fastrbm._core.saveable import CLASSES
 
 FORMAT_VERSION = 1
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+SKLEARN = {kind.__name__: kind for kind in (Pipeline, Binarizer, MinMaxScaler, StandardScaler)}
 
 
 def save(model: object, path: str | os.PathLike[str]) -> None:
     """Write a model to `path`. An existing file is replaced only once the new one is whole.
+
+    A `Pipeline` of a model after `StandardScaler`, `MinMaxScaler` or `Binarizer` is saved too.
 
     Examples
     --------
@@ -31,7 +36,7 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/estimate.npz")
     Estimate(value=1.5, stderr=0.25)
     """
-    if CLASSES.get(type(model).__name__) is not type(model):
+    if CLASSES.get(type(model).__name__, Pipeline) is not type(model):
         raise TypeError(f"save takes a fastrbm model and then a path, not {type(model).__name__}.")
     arrays: dict[str, np.ndarray] = {}
     tree = _encode(model, arrays)
@@ -121,6 +126,10 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if CLASSES.get(type(value).__name__) is type(value):
         attributes = {name: encode(item) for name, item in vars(value).items()}
         return {"instance": [type(value).__name__, attributes]}
+    if type(value) in SKLEARN.values():  # only what is public, which outlasts its releases
+        fitted = {name: item for name, item in vars(value).items() if name[-1] == "_" != name[0]}
+        output = getattr(value, "_sklearn_output_config", {}).get("transform")
+        return {"sklearn": encode([type(value).__name__, value.get_params(False), fitted, output])}
     raise TypeError(f"A model file cannot hold a {type(value).__name__}: {value!r}.")
 
 
@@ -160,6 +169,11 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             instance: Any = object.__new__(CLASSES[name])
             vars(instance).update({key: decode(item) for key, item in attributes.items()})
             return instance
+        case {"sklearn": parts}:
+            name, parameters, fitted, output = decode(parts)
+            step = SKLEARN[name](**parameters)
+            vars(step).update(fitted)
+            return step.set_output(transform=output) if output else step
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {list(node)}")
     return node

@@ -1,0 +1,159 @@
+"""`fastrbm predict`, `transform`, `sample` and `score`: a saved model at work."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fastrbm.cli import options
+from fastrbm.cli.messages import report
+
+data_file = click.argument("data_file", metavar="DATA", type=options.FILE)
+on_rows = options.together(
+    options.model_file, data_file, options.seed, options.threads, options.as_json, options.reading
+)
+
+
+@click.command()
+@options.table_output
+@click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
+@on_rows
+def predict(
+    model_file: Path,
+    data_file: Path,
+    output: Path | None,
+    probabilities: bool,
+    seed: int | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Predict the class, value or map unit of each row, or forecast a series.
+
+    Columns are matched by name. The ids, dates and text of each row stand before its result.
+
+    \b
+    Examples:
+      fastrbm predict grapes.npz new.csv --probabilities
+      fastrbm predict map.npz wines.csv -o units.xlsx
+    """
+    from fastrbm.cli import results
+    from fastrbm.cli.data import Data
+    from fastrbm.cli.fitted import Fitted
+
+    options.keep_inputs(output, model_file, data_file)
+    fitted, data = Fitted.load(model_file, seed), Data.read(data_file, **reading)
+    X, used = fitted.rows(data)
+    with data.locating(X):
+        columns = results.predictions(fitted, X, probabilities)
+    results.emit(columns, data.keys(used), output, as_json)
+
+
+@click.command()
+@options.table_output
+@click.option(
+    "--method",
+    type=click.Choice(["transform", "recall", "impute", "score-samples", "free-energy", "energy"]),
+    help="The model's method.  [default: transform, or recall for a Hopfield network]",
+)
+@on_rows
+def transform(
+    model_file: Path,
+    data_file: Path,
+    output: Path | None,
+    method: str | None,
+    seed: int | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Turn rows into hidden features, recall them, or fill their gaps.
+
+    \b
+    Examples:
+      fastrbm transform digits.npz t10k-images-idx3-ubyte.gz -o features.npy
+      fastrbm transform map.npz survey.csv --method impute -o filled.csv
+    """
+    from fastrbm.cli import results
+    from fastrbm.cli.data import Data
+    from fastrbm.cli.fitted import Fitted
+
+    options.keep_inputs(output, model_file, data_file)
+    fitted, data = Fitted.load(model_file, seed), Data.read(data_file, **reading)
+    X, used = fitted.rows(data)
+    with data.locating(X):
+        columns = results.transformed(fitted, X, method)
+    results.emit(columns, data.keys(used), output, as_json)
+
+
+@click.command()
+@options.model_file
+@options.output(
+    "Write a file in place of CSV on standard output", (*options.TABLE_SUFFIXES, ".fasta")
+)
+@click.option(
+    "-n", "--n-samples", default=10, show_default=True, type=click.IntRange(1), metavar="N"
+)
+@click.option("--n-steps", type=click.IntRange(1), metavar="N", help="Gibbs steps for each sample.")
+@options.together(options.seed, options.threads, options.as_json)
+def sample(
+    model_file: Path,
+    output: Path | None,
+    n_samples: int,
+    n_steps: int | None,
+    seed: int | None,
+    as_json: bool,
+) -> None:
+    """Draw new rows from a Boltzmann machine or a belief network.
+
+    \b
+    Examples:
+      fastrbm sample digits.npz -n 100 --seed 1 -o samples.npy
+      fastrbm sample family.npz -n 1000 -o designs.fasta
+    """
+    import secrets
+
+    from fastrbm.cli import results
+    from fastrbm.cli.fitted import Fitted
+    from fastrbm.io import write_fasta
+
+    options.keep_inputs(output, model_file)
+    fitted = Fitted.load(model_file, secrets.randbits(64) if seed is None else seed)
+    is_fasta = output is not None and output.suffix.lower() == ".fasta"
+    if is_fasta and not fitted.takes_text:
+        raise click.UsageError("Only a model of sequences can write FASTA.")
+    rows = fitted.method("sample")(n_samples, **({"n_steps": n_steps} if n_steps else {}))
+    if output and is_fasta:
+        write_fasta(output, rows)
+    else:
+        results.emit(results.like_data(fitted, rows), {}, output, as_json)
+
+
+@click.command()
+@options.targets
+@click.option("--likelihood", is_flag=True, help="Estimate a Boltzmann machine's log-likelihood.")
+@on_rows
+def score(
+    model_file: Path,
+    data_file: Path,
+    target: tuple[str, ...],
+    labels: Path | None,
+    likelihood: bool,
+    seed: int | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Measure how well a model fits a file.
+
+    The answers are in the column that the model was trained on, unless an option names others.
+
+    \b
+    Examples:
+      fastrbm score grapes.npz held-out.csv
+      fastrbm score digits.npz t10k-images-idx3-ubyte.gz --likelihood --json
+    """
+    from fastrbm.cli import results
+    from fastrbm.cli.fitted import Fitted
+
+    fitted = Fitted.load(model_file, seed)
+    data, X, y = fitted.examples(data_file, target, labels, reading)
+    with data.locating(X):
+        report({"rows": len(X)} | results.scores(fitted, X, y, likelihood), as_json)

@@ -1,0 +1,115 @@
+"""A model as the command keeps it: an estimator, perhaps after a step that rescales its data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastrbm._core.model_file import load
+from fastrbm.cli.data import Data, missing, read_targets
+from fastrbm.cli.messages import listed
+
+
+class Fitted:
+    def __init__(self, whole: Any) -> None:
+        self.whole = whole
+        *self.steps, self.model = whole.named_steps.values() if type(whole) is Pipeline else [whole]
+        self.name = type(self.model).__name__
+
+    @classmethod
+    def load(cls, path: Path, seed: int | None = None) -> "Fitted":
+        """Without a `seed`, the model's random stream goes on from where it was saved."""
+        fitted = cls(load(path))
+        if not isinstance(fitted.model, BaseEstimator):
+            raise ValueError(f"{path} holds a {fitted.name}, which is not an estimator.")
+        if seed is not None:
+            _reseed(fitted.model, np.random.default_rng(seed))
+        return fitted
+
+    @property
+    def columns(self) -> list[str] | None:
+        names = getattr([*self.steps, self.model][0], "feature_names_in_", None)
+        return None if names is None else list(names)
+
+    @property
+    def targets(self) -> list[str]:
+        return list(getattr(self.model, "target_names_in_", []))
+
+    @property
+    def takes_text(self) -> bool:
+        """Whether the model's symbols are strings."""
+        symbols = getattr(self.model, "categories_", None)
+        return symbols is not None and isinstance(np.ravel(symbols[0])[0], str)
+
+    def method(self, name: str) -> Any:
+        if not hasattr(self.model, name):
+            raise ValueError(f"A {self.name} cannot {name}. 'fastrbm show' lists what it can do.")
+        return getattr(self.model, name)
+
+    def rows(self, data: Data, without: Sequence[str] = ()) -> tuple[Any, list[str]]:
+        """The rows as the estimator takes them, and the file's columns that they came from."""
+        names, table, width = self.columns, data.table, self.model.n_features_in_
+        X, used = data.array, []
+        if table is not None:
+            others = [name for name in table.names if name not in without]
+            if not table.has_header and len(others) == width:
+                used = others
+            elif names:
+                used = [table.find(name) for name in names]
+            else:
+                used = data.usual_columns(without, self.takes_text)
+        if (found := len(used) or X.shape[1]) != width:
+            which = f" ({listed(used)})" if used else ""
+            raise ValueError(
+                f"The model takes {width} columns, but {data.path} has {found}{which}."
+            )
+        if used:
+            X = data.frame(used, self.takes_text, names)
+            X = X if names else X.to_numpy()
+        elif names:
+            X = pd.DataFrame(X, columns=names, copy=False)
+        return self.prepare(X), used
+
+    def examples(
+        self, path: Path, target: Sequence[str], labels: Path | None, reading: dict[str, Any]
+    ) -> tuple[Data, Any, Any]:
+        """A file, its rows, and their true answers: None if the model needs none and has none."""
+        target = [] if labels else target or self.targets
+        classes = getattr(self.model, "classes_", np.zeros(0))
+        are_words = classes.dtype.kind in "OU" or not get_tags(self.model).target_tags.required
+        data = Data.read(path, target if are_words else (), **reading)
+        if not target and not labels:
+            if get_tags(self.model).target_tags.required:
+                raise ValueError("Name the answers with --target or --labels.")
+            return data, self.rows(data)[0], None
+        columns = data.find(target) if target else []
+        y = read_targets(data, columns, labels, are_words, reading["encoding"])
+        if (blank := missing(y)).any():
+            raise ValueError(f"The answer is missing in data row {blank.argmax() + 1}.")
+        return data, self.rows(data, columns)[0], y.astype(str) if are_words else y
+
+    def prepare(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def restore(self, X: Any) -> Any:
+        """The estimator's rows in the units of the data."""
+        for step in reversed(self.steps):
+            X = step.inverse_transform(X) if hasattr(step, "inverse_transform") else X
+        return X
+
+
+def _reseed(model: Any, generator: np.random.Generator) -> None:
+    """Put `generator` in place of each that the model, or a model within it, has kept."""
+    for name, value in vars(model).items():
+        if isinstance(value, np.random.Generator):
+            vars(model)[name] = generator
+        for part in value if isinstance(value, list) else [value]:
+            if isinstance(part, BaseEstimator):
+                _reseed(part, generator)

@@ -1,0 +1,93 @@
+"""What a saved model says about rows, as named columns or as scores."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from sklearn import metrics
+from sklearn.base import is_classifier, is_regressor
+
+from fastrbm.cli.fitted import Fitted
+from fastrbm.cli.messages import print_json
+from fastrbm.io.writing import write_csv, write_table
+
+Columns = dict[str, Any]
+
+
+def predictions(fitted: Fitted, X: Any, probabilities: bool) -> Columns:
+    model = fitted.model
+    if probabilities:
+        names = [f"probability {label}" for label in getattr(model, "classes_", [])]
+        return predictions(fitted, X, False) | named(fitted.method("predict_proba")(X), names)
+    values = fitted.method("predict")(X)
+    if hasattr(model, "grid_"):
+        row, column = np.where(values < 0, -1, np.divmod(values, model.grid_.shape[1]))
+        return {"unit": values, "unit row": row, "unit column": column}
+    if hasattr(model, "patterns_"):
+        return {"pattern": values}
+    return named(values, [f"predicted {name}" for name in fitted.targets], "predicted")
+
+
+def transformed(fitted: Fitted, X: Any, method: str | None) -> Columns:
+    method = method or ("recall" if hasattr(fitted.model, "recall") else "transform")
+    values = fitted.method(method.replace("-", "_"))(X)
+    if method in ("recall", "impute"):
+        return like_data(fitted, values)
+    return named(values, [], "unit" if method == "transform" else method.replace("-", " "))
+
+
+def like_data(fitted: Fitted, rows: Any) -> Columns:
+    return named(fitted.restore(rows), fitted.columns or [], "column")
+
+
+def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:
+    """The columns of a vector or a matrix, under `names` or else under `stem` and a number."""
+    values = np.asarray(values)
+    values = values.reshape(len(values), -1)
+    values = values.view(np.uint8) if values.dtype == bool else values
+    width = values.shape[1]
+    names = names or ([stem] if width == 1 else [f"{stem} {i}" for i in range(width)])
+    return dict(zip(names, values.T, strict=True))
+
+
+def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
+    model = fitted.model
+    if likelihood:
+        estimate = fitted.method("log_likelihood")(X)
+        return {"log_likelihood": estimate.value, "standard_error": estimate.stderr}
+    if is_classifier(model):
+        wrong = model.predict(X) != y
+        return {"accuracy": 1 - wrong.mean(), "errors": wrong.sum()}
+    if is_regressor(model):
+        predicted = model.predict(X)
+        measures = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
+        return {each.__name__.removesuffix("_score"): each(y, predicted) for each in measures}
+    if hasattr(model, "grid_"):
+        return {
+            name: getattr(model, name)(X) for name in ("quantization_error", "topographic_error")
+        }
+    if hasattr(model, "patterns_"):
+        return {"recalled": np.mean(model.predict(X) >= 0)}
+    found = {"score": model.score(X)} if hasattr(model, "score") else {}
+    if hasattr(model, "inverse_transform") and not fitted.takes_text:
+        errors = model.inverse_transform(model.transform(X)) - np.asarray(X)
+        found["reconstruction_error"] = np.nansum(errors**2, axis=1, dtype=float).mean()
+    return found
+
+
+def emit(columns: Columns, keys: Columns, output: Path | None, as_json: bool) -> None:
+    """Write the columns, after the `keys` of their rows, to a file or to standard output."""
+    if output is None or output.suffix.lower() != ".npy":
+        columns = {f"{k} (input)" if k in columns else k: v for k, v in keys.items()} | columns
+    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    if output:
+        write_table(output, table)
+        if as_json:
+            print_json({"rows": len(table), "columns": table.column_names, "saved": str(output)})
+    elif as_json:
+        print_json(table.to_pylist())
+    else:
+        write_csv(sys.stdout.buffer, table)

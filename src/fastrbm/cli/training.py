@@ -1,0 +1,191 @@
+"""One run of `fastrbm train`: choose the data, fit, and save, also after Ctrl-C."""
+
+import signal
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from fastrbm._core.model_file import save
+from fastrbm._core.slices import progress
+from fastrbm.cli.data import Data, missing, read_targets
+from fastrbm.cli.fitted import Fitted
+from fastrbm.cli.messages import note, report, shows_progress
+from fastrbm.cli.options import TABLE_SUFFIXES, keep_inputs
+
+
+@dataclass
+class Job:
+    """The estimator's class and parameters, and the options of the command."""
+
+    kind: type
+    parameters: dict[str, Any]
+    reading: dict[str, Any]
+    data: Path
+    output: Path
+    columns: Sequence[str]
+    ignore: Sequence[str]
+    weights: str | None
+    drop_incomplete: bool
+    rescale: str | None
+    binarize: float | None
+    resume: bool
+    seed: int | None
+    as_json: bool
+    target: Sequence[str] | None = None  # None for a model that takes no answers
+    labels: Path | None = None
+
+    @classmethod
+    def of(cls, kind: type, parameters: dict[str, Any], values: dict[str, Any]) -> "Job":
+        own = {each.name: values.pop(each.name) for each in fields(cls) if each.name in values}
+        return cls(kind, parameters, values, **own)
+
+    def run(self) -> None:
+        keep_inputs(self.output, self.data, self.labels)
+        if self.output.suffix.lower() in TABLE_SUFFIXES:
+            raise click.UsageError(f"A model file is not a table: name it {self.output.stem}.npz.")
+        fitted = self._saved() if self.resume else Fitted(self.kind())
+        model = fitted.model.set_params(**self.parameters)
+        if self.seed is not None:
+            _set_known(model, random_state=self.seed)
+        targets = self.target or fitted.targets
+        if self.target is not None and bool(targets) == bool(self.labels):
+            raise click.UsageError("Name the answers with either --target or --labels.")
+        data = Data.read(self.data, targets if is_classifier(model) else (), **self.reading)
+        targets = data.find(targets) if targets else []
+        X, others = self._examples(data, fitted, targets)
+        if not self.resume and (step := self._rescaling(data, X)):
+            fitted = Fitted(make_pipeline(step, model))
+            X = step.set_output(
+                transform="pandas" if hasattr(X, "columns") else None
+            ).fit_transform(X)
+        if targets and not fitted.targets:
+            model.target_names_in_ = np.array(targets, object)
+
+        start = time.perf_counter()
+        with data.locating(X):
+            self._fit(fitted, X, others)
+        seconds = round(time.perf_counter() - start, 3)
+        save(fitted.whole, self.output)
+        columns = list(X.columns) if hasattr(X, "columns") else X.shape[1]
+        facts = {"model": fitted.name, "rows": len(X), "columns": columns, "target": targets}
+        facts |= {"rescaled": [type(step).__name__ for step in fitted.steps]}
+        facts |= {"seconds": seconds, "saved": str(self.output)}
+        report({name: fact for name, fact in facts.items() if fact != []}, self.as_json)
+
+    def _saved(self) -> Fitted:
+        if self.columns or self.ignore or self.rescale or self.binarize is not None:
+            note("A resumed model keeps the columns and the rescaling that it has.")
+        fitted = Fitted.load(self.output)
+        if type(fitted.model) is not self.kind:
+            raise ValueError(f"{self.output} holds a {fitted.name}, not a {self.kind.__name__}.")
+        return fitted
+
+    def _examples(
+        self, data: Data, fitted: Fitted, targets: list[str]
+    ) -> tuple[Any, dict[str, Any]]:
+        """X, and the other arguments of `fit`."""
+        model, others = fitted.model, {}
+        if self.target is not None:
+            encoding = self.reading["encoding"]
+            others["y"] = read_targets(data, targets, self.labels, is_classifier(model), encoding)
+        weights = [data.named.find(self.weights)] if self.weights else []
+        if weights:
+            if not has_fit_parameter(model, "sample_weight"):
+                raise click.UsageError(f"A {fitted.name} takes no --weights.")
+            others["sample_weight"] = data.named.numbers(weights)[:, 0]
+        without = [*targets, *weights]
+        X = fitted.rows(data, without)[0] if self.resume else self._features(data, model, without)
+
+        blank = np.zeros(len(X), bool)
+        for values in [*others.values(), *[X] * self.drop_incomplete]:
+            blank |= missing(values)
+        if not blank.any():
+            return X, others
+        if not self.drop_incomplete:
+            raise ValueError(
+                f"{data.path} lacks {' or '.join(without) or 'its answer'} in data row "
+                f"{blank.argmax() + 1}. --drop-incomplete leaves such rows out."
+            )
+        note(f"Left out {blank.sum():,} of {len(X):,} rows, which lack a value.")
+        kept = {name: np.array(values[~blank].tolist()) for name, values in others.items()}
+        return X[~blank], kept
+
+    def _features(self, data: Data, model: Any, without: list[str]) -> pd.DataFrame | np.ndarray:
+        if data.table is None and not self.columns and not self.ignore:
+            return data.array
+        table, categorical = data.named, getattr(model, "visible", None) == "categorical"
+        without = [*without, *data.find(self.ignore)]
+        chosen = [name for name in data.find(self.columns) if name not in without]
+        columns = chosen or data.usual_columns(without, categorical)
+        are_words = [table.kind(name) == "text" for name in columns]
+        X = data.frame(columns, hasattr(model, "visible") and any(are_words))
+        return X if table.has_header or len(columns) < len(table.names) else X.to_numpy()
+
+    def _rescaling(self, data: Data, X: Any) -> Any:
+        if self.binarize is not None:
+            if self.rescale not in (None, "none"):
+                raise click.UsageError("Choose either --binarize or --rescale.")
+            return Binarizer(threshold=self.binarize)
+        # Only a map counts each column by its spread; the networks scale their own input.
+        usual = "standard" if self.kind.__name__ == "SOM" and data.table else "none"
+        steps = {"standard": StandardScaler(), "range": MinMaxScaler(clip=True)}
+        return steps.get(self.rescale or usual)
+
+    def _fit(self, fitted: Fitted, X: Any, others: dict[str, Any]) -> None:
+        model = fitted.model
+        before = _set_known(model, verbose=shows_progress(), warm_start=self.resume)
+        on_term = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as from a scheduler
+        try:
+            try:
+                if self.resume and "warm_start" not in before:
+                    self._go_on(fitted, X, others)
+                else:
+                    model.fit(X, **others)
+            finally:
+                signal.signal(signal.SIGTERM, on_term)
+                model.set_params(**before)
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(self._rescue(fitted)) from None
+
+    def _go_on(self, fitted: Fitted, X: Any, others: dict[str, Any]) -> None:
+        """By `partial_fit`: the epochs that are left of `n_iter`, or as many again."""
+        model, planned = fitted.model, getattr(fitted.model, "n_iter", 1)
+        if not hasattr(model, "partial_fit"):
+            raise click.UsageError(f"A {fitted.name} cannot resume: train it again.")
+        n_left = planned - getattr(model, "n_iter_", 0)
+        n_epochs = n_left if n_left > 0 else planned
+        _set_known(model, verbose=0)
+        with progress(n_epochs, fitted.name, "epoch", shows_progress()) as advance:
+            for _ in range(n_epochs):
+                model.partial_fit(X, **others)
+                advance(1)
+
+    def _rescue(self, fitted: Fitted) -> str:
+        """Save a half-trained model, but never over another. Says what happened."""
+        try:
+            check_is_fitted(fitted.model)
+        except NotFittedError:
+            return "Nothing was learnt yet."
+        path = self.output
+        while path.exists() and not self.resume:
+            path = path.with_stem(f"{path.stem}-interrupted")
+        save(fitted.whole, path)
+        return f"Saved what was learnt. To go on, run the command with --resume -o {path}"
+
+
+def _set_known(model: Any, **parameters: Any) -> dict[str, Any]:
+    """Set those of the parameters that the model has, and return their old values."""
+    old = {name: value for name, value in model.get_params(False).items() if name in parameters}
+    model.set_params(**{name: parameters[name] for name in old})
+    return old

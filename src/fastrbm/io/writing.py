@@ -1,0 +1,77 @@
+"""Results as files, in which users' text stays text."""
+
+import codecs
+import os
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute, csv
+
+from fastrbm._core.files import replacing
+from fastrbm.io.cells import FORMULA, PATTERNS
+
+SHEET_SHAPE = (2**20 - 1, 2**14)  # rows under the header, and columns
+
+
+def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
+    """Write in the format that the name ends with. An existing file yields only to a whole one."""
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as file:
+        if suffix == ".parquet":
+            from pyarrow import parquet
+
+            parquet.write_table(table, file)
+        elif suffix == ".npy":
+            matrix = np.column_stack([column.to_numpy() for column in table.columns])
+            np.save(file, matrix.astype(str) if matrix.dtype == object else matrix)
+        elif suffix == ".xlsx":
+            _write_sheet(file, table)
+        else:
+            texts = [pa.array(table.column_names), *filter(_is_text, table.columns)]
+            if not all(compute.all(compute.string_is_ascii(text)).as_py() for text in texts):
+                file.write(codecs.BOM_UTF8)  # without it, Excel assumes the local code page
+            write_csv(file, table, "\t" if suffix == ".tsv" else ",")
+
+
+def write_csv(file: BinaryIO, table: pa.Table, separator: str = ",") -> None:
+    """Text is quoted, and gets an apostrophe where a spreadsheet would run it as a formula."""
+    columns = [_guarded(column) if _is_text(column) else column for column in table.columns]
+    names = _guarded(pa.array(table.column_names)).to_pylist()
+    csv.write_csv(pa.table(columns, names), file, csv.WriteOptions(delimiter=separator))
+
+
+def _is_text(column: pa.ChunkedArray) -> bool:
+    return column.type in (pa.string(), pa.large_string())
+
+
+def _guarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    guarded = compute.replace_substring_regex(
+        text, f"(?s)^({FORMULA}.)", r"'\1", max_replacements=1
+    )
+    return compute.if_else(compute.match_substring_regex(text, PATTERNS["."]), text, guarded)
+
+
+def _write_sheet(file: BinaryIO, table: pa.Table) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if np.greater(table.shape, SHEET_SHAPE).any():
+        raise ValueError(f"A sheet cannot hold {table.shape} cells: write .csv or .parquet.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text.data_type = "s"
+        return text
+
+    sheet.append([cell(name) for name in table.column_names])
+    for batch in table.to_batches(1024):
+        for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            sheet.append([cell(value) for value in row])
+    book.save(file)
