@@ -53,7 +53,7 @@ def predict(
 @click.option(
     "--method",
     type=click.Choice(["transform", "recall", "impute", "score-samples", "free-energy", "energy"]),
-    help="The model's method.  [default: transform, or recall for a Hopfield network]",
+    help="The model's method.  [default: the first of these that it has]",
 )
 @on_rows
 def transform(

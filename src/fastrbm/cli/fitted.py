@@ -18,7 +18,8 @@ from fastrbm.cli.messages import listed
 class Fitted:
     def __init__(self, whole: Any) -> None:
         self.whole = whole
-        *self.steps, self.model = whole.named_steps.values() if type(whole) is Pipeline else [whole]
+        parts: list[Any] = list(whole.named_steps.values()) if type(whole) is Pipeline else [whole]
+        self.steps, self.model = parts[:-1], parts[-1]
         self.name = type(self.model).__name__
 
     @classmethod

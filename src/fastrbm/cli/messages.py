@@ -1,4 +1,4 @@
-"""What the command says: results on standard output, and all else, by the line, on standard error."""
+"""What the command says: results on standard output, and notes and errors on standard error."""
 
 import json
 import math

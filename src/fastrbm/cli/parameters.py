@@ -72,7 +72,7 @@ def spelling(value: Any) -> str:
 
 
 def descriptions(target: Callable[..., Any]) -> dict[str, tuple[str, str]]:
-    """(type, text) of each parameter, also from base classes and from classes that the text cites."""
+    """(type, text) of each parameter, also from base classes and classes that are cited."""
     import fastrbm
 
     docs = [inspect.cleandoc(each.__doc__ or "") for each in getattr(target, "__mro__", [target])]

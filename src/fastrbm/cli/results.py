@@ -32,7 +32,8 @@ def predictions(fitted: Fitted, X: Any, probabilities: bool) -> Columns:
 
 
 def transformed(fitted: Fitted, X: Any, method: str | None) -> Columns:
-    method = method or ("recall" if hasattr(fitted.model, "recall") else "transform")
+    usual = [name for name in ("transform", "recall", "impute") if hasattr(fitted.model, name)]
+    method = method or [*usual, "transform"][0]
     values = fitted.method(method.replace("-", "_"))(X)
     if method in ("recall", "impute"):
         return like_data(fitted, values)

@@ -157,6 +157,10 @@ class Job:
                 model.set_params(**before)
         except KeyboardInterrupt:
             raise KeyboardInterrupt(self._rescue(fitted)) from None
+        except ValueError as error:
+            if "scale " in str(error).lower() and not fitted.steps:
+                error.args = (f"{error} The options for that are --rescale and --binarize.",)
+            raise
 
     def _go_on(self, fitted: Fitted, X: Any, others: dict[str, Any]) -> None:
         """By `partial_fit`: the epochs that are left of `n_iter`, or as many again."""

@@ -110,7 +110,7 @@ class _Parser:
                     encoding=self.encoding,
                 ),
                 arrow_csv.ParseOptions(
-                    self.layout.separator,
+                    delimiter=self.layout.separator,
                     newlines_in_values=multiline,
                     invalid_row_handler=self._judge if careful else None,
                 ),

@@ -79,7 +79,8 @@ def find_layout(text: list[str], header: int | None) -> Layout:
 
     if len(head.cells) != width:
         raise ValueError(f"line {head.first} has {len(head.cells)} names for {width} columns")
-    body, n_skipped, notes = [line for line in rows.lines if line.first > head.first], head.last, []
+    body, n_skipped = [line for line in rows.lines if line.first > head.first], head.last
+    notes: list[str] = []
     while body and len(notes) < MAX_UNIT_ROWS and rows.is_text(body[0]):
         units = body.pop(0)
         notes.append(f"Skipped line {units.first}, as units: {' '.join(units.cells).strip()[:60]}")

@@ -62,7 +62,7 @@ def read_table(
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = Path(folder, "river.csv")
-    ...     _ = path.write_text("Our gauge\\n\\nday;flow\\n;m3/s\\n31.01.2024;1,5\\n01.02.2024;2\\n")
+    ...     _ = path.write_text("Gauge\\n\\nday;flow\\n;m3/s\\n31.01.2024;1,5\\n01.02.2024;2\\n")
     ...     read_table(path, dates="day")
                 flow
     day
@@ -234,7 +234,7 @@ def _read(
         packed.check_gzip(path)
     packing = "gzip" if suffix == ".gz" else None
     return read_delimited(
-        lambda: pa.input_stream(open(path, "rb"), packing),  # noqa: SIM115
+        lambda: pa.input_stream(path, packing),
         as_text,
         encoding,
         header,
