@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from fastrbm import Hopfield, Ising, ModernHopfield
 from tests.reference import spins as reference
@@ -155,6 +157,15 @@ def test_the_modern_memory_holds_more_patterns_than_features(scale, offset):
     memory.partial_fit(offset + scale * patterns[200:])
     assert_allclose((memory.recall(offset + scale * probes) - offset) / scale, patterns, atol=0.02)
     assert_array_equal(memory.predict(offset + scale * probes), range(500))
+
+
+@pytest.mark.parametrize("beta", [3.0, 30.0, 300.0, 3000.0])
+def test_modern_recall_ends_where_plain_updates_do(beta):
+    patterns, states = np.random.default_rng(0).normal(size=(2, 200, 3))
+    recalled = ModernHopfield(beta, max_sweeps=30, tol=0).fit(patterns).recall(states)
+    for _ in range(30):
+        states = softmax(-beta / 2 * cdist(states, patterns, "sqeuclidean"), axis=1) @ patterns
+    assert_allclose(recalled, states, atol=1e-9)
 
 
 @pytest.mark.parametrize("similarity", ["dot", "euclidean"])

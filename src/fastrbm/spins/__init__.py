@@ -1,5 +1,6 @@
 """Models of coupled two-state units: Ising and QUBO problems, Hopfield nets, Boltzmann machines."""
 
+from fastrbm._core.diagnostics import MixingWarning
 from fastrbm.spins.annealing import Reads, anneal
 from fastrbm.spins.hopfield import Hopfield
 from fastrbm.spins.ising import Ising
@@ -12,6 +13,7 @@ __all__ = [
     "BoltzmannMachine",
     "Hopfield",
     "Ising",
+    "MixingWarning",
     "ModernHopfield",
     "Reads",
     "Recall",

@@ -18,6 +18,7 @@ from fastrbm._core.threads import map_blocks
 
 LARGEST = 1e100  # of a value, so that squares and their sums are finite
 SHARPNESS = 400  # beta times the squared distance between neighbouring patterns
+NEGLIGIBLE = 40  # a share below e^-40 is lost in rounding
 
 
 class ModernHopfield(Model):
@@ -119,10 +120,12 @@ class ModernHopfield(Model):
             for states in memory.blocks(probes):
                 shares = np.zeros((len(states), len(memory.patterns)))
                 moving, update = np.arange(len(states)), partial(memory.update, states, shares)
+                if not memory.is_dot:
+                    moving = memory.in_parts(partial(memory.snap, states, shares), moving)
                 for sweep in range(max_sweeps):
-                    moving = memory.in_parts(partial(update, tol if sweep else -1), moving)
                     if not len(moving):
                         break
+                    moving = memory.in_parts(partial(update, tol if sweep else -1), moving)
                 yield np.add(states, memory.centre, out=states), shares
                 advance(len(states))
 
@@ -166,13 +169,30 @@ class _Memory:
         soft_maximum = logsumexp(self.beta * self.scores(states), axis=1) / self.beta
         return np.square(states).sum(axis=1) / 2 - soft_maximum
 
+    def snap(self, states: np.ndarray, shares: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Settle the rows that are sure to end on their nearest pattern; return the others.
+
+        A pattern has no share in a state that is `reach` from it and on another. If the nearest is
+        at distance r from the probe, and all others beyond r + reach, it is a fixed point.
+        """
+        probes = states[rows]
+        scores, reach = self.scores(probes), np.sqrt(2 * NEGLIGIBLE / self.beta)
+        nearest = np.arange(len(rows)), scores.argmax(axis=1)
+        top, scores[nearest] = scores[nearest], -np.inf
+        np.copyto(probes, 0, where=np.isnan(probes))
+        r = np.sqrt(np.maximum(np.einsum("ij,ij->i", probes, probes) - 2 * top, 0))
+        is_sure = top - scores.max(axis=1) > r * reach + reach**2 / 2
+        sure, winners = rows[is_sure], nearest[1][is_sure]
+        states[sure], shares[sure, winners] = self.patterns[winners], 1
+        return rows[~is_sure]
+
     def update(
         self, states: np.ndarray, shares: np.ndarray, tol: float, rows: np.ndarray
     ) -> np.ndarray:
         """Update these rows of `states` and `shares` in place; return those that moved."""
         scores = self.scores(states[rows])
         scores -= scores.max(axis=1, keepdims=True)
-        counts = np.flatnonzero(scores > -40 / self.beta)  # a smaller share is lost in rounding
+        counts = np.flatnonzero(scores > -NEGLIGIBLE / self.beta)
         new = np.zeros_like(scores)
         new.ravel()[counts] = np.exp(self.beta * scores.ravel()[counts])
         new /= new.sum(axis=1, keepdims=True)
