@@ -21,7 +21,8 @@ typedef struct {
 
 static inline Operand dense_operand(Tile tile, int64_t n_rows, int64_t depth)
 {
-    return (Operand){n_rows, depth, .values = tile.at, .row_stride = tile.stride, .depth_stride = 1};
+    return (Operand){n_rows, depth, .values = tile.at, .row_stride = tile.stride,
+                     .depth_stride = 1};
 }
 
 /* Room for `n_rows` rows of up to `longest` entries; `longest` = `depth` allows dense rows too. */
@@ -75,10 +76,12 @@ INLINE uint64_t word_of(Bits bits, int64_t row, int64_t word)
 INLINE int32_t *list_bits(int32_t *end, uint64_t word, int n_bits, int64_t first)
 {
 #if VECTOR_BYTES == 64
-    UNROLLED for (int at = 0; at < n_bits; at += 16) {
+    UNROLLED for (int at = 0; at < n_bits; at += 16)
+    {
         vint numbers = lane_numbers() + (int32_t)first + at;
         uint16_t part = (uint16_t)(word >> at);
-        _mm512_storeu_si512(end, _mm512_mask_compress_epi32((__m512i)numbers, part, (__m512i)numbers));
+        _mm512_storeu_si512(end,
+                            _mm512_mask_compress_epi32((__m512i)numbers, part, (__m512i)numbers));
         end += __builtin_popcount(part);
     }
 #else
@@ -129,6 +132,43 @@ INLINE void list_row(Operand *x, int64_t r, const real *values)
     x->starts[r + 1] = end;
 }
 
+/* Up to a vector of stored values from `start`, as doubles. The lanes past the first n are 0. */
+INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
+{
+    if (rows->type == ROWS_FLOAT64)
+        return vload_part((const double *)rows->values + start, n);
+#if VECTOR_BYTES == 64
+    __mmask8 lanes = (__mmask8)((1u << MIN(n, DOUBLE_LANES)) - 1);
+    if (rows->type == ROWS_FLOAT32)
+        return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, (const float *)rows->values + start));
+    __m128i bytes = _mm_maskz_loadu_epi8(lanes, (const uint8_t *)rows->values + start);
+    return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(bytes));
+#else
+    vdouble x = {0};
+    WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
+                          values[start + i]);
+    return x;
+#endif
+}
+
+INLINE void store_doubles(real *to, vdouble x, int64_t n)
+{
+#ifdef DOUBLE_PRECISION
+    vstore_part(to, x, n);
+#else
+    typedef float vhalf __attribute__((vector_size(VECTOR_BYTES / 2)));
+    union {
+        vfloat whole;
+        vhalf half;
+    } narrow = {{0}};
+    narrow.half = __builtin_convertvector(x, vhalf);
+    if (n >= DOUBLE_LANES)
+        memcpy(to, &narrow.half, sizeof narrow.half);
+    else
+        vstore_part(to, narrow.whole, n);
+#endif
+}
+
 /* The shift is taken off in double precision: a float near 1e6 has no digits left for the rest. */
 INLINE void read_source_row(const RowSource *source, int64_t row, double *restrict wide,
                             real *restrict out)
@@ -138,9 +178,18 @@ INLINE void read_source_row(const RowSource *source, int64_t row, double *restri
         read_row(source->rows, row, out);
         return;
     }
-    read_row(source->rows, row, wide);
-    for (int64_t i = 0; i < source->n_columns; i++)
-        out[i] = (real)((shift ? wide[i] - shift[i] : wide[i]) * scale[i]);
+    const int64_t n = source->n_columns;
+    RowView view = *source->rows;
+    if (view.starts) {
+        read_row(&view, row, wide);
+        view = (RowView){ROWS_FLOAT64, .values = wide};
+    }
+    for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+        vdouble x = load_doubles(&view, row * view.stride + i, n - i);
+        if (shift)
+            x -= vload_part(shift + i, n - i);
+        store_doubles(out + i, x * vload_part(scale + i, n - i), n - i);
+    }
 }
 
 INLINE void copy_csr_row(Operand *x, int64_t r, const RowSource *source, int64_t row)
@@ -203,6 +252,11 @@ static inline Operand transposed(const Operand *x, const Operand *room)
             if (!x->binary)
                 room->values[to] = x->values[k];
         }
-    return (Operand){x->depth, x->n_rows, .sparse = true, .binary = x->binary,
-                     .values = room->values, .indices = room->indices, .starts = room->starts};
+    return (Operand){x->depth,
+                     x->n_rows,
+                     .sparse = true,
+                     .binary = x->binary,
+                     .values = room->values,
+                     .indices = room->indices,
+                     .starts = room->starts};
 }

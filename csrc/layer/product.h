@@ -17,43 +17,79 @@ enum { TILE_ROWS = VECTOR_BYTES == 64 ? 6 : 3 };
 #define WITH_VECTORS(width, ...)                                                                   \
     do {                                                                                           \
         switch ((width) / REAL_LANES) {                                                            \
-        case 1: { enum { n_vectors = 1 }; __VA_ARGS__; } break;                                    \
-        case 2: { enum { n_vectors = 2 }; __VA_ARGS__; } break;                                    \
-        case 3: { enum { n_vectors = 3 }; __VA_ARGS__; } break;                                    \
-        default: { enum { n_vectors = 4 }; __VA_ARGS__; }                                          \
+        case 1: {                                                                                  \
+            enum { n_vectors = 1 };                                                                \
+            __VA_ARGS__;                                                                           \
+        } break;                                                                                   \
+        case 2: {                                                                                  \
+            enum { n_vectors = 2 };                                                                \
+            __VA_ARGS__;                                                                           \
+        } break;                                                                                   \
+        case 3: {                                                                                  \
+            enum { n_vectors = 3 };                                                                \
+            __VA_ARGS__;                                                                           \
+        } break;                                                                                   \
+        default: {                                                                                 \
+            enum { n_vectors = 4 };                                                                \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
         }                                                                                          \
     } while (0)
 
+/* Memory that the caller needs next: `n_runs` runs of `n_bytes`, which start `gap` bytes apart. A
+ * product asks for it a little at a time, so that it arrives while the arithmetic goes on. */
+typedef struct {
+    const void *at;
+    int64_t n_bytes, n_runs, gap;
+} Upcoming;
+
+/* Each step of the tile asks for the byte at `ahead`, and moves that on by `pace`. */
 INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Tile start, Tile out,
-                          const int n_rows, const int n_vectors)
+                          uintptr_t ahead, int64_t pace, const int n_rows, const int n_vectors)
 {
     vreal sums[TILE_ROWS][PANEL_VECTORS];
     const real *values = x->values + first * x->row_stride;
     const int64_t row_stride = x->row_stride, depth_stride = x->depth_stride;
-    UNROLLED for (int r = 0; r < n_rows; r++)
-        EACH_VECTOR sums[r][v] = vload(VECTOR_AT(tile_row(start, r)));
-    for (int64_t k = x->depth; k > 0; k--, values += depth_stride, panel += n_vectors * REAL_LANES) {
+    UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] =
+        vload(VECTOR_AT(tile_row(start, r)));
+    const real *end = panel + x->depth * n_vectors * REAL_LANES;
+    do { /* a path for depth 0 would send the sums through memory */
         vreal weights[PANEL_VECTORS];
         EACH_VECTOR weights[v] = vload(VECTOR_AT(panel));
-        UNROLLED for (int r = 0; r < n_rows; r++)
-            EACH_VECTOR sums[r][v] += values[r * row_stride] * weights[v];
-    }
+        if (n_rows == TILE_ROWS && n_vectors == PANEL_VECTORS)
+            __builtin_prefetch((const void *)(ahead += pace), 0, 2);
+        UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] +=
+            values[r * row_stride] * weights[v];
+        values += depth_stride;
+        panel += n_vectors * REAL_LANES;
+    } while (panel < end);
     UNROLLED for (int r = 0; r < n_rows; r++)
         EACH_VECTOR vstore(VECTOR_AT(tile_row(out, r)), sums[r][v]);
 }
 
 INLINE void multiply_dense(const Operand *x, int64_t first, int64_t n_rows, const real *panel,
-                           Tile start, Tile out, const int n_vectors)
+                           Tile start, Tile out, Upcoming upcoming, const int n_vectors)
 {
-    const int most = TILE_ROWS;
-    int64_t r = 0;
-#define TILES_OF(size)                                                                             \
-    for (; r + (size) <= n_rows; r += (size))                                                      \
-    multiply_tile(x, first + r, panel, tile_from(start, r, 0), tile_from(out, r, 0), size, n_vectors)
-    TILES_OF(most);
-    TILES_OF(2);
-    TILES_OF(1);
-#undef TILES_OF
+    /* The whole tiles take the upcoming runs in turn, and a part of one each. */
+    int64_t n_parts = upcoming.n_runs ? n_rows / TILE_ROWS / upcoming.n_runs : 0;
+    int64_t part = n_parts ? upcoming.n_bytes / n_parts : 0;
+    int64_t pace = n_parts ? MIN(64, CEIL_DIV(part, x->depth)) : 0, r = 0, run = 0;
+    uintptr_t ahead = (uintptr_t)(n_parts ? upcoming.at : panel);
+#define TILE_OF(size)                                                                              \
+    multiply_tile(x, first + r, panel, tile_from(start, r, 0), tile_from(out, r, 0),               \
+                  ahead + run * upcoming.gap, pace, size, n_vectors)
+    for (; r + TILE_ROWS <= n_rows; r += TILE_ROWS) {
+        TILE_OF(TILE_ROWS);
+        if (++run >= upcoming.n_runs)
+            run = 0, ahead += part;
+    }
+    if (TILE_ROWS > 4 && r + 4 <= n_rows)
+        TILE_OF(MIN(4, TILE_ROWS)), r += 4;
+    if (r + 2 <= n_rows)
+        TILE_OF(2), r += 2;
+    if (r < n_rows)
+        TILE_OF(1);
+#undef TILE_OF
 }
 
 /* A sum of the panel's rows that a list names. Even and odd entries have their own accumulators,
@@ -89,18 +125,24 @@ INLINE void multiply_lists(const Operand *x, int64_t first, int64_t n_rows, cons
 
 /* Rows `first` to `first + n_rows` of x, times a panel, into the first rows of `out`. `start` may
  * be `out` itself, a bias, or NO_START. */
-__attribute__((noinline, unused)) static void multiply(const Operand *x, int64_t first,
-                                                       int64_t n_rows, Tile panel, Tile start,
-                                                       Tile out)
+__attribute__((noinline, unused)) static void multiply_ahead(const Operand *x, int64_t first,
+                                                             int64_t n_rows, Tile panel, Tile start,
+                                                             Tile out, Upcoming upcoming)
 {
     WITH_VECTORS(panel.stride, {
         if (!x->sparse)
-            multiply_dense(x, first, n_rows, panel.at, start, out, n_vectors);
+            multiply_dense(x, first, n_rows, panel.at, start, out, upcoming, n_vectors);
         else if (x->binary)
             multiply_lists(x, first, n_rows, panel.at, start, out, true, n_vectors);
         else
             multiply_lists(x, first, n_rows, panel.at, start, out, false, n_vectors);
     });
+}
+
+INLINE void multiply(const Operand *x, int64_t first, int64_t n_rows, Tile panel, Tile start,
+                     Tile out)
+{
+    multiply_ahead(x, first, n_rows, panel, start, out, (Upcoming){0});
 }
 
 static const real zero_row[2 * PANEL] = {0};
@@ -111,15 +153,16 @@ __attribute__((noinline, unused)) static void scatter(const Operand *x, Tile del
 {
     const int32_t *indices = x->indices;
     const real *values = x->binary ? NULL : x->values;
-    WITH_VECTORS(weights.stride, for (int64_t r = 0; r < x->n_rows; r++) {
-        vreal delta[PANEL_VECTORS];
-        EACH_VECTOR delta[v] = vload(VECTOR_AT(tile_row(deltas, r)));
-        for (int64_t k = x->starts[r], stop = x->starts[r + 1]; k < stop; k++) {
-            real *row = weights.at + (int64_t)indices[k] * (n_vectors * REAL_LANES);
-            real value = values ? values[k] : 1;
-            EACH_VECTOR vstore(VECTOR_AT(row), vload(VECTOR_AT(row)) + value * delta[v]);
-        }
-    });
+    WITH_VECTORS(
+        weights.stride, for (int64_t r = 0; r < x->n_rows; r++) {
+            vreal delta[PANEL_VECTORS];
+            EACH_VECTOR delta[v] = vload(VECTOR_AT(tile_row(deltas, r)));
+            for (int64_t k = x->starts[r], stop = x->starts[r + 1]; k < stop; k++) {
+                real *row = weights.at + (int64_t)indices[k] * (n_vectors * REAL_LANES);
+                real value = values ? values[k] : 1;
+                EACH_VECTOR vstore(VECTOR_AT(row), vload(VECTOR_AT(row)) + value * delta[v]);
+            }
+        });
 }
 
 /* The dot product of row r with a padded vector. The rows of a dense x must be contiguous. */

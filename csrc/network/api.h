@@ -40,6 +40,7 @@ typedef struct {
     double alpha;                   /* a batch's summed loss gains alpha / 2 * weights^2 */
     double weight_decay;            /* a step takes rate * weight_decay of each weight off */
     double input_dropout, dropout;
+    bool fit_intercept; /* if false, the biases stay as they are */
     uint64_t key;
     const double *input_penalties; /* a factor of alpha for each input's weights, or NULL */
 } Optimizer;
@@ -57,6 +58,11 @@ typedef struct {
     double *loss, *gradient;
     double *curvature; /* the Gauss-Newton matrix: right on and above its diagonal */
 } Sums;
+
+/* A layer as the user holds it: weights of inputs by units, and biases. */
+typedef struct {
+    const void *weights, *biases;
+} PlainLayer;
 
 /* Those that return bool say whether they got their memory. */
 typedef struct {
@@ -76,7 +82,37 @@ typedef struct {
     /* The last layer's outputs for the rows from start to stop. */
     bool (*propagate)(const Shape *shape, const void *packed, const RowSource *inputs,
                       int64_t start, int64_t stop, void *out, int n_threads);
+    /* The same for so few rows that packing would not pay. Also false if a value is not finite. */
+    bool (*propagate_few)(const Shape *shape, const PlainLayer *layers, const RowSource *inputs,
+                          void *out);
 } NetworkKernels;
 
+/* A perceptron's weights: a row for each unit, of whole cache lines, which ends with the bias. One
+ * unit stands for two classes, and says 1 if its field is positive. Of several, the largest wins.
+ */
+typedef struct {
+    double *values;
+    int64_t n_units, stride;
+} UnitRows;
+
+/* The weights that have had the longest run of right answers. */
+typedef struct {
+    double *values;
+    int64_t run, longest_run, n_mistakes;
+} Pocket;
+
+typedef struct {
+    /* Rosenblatt's rule on the rows order[0] to order[n_rows]. */
+    bool (*correct)(UnitRows units, const ExampleView *examples, const int64_t *order,
+                    int64_t n_rows, double rate, double bias_rate, Pocket *pocket);
+    /* Sets bit 0 of wrong[row] if the units misjudge the row, and bit 1 if `others` do. */
+    bool (*find_errors)(UnitRows units, const double *others, const ExampleView *examples,
+                        int64_t start, int64_t stop, uint8_t *wrong, int n_threads);
+    /* out[row] = the row times the weights, plus the bias. */
+    void (*unit_fields)(const RowView *rows, const double *weights, double bias, int64_t start,
+                        int64_t stop, double *out, int n_threads);
+} LinearKernels;
+
+DECLARE_KERNELS(LinearKernels, linear_kernels)
 DECLARE_KERNELS(NetworkKernels, network_kernels_float)
 DECLARE_KERNELS(NetworkKernels, network_kernels_double)

@@ -23,9 +23,17 @@ static Operand input_columns(Worker *worker, int l, Range mine, int64_t *first)
     *first = mine.start;
     if (l == 0 && worker->pass->listed_inputs)
         return transposed(&worker->source_rows, &worker->source_columns);
-    if (!is_sparse(worker, layer)) {
+    bool sparse = is_sparse(worker, layer);
+    if (!sparse && layer->n_units < 4 * PANEL) { /* too few uses to pay for a contiguous copy */
         Operand rows = dense_operand(layer->inputs, worker->n_rows, layer->n_inputs);
         return transposed(&rows, NULL);
+    }
+    *first = 0;
+    if (!sparse) {
+        Tile copy = {worker->columns.values, spread(worker->n_rows)};
+        transpose(tile_from(layer->inputs, 0, mine.start), worker->n_rows, mine.stop - mine.start,
+                  copy);
+        return dense_operand(copy, mine.stop - mine.start, worker->n_rows);
     }
     Operand columns = worker->columns;
     Tile strip = {worker->strip, padded(worker->n_rows)};
@@ -37,7 +45,6 @@ static Operand input_columns(Worker *worker, int l, Range mine, int64_t *first)
         for (int64_t k = 0; k < n; k++)
             list_row(&columns, i - mine.start + k, tile_row(strip, k));
     }
-    *first = 0;
     return columns;
 }
 
@@ -56,15 +63,15 @@ static Operand delta_rows(Worker *worker, const Layer *layer, int64_t p)
 /* Learns the weights from `inputs` to panel p, whose columns start at row `first` of `columns`.
  * The input past the last is the bias, which is not penalised. */
 static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Operand *columns,
-                  int64_t first, Use use)
+                  int64_t first, Use use, Upcoming upcoming)
 {
     const Layer *layer = &worker->pass->layers[l];
     Tile weights = tile_from(panel_of(layer->weights, p), inputs.start, 0);
     int64_t n = inputs.stop - inputs.start, width = weights.stride;
     int64_t offset = weights.at - worker->pass->layers->weights.values;
     Tile sum = {use.sum + offset, width}, gradient = {worker->square, width};
-    multiply(columns, first, n, panel_of(layer->deltas, p), use.continues ? sum : NO_START,
-             use.step ? gradient : sum);
+    Tile deltas = panel_of(layer->deltas, p), start = use.continues ? sum : NO_START;
+    multiply_ahead(columns, first, n, deltas, start, use.step ? gradient : sum, upcoming);
     if (!use.step)
         return;
     Step step = *use.step;
@@ -82,13 +89,13 @@ static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Op
 
 /* Adds what panel p sends down to the deltas of one panel of inputs. */
 static void pass_down(const Worker *worker, const Layer *layer, int64_t p, Range inputs,
-                      const Operand *deltas)
+                      const Operand *deltas, Upcoming upcoming)
 {
     int64_t below = inputs.start / PANEL;
     Tile sums = panel_of(layer[-1].deltas, below), square = {worker->square, sums.stride};
     transpose(tile_from(panel_of(layer->weights, p), inputs.start, 0), inputs.stop - inputs.start,
               deltas->depth, square);
-    multiply(deltas, 0, worker->n_rows, square, p ? sums : NO_START, sums);
+    multiply_ahead(deltas, 0, worker->n_rows, square, p ? sums : NO_START, sums, upcoming);
     if (p == count_panels(layer->n_units) - 1) {
         const real *slopes = panel_of(layer[-1].slopes, below).at;
         for (int64_t i = 0; i < worker->n_rows * sums.stride; i += REAL_LANES)
@@ -102,19 +109,30 @@ static void backward_layer(Worker *worker, int l, Use use)
     const bool learns = use.step || use.sum;
     const Operand ones = {1, worker->n_rows, .values = &(real){1}};
     Range mine = share_of(worker, layer->n_inputs, l ? PANEL : 1);
-    int64_t first = 0;
+    enum { SQUARE_BYTES = PANEL * PANEL * sizeof(real) };
+    int64_t n_moments = !use.step ? 0 : use.step->method == ADAM ? 2 : 1, first = 0;
+    int64_t to_moments = use.step ? use.step->to_moments : 0, gap = to_moments * sizeof(real);
     Operand columns = learns ? input_columns(worker, l, mine, &first) : ones;
     for (int64_t p = 0; p < count_panels(layer->n_units); p++) {
         Operand deltas = l ? delta_rows(worker, layer, p) : ones;
         for (int64_t i = mine.start; i < mine.stop; i += PANEL) {
             Range inputs = {i, MIN(i + PANEL, mine.stop)};
+            /* While a square is passed down its moments arrive, and then the next square. */
+            const real *square = tile_row(panel_of(layer->weights, p), i);
+            const real *next = inputs.stop < mine.stop
+                                   ? square + PANEL * PANEL
+                                   : tile_row(panel_of(layer->weights, p + 1), mine.start);
             if (l)
-                pass_down(worker, layer, p, inputs, &deltas);
+                pass_down(worker, layer, p, inputs, &deltas,
+                          (Upcoming){square + to_moments, SQUARE_BYTES, n_moments, gap});
             if (learns)
-                learn(worker, l, p, inputs, &columns, first + i - mine.start, use);
+                learn(worker, l, p, inputs, &columns, first + i - mine.start, use,
+                      (Upcoming){next, SQUARE_BYTES, l ? 1 : 1 + n_moments, gap});
         }
-        if (learns && p % worker->team_size == worker->rank)
-            learn(worker, l, p, (Range){layer->n_inputs, layer->n_inputs + 1}, &ones, 0, use);
+        if (learns && p % worker->team_size == worker->rank &&
+            !(use.step && use.step->fixes_biases))
+            learn(worker, l, p, (Range){layer->n_inputs, layer->n_inputs + 1}, &ones, 0, use,
+                  (Upcoming){0});
     }
     wait_for_team(worker);
 }

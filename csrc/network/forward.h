@@ -116,8 +116,9 @@ static void forward_layer(Worker *worker, int l, const Dropout *dropout)
         x = dense_operand(tile_from(layer->inputs, rows.start, 0), n_rows, layer->n_inputs);
     for (int64_t p = panels.start; p < panels.stop; p++) {
         Tile weights = panel_of(layer->weights, p), bias = {tile_row(weights, layer->n_inputs), 0};
-        multiply(&x, first, n_rows, weights, bias,
-                 tile_from(layer->outputs, rows.start, p * PANEL));
+        Tile fields = tile_from(layer->outputs, rows.start, p * PANEL);
+        Upcoming next = {bias.at + PANEL, layer->n_inputs * PANEL * sizeof(real), 1, 0};
+        multiply_ahead(&x, first, n_rows, weights, bias, fields, next);
         if (layer != worker->pass->top)
             n_lit +=
                 activate(layer->activation, (Patch){l + 1, p, layer->n_units, rows}, layer->outputs,

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "network/evaluate.h"
+#include "network/few_rows.h"
 #include "network/train.h"
 
 #define NETWORK_KERNELS                                                                            \
     {                                                                                              \
-        packed_size, pack, unpack, train, evaluate, compare, propagate                             \
+        packed_size, pack, unpack, train, evaluate, compare, propagate, propagate_few              \
     }

@@ -102,7 +102,7 @@ static real score_units(const Pass *pass, int64_t r, const real *targets, real s
 }
 
 /* Sets the top deltas to those of `scale` times the block's loss, and returns that loss itself. */
-static double score(const Worker *worker, real scale)
+static double score(Worker *worker, real scale)
 {
     const Pass *pass = worker->pass;
     Range rows = share_of(worker, worker->n_rows, GROUP);

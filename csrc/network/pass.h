@@ -4,7 +4,7 @@
  * pass of its own. No sum depends on the size of the team. */
 #pragma once
 
-#include "core/threads.h"
+#include "core/barrier.h"
 #include "layer/product.h"
 #include "network/parameters.h"
 
@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     const Pass *pass;
     int rank, team_size;
+    Team team;
     const int64_t *order; /* the block is the rows order[first], ..., or if NULL, first, ... */
     int64_t first, n_rows;
     Operand source_rows, source_columns, rows, columns, delta_rows;
@@ -98,6 +99,7 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
     Worker worker = {.pass = pass,
                      .rank = rank,
                      .team_size = team_size,
+                     .team = {.size = 1},
                      .rows = new_operand(arena, block, widest, widest),
                      .square = ALLOCATE(arena, real, PANEL * PANEL),
                      .targets = ALLOCATE(arena, real, padded(pass->top->n_units)),
@@ -127,12 +129,7 @@ INLINE Range share_of(const Worker *worker, int64_t n, int64_t grain)
     return (Range){MIN(n, runs.start * grain), MIN(n, runs.stop * grain)};
 }
 
-INLINE void wait_for_team(const Worker *worker)
-{
-    if (worker->team_size > 1) {
-#pragma omp barrier
-    }
-}
+INLINE void wait_for_team(Worker *worker) { meet(&worker->team); }
 
 /* Whether the layer's inputs have enough zeros to be worth listing. */
 static inline bool is_sparse(const Worker *worker, const Layer *layer)

@@ -30,12 +30,14 @@ static bool train(const Shape *shape, void *packed, const ExampleView *examples,
     Arena shared = {0};
     Pass pass =
         new_pass(&shared, shape, packed, examples, true, optimizer->input_dropout > 0, n_threads);
+    Barrier barrier = {0};
     bool failed = shared.failed;
     if (!failed) {
 #pragma omp parallel num_threads(n_threads)
         {
             Arena arena = {0};
             Worker worker = new_worker(&arena, &pass, omp_get_thread_num(), omp_get_num_threads());
+            worker.team = join_team(&barrier);
             if (arena.failed) {
 #pragma omp atomic write
                 failed = true;

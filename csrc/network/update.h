@@ -8,6 +8,7 @@
 
 typedef struct {
     int method;
+    bool fixes_biases;
     real rate, beta_1, beta_2, epsilon;
     real penalty, kept; /* the gradient gains penalty * weight; a weight is first scaled by kept */
     const double *input_penalties;
@@ -22,6 +23,7 @@ static inline Step plan_step(const Optimizer *optimizer, double rate, int64_t t,
     if (optimizer->method == ADAM) /* the moments started at 0 */
         rate *= sqrt(1 - pow(optimizer->beta_2, t)) / (1 - pow(optimizer->beta_1, t));
     return (Step){optimizer->method,
+                  !optimizer->fit_intercept,
                   rate,
                   optimizer->beta_1,
                   optimizer->beta_2,

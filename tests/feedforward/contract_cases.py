@@ -1,4 +1,11 @@
-from fastrbm import MLPClassifier, MLPRegressor
+from fastrbm import (
+    LinearRegression,
+    LogisticRegression,
+    MLPClassifier,
+    MLPRegressor,
+    Perceptron,
+    PolynomialRegression,
+)
 from tests.contract.cases import ModelCase
 
 
@@ -10,6 +17,10 @@ def predictions(model, X):
     return model.predict(X)
 
 
+def fields(model, X):
+    return model.decision_function(X)
+
+
 def error(model, X, y):
     """The share of wrong classes, or of variance unexplained."""
     return 1 - model.score(X, y)
@@ -19,7 +30,48 @@ ADAM = {"hidden_layer_sizes": (12,), "learning_rate_init": 0.02, "batch_size": 3
 ENDLESS = {"max_iter": 10**9, "n_iter_no_change": 10**9}
 WIDE = {"hidden_layer_sizes": (500, 70), "max_iter": 2, "dropout": 0.3, "input_dropout": 0.1}
 
+SMALL = {"hidden_layer_sizes": (3,), "activation": "tanh", "max_iter": 15, "alpha": 0.1}
+NO_RATE = {"test_a_huge_learning_rate_is_an_error": "this solver has no rate"}
+SGD = {"solver": "sgd", "max_iter": 30}
+
 CASES = [
     ModelCase(MLPClassifier, ADAM, probabilities, error, 0.03, ENDLESS, WIDE),
     ModelCase(MLPRegressor, ADAM, predictions, error, 0.1, ENDLESS, WIDE),
+    *(
+        ModelCase(
+            MLPRegressor,
+            {**SMALL, "solver": solver},
+            predictions,
+            error,
+            0.1,
+            large={"max_iter": 3},
+            exempt=NO_RATE,
+            label=f"MLPRegressor-{solver}",
+        )
+        for solver in ("lm", "lbfgs")
+    ),
+    ModelCase(LinearRegression, {}, predictions, error, 1e-6, exempt=NO_RATE),
+    ModelCase(
+        LinearRegression,
+        SGD,
+        predictions,
+        error,
+        0.1,
+        {"max_iter": 10**9},
+        label="LinearRegression-sgd",
+    ),
+    ModelCase(
+        PolynomialRegression,
+        {},
+        predictions,
+        error,
+        1e-6,
+        large={"degree": 1},
+        exempt={
+            **NO_RATE,
+            "test_narrow_data_is_not_blown_up": "the matrix of 5,150 terms outgrows the data",
+        },
+    ),
+    ModelCase(LogisticRegression, {}, probabilities, error, 0.01, exempt=NO_RATE),
+    ModelCase(Perceptron, {}, fields, error, 0.03),
 ]

@@ -10,6 +10,7 @@ from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.feedforward import network as network_module
 from fastrbm.feedforward.descent import descend
+from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
 from fastrbm.feedforward.settings import Run, Settings
@@ -112,7 +113,9 @@ def test_updates_match_the_reference(method, block, dtype, monkeypatch):
     )
     run = Run(np.random.default_rng(0))
     for _ in range(2):  # the second call resumes from the moments of the first
-        descend(network, Examples(source(X), source(targets)), parameters, settings, run, 1)
+        descend(
+            network, Examples(source(X), source(targets)), parameters, Monitor(settings, run), 1
+        )
     assert_allclose(parameters, flat(layers), atol=1e-4 if dtype == np.float32 else 1e-10)
 
 
@@ -126,7 +129,7 @@ def test_dropout_silences_its_share_and_keeps_the_mean(where):
     examples = Examples(source(np.ones((n_rows, n))), source(np.zeros((n_rows, n))))
     settings = Settings(solver="sgd", learning_rate_init=1e-30, **{where: 1 - kept})
     run = Run(np.random.default_rng(0))
-    descend(network, examples, parameters, settings, run, 2)
+    descend(network, examples, parameters, Monitor(settings, run), 2)
     shares = 2 * kept**2 * np.array(run.losses) / n
     assert_allclose(shares, kept, atol=5 * np.sqrt(kept * (1 - kept) / (n * n_rows)))
     assert shares[0] != shares[1]
@@ -144,6 +147,6 @@ def test_a_network_can_learn_its_own_inputs():
     network, inputs = Network((8, 3, 8), ("identity", "logistic"), True), source(X)
     run, settings = Run(np.random.default_rng(0)), Settings(learning_rate_init=0.1)
     parameters = network.random_parameters(run.generator, np.float32)
-    descend(network, Examples(inputs, inputs), parameters, settings, run, 200)
+    descend(network, Examples(inputs, inputs), parameters, Monitor(settings, run), 200)
     blocks = [block.copy() for _, block in network.output_blocks(parameters, inputs)]
     assert_allclose(np.vstack(blocks), X, atol=0.2)

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastrbm._native.layer import Source
+from fastrbm._native.runtime import Rows
 
 ACTIVATIONS: tuple[str, ...]
 
@@ -61,3 +62,28 @@ class Engine:
         n_threads: int,
     ) -> None: ...
     def propagate(self, inputs: Source, start: int, out: np.ndarray, n_threads: int) -> None: ...
+
+class Corrector:
+    def __init__(self, examples: Examples, units: np.ndarray, pocket: np.ndarray) -> None: ...
+    def correct(self, order: np.ndarray, rate: float, bias_rate: float) -> int: ...
+    def find_errors(self, start: int, stop: int, wrong: np.ndarray, n_threads: int) -> None: ...
+
+def unit_fields(
+    rows: Rows,
+    weights: np.ndarray,
+    bias: float,
+    start: int,
+    stop: int,
+    out: np.ndarray,
+    n_threads: int,
+) -> None: ...
+def outputs_of_few(
+    X: Any,
+    shift: np.ndarray | None,
+    scale: np.ndarray | None,
+    coefs: Sequence[np.ndarray],
+    intercepts: Sequence[np.ndarray],
+    hidden: str,
+    top: str,
+    n_outputs: int,
+) -> np.ndarray | None: ...

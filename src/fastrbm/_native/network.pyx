@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous
+from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
 from fastrbm._native.layer cimport RowSource, Source
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
 
 cdef extern from "network/api.h" nogil:
@@ -32,6 +34,7 @@ cdef extern from "network/api.h" nogil:
     ctypedef struct Optimizer:
         int method
         double beta_1, beta_2, epsilon, alpha, weight_decay, input_dropout, dropout
+        bint fit_intercept
         uint64_t key
         const double *input_penalties
 
@@ -45,6 +48,10 @@ cdef extern from "network/api.h" nogil:
         double *loss
         double *gradient
         double *curvature
+
+    ctypedef struct PlainLayer:
+        const void *weights
+        const void *biases
 
     ctypedef struct NetworkKernels:
         int64_t (*packed_size)(const Shape *) noexcept nogil
@@ -63,7 +70,30 @@ cdef extern from "network/api.h" nogil:
         bint (*propagate)(
             const Shape *, const void *, const RowSource *, int64_t, int64_t, void *, int
         ) noexcept nogil
+        bint (*propagate_few)(
+            const Shape *, const PlainLayer *, const RowSource *, void *
+        ) noexcept nogil
 
+    ctypedef struct UnitRows:
+        double *values
+        int64_t n_units, stride
+
+    ctypedef struct Pocket:
+        double *values
+        int64_t run, longest_run, n_mistakes
+
+    ctypedef struct LinearKernels:
+        bint (*correct)(
+            UnitRows, const ExampleView *, const int64_t *, int64_t, double, double, Pocket *
+        ) noexcept nogil
+        bint (*find_errors)(
+            UnitRows, const double *, const ExampleView *, int64_t, int64_t, uint8_t *, int
+        ) noexcept nogil
+        void (*unit_fields)(
+            const RowView *, const double *, double, int64_t, int64_t, double *, int
+        ) noexcept nogil
+
+    const LinearKernels *linear_kernels(int)
     const NetworkKernels *network_kernels_float(int)
     const NetworkKernels *network_kernels_double(int)
 
@@ -188,7 +218,7 @@ cdef class Engine:
             raise ValueError("The batches, rates and losses do not match.")
         cdef Optimizer optimizer = Optimizer(
             METHODS.index(step.method), step.beta_1, step.beta_2, step.epsilon, step.alpha,
-            step.weight_decay, step.input_dropout, step.dropout, step.key,
+            step.weight_decay, step.input_dropout, step.dropout, step.fit_intercept, step.key,
             <double *> address(step.input_penalties, np.float64, (self.sizes[0],)),
         )
         cdef Epoch epoch = Epoch(
@@ -263,8 +293,138 @@ cdef class Engine:
 
 
 cdef const NetworkKernels *kernels_for(dtype) except NULL:
-    if dtype == np.float32:
+    if dtype.char == "f":
         return network_kernels_float(current_isa())
-    if dtype == np.float64:
+    if dtype.char == "d":
         return network_kernels_double(current_isa())
     raise ValueError(f"A network computes in float32 or float64, not {dtype}.")
+
+
+cdef class Corrector:
+    """Rosenblatt's rule on `units`, with a `pocket` for the best: see `UnitRows`."""
+
+    cdef Examples examples
+    cdef UnitRows units
+    cdef Pocket pocket
+    cdef object arrays
+
+    def __cinit__(self, Examples examples not None, units not None, pocket not None):
+        n_units, stride = units.shape
+        if (
+            not examples.view.labels
+            or examples.inputs.rows is None
+            or n_units < 1
+            or stride % 8
+            or stride <= examples.inputs.source.n_columns
+        ):
+            raise ValueError("The units do not match the examples.")
+        self.examples, self.arrays = examples, (units, pocket)
+        self.units = UnitRows(<double *> address(units, np.float64, units.shape), n_units, stride)
+        self.pocket.values = <double *> address(pocket, np.float64, units.shape)
+
+    def correct(self, const int64_t[::1] order not None, double rate, double bias_rate):
+        """Go through these rows, and return the number of mistakes."""
+        self.examples.inputs.check_batches(order, np.array([0, order.shape[0]], np.int64))
+        self.pocket.n_mistakes = 0
+        cdef bint done
+        with nogil:
+            done = linear_kernels(current_isa()).correct(
+                self.units, &self.examples.view, &order[0], order.shape[0], rate, bias_rate,
+                &self.pocket,
+            )
+        check_memory(done)
+        return self.pocket.n_mistakes
+
+    def find_errors(self, int64_t start, int64_t stop, wrong not None, int n_threads):
+        """Set bit 0 of `wrong` for the rows that the units misjudge, and bit 1 for the pocket."""
+        self.examples.inputs.check_range(start, stop)
+        cdef void *flags = address(wrong, np.uint8, (self.examples.inputs.n_rows,))
+        cdef bint done
+        with nogil:
+            done = linear_kernels(current_isa()).find_errors(
+                self.units, self.pocket.values, &self.examples.view, start, stop,
+                <uint8_t *> flags, n_threads,
+            )
+        check_memory(done)
+
+
+def unit_fields(
+    Rows rows not None,
+    const double[::1] weights not None,
+    double bias,
+    int64_t start,
+    int64_t stop,
+    double[::1] out not None,
+    int n_threads,
+):
+    """Set `out` from start to stop to the rows times the weights, plus the bias."""
+    rows.check_range(start, stop)
+    if weights.shape[0] != rows.view.n_columns or out.shape[0] != rows.view.n_rows:
+        raise ValueError("The weights or the fields do not match the rows.")
+    with nogil:
+        linear_kernels(current_isa()).unit_fields(
+            &rows.view, &weights[0], bias, start, stop, &out[0], n_threads
+        )
+
+
+cdef enum:
+    FEW_ROWS = 8
+    FEW_LAYERS = 16
+
+
+cdef const void *plain_values(array, char kind, int64_t n_rows, int64_t n_columns) except? NULL:
+    """Where a contiguous array of this kind and shape starts, or NULL. A vector has -1 rows."""
+    cdef Py_buffer view
+    if type(array) is not np.ndarray or array.dtype.num not in (2, 11, 12):  # B, f, d
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef bint is_plain = (
+        view.format[0] == kind
+        and view.ndim == (1 if n_rows < 0 else 2)
+        and view.shape[0] == (n_columns if n_rows < 0 else n_rows)
+        and view.shape[view.ndim - 1] == n_columns
+        and PyBuffer_IsContiguous(&view, b"C")
+    )
+    cdef const void *values = view.buf if is_plain else NULL
+    PyBuffer_Release(&view)
+    return values
+
+
+def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_outputs):
+    """The outputs for a few plain rows, with nothing packed or copied on the way.
+
+    Returns None for all else, and for anything wrong, which the general path then explains.
+    """
+    if not (type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) <= FEW_ROWS and X.size):
+        return None
+    cdef int n_layers = len(coefs), layer
+    if not (0 < n_layers == len(intercepts) <= FEW_LAYERS and type(coefs[0]) is np.ndarray):
+        return None
+    cdef int64_t[FEW_LAYERS + 1] sizes
+    cdef int[FEW_LAYERS] activations
+    cdef PlainLayer[FEW_LAYERS] layers
+    cdef char kind = b"f" if coefs[0].itemsize == 4 else b"d"
+    sizes[0] = X.shape[1]
+    for layer in range(n_layers):
+        sizes[layer + 1] = getattr(intercepts[layer], "size", 0)
+        activations[layer] = ACTIVATIONS.index(hidden if layer < n_layers - 1 else top)
+        layers[layer].weights = plain_values(coefs[layer], kind, sizes[layer], sizes[layer + 1])
+        layers[layer].biases = plain_values(intercepts[layer], kind, -1, sizes[layer + 1])
+        if not (layers[layer].weights and layers[layer].biases and sizes[layer + 1]):
+            return None
+    cdef int row_type = X.itemsize // 4
+    cdef RowView rows = RowView(row_type, len(X), sizes[0], NULL, sizes[0], NULL, NULL)
+    rows.values = plain_values(X, (<const char *> b"Bfd")[min(row_type, 2)], rows.n_rows, sizes[0])
+    cdef RowSource inputs
+    inputs.n_rows, inputs.n_columns, inputs.rows = rows.n_rows, sizes[0], &rows
+    inputs.shift = <const double *> plain_values(shift, b"d", -1, sizes[0])
+    inputs.scale = <const double *> plain_values(scale, b"d", -1, sizes[0])
+    if not (rows.values and sizes[n_layers] == n_outputs):
+        return None
+    if scale is not None and not (inputs.shift and inputs.scale):
+        return None
+    dtype = coefs[0].dtype
+    out = np.empty((rows.n_rows, n_outputs), dtype)
+    cdef void *values = <void *> plain_values(out, kind, rows.n_rows, n_outputs)
+    cdef Shape shape = Shape(n_layers, &sizes[0], &activations[0], False, 1)
+    return out if kernels_for(dtype).propagate_few(&shape, layers, &inputs, values) else None

@@ -5,6 +5,7 @@ starting weights of its own if it has them.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,16 @@ from fastrbm._core.rows import Rows, check_rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._native.layer import Source
-from fastrbm._native.network import Examples
+from fastrbm._native.network import Examples, outputs_of_few
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
-from fastrbm.feedforward.targets import check_targets, encode_labels, target_rows
+from fastrbm.feedforward.targets import (
+    check_targets,
+    choose_classes,
+    encode_labels,
+    probabilities,
+    target_rows,
+)
 from fastrbm.feedforward.training import train
 
 Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
@@ -88,9 +95,7 @@ class NetworkModel(TrainingHistory, Model):
         dtype: DTypeLike = np.float32,
     ) -> None:
         """Fit from `start`, which includes the output layer, or else from random weights."""
-        self.__dict__.pop(
-            "coefs_", None
-        )  # they do not go with the new scaling, should this fit fail
+        self.__dict__.pop("coefs_", None)  # should this fit fail, they would not suit the scaling
         self.activation_ = activation
         network = self._network(hidden_sizes)
 
@@ -99,11 +104,12 @@ class NetworkModel(TrainingHistory, Model):
                 return network.random_parameters(generator, dtype)
             return network.join(*start, dtype)
 
-        def keep(parameters: np.ndarray, run: Run) -> None:
-            self.coefs_, self.intercepts_ = network.split(parameters)
-            self._run = run
-
+        keep = partial(self._keep, network)
         train(network, examples, first_parameters, settings, generator, keep)
+
+    def _keep(self, network: Network, parameters: np.ndarray, run: Run) -> None:
+        self.coefs_, self.intercepts_ = network.split(parameters)
+        self._run = run
 
     def _network(self, hidden_sizes: Sequence[int]) -> Network:
         return Network(
@@ -121,6 +127,12 @@ class NetworkModel(TrainingHistory, Model):
         return network, network.join(self.coefs_, self.intercepts_, "f4" if single else "f8")
 
     def _outputs(self, X: Any) -> np.ndarray:
+        if self.__sklearn_is_fitted__() and "feature_names_in_" not in self.__dict__:
+            scaling, coefs, biases = self.input_scaling_, self.coefs_, self.intercepts_
+            top = self.activation_, self.out_activation_, self.n_outputs_
+            outputs = outputs_of_few(X, scaling.shift, scaling.scale, coefs, biases, *top)
+            if outputs is not None:
+                return outputs
         network, parameters = self._fitted()
         inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
         return network.outputs(parameters, inputs)
@@ -160,19 +172,11 @@ class NetworkClassifier(ClassifierMixin, NetworkModel):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
         outputs = self._outputs(X)
-        if len(self.classes_) != max(2, outputs.shape[1]):
-            raise ValueError("classes_ does not match the outputs of the network.")
-        if outputs.shape[1] == 1:
-            return self.classes_.take(outputs[:, 0] > 0.5)
-        return self.classes_.take(outputs.argmax(1))
+        return choose_classes(self.classes_, outputs, 0.5)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
-        outputs = self._outputs(X).astype(float, copy=False)
-        if outputs.shape[1] == 1:
-            return np.hstack([1 - outputs, outputs])
-        outputs += np.finfo(float).tiny  # step units may all be off
-        return outputs / outputs.sum(axis=1, keepdims=True)
+        return probabilities(self._outputs(X))
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""

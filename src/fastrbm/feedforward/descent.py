@@ -11,8 +11,8 @@ from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
+from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
-from fastrbm.feedforward.objective import Objective
 from fastrbm.feedforward.settings import Run, Settings
 
 AUTO_BATCH = 200
@@ -30,6 +30,7 @@ class Step(NamedTuple):
     weight_decay: float
     input_dropout: float
     dropout: float
+    fit_intercept: bool
     input_penalties: np.ndarray | None
     key: int
 
@@ -42,29 +43,11 @@ class Step(NamedTuple):
         return cls._make([*method, *(getattr(settings, name) for name in cls._fields[2:-1]), key])
 
 
-class Patience:
-    """Counts the epochs since the loss last fell by `tol`, and keeps the best parameters."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.tol, self.limit = settings.tol, settings.n_iter_no_change
-        self.best_loss, self.n_stalled = np.inf, 0
-
-    def has_run_out(self, loss: float) -> bool:
-        self.n_stalled = 0 if loss < self.best_loss - self.tol else self.n_stalled + 1
-        self.best_loss = min(self.best_loss, loss)
-        return self.n_stalled > self.limit
-
-
 def descend(
-    network: Network,
-    examples: Examples,
-    parameters: np.ndarray,
-    settings: Settings,
-    run: Run,
-    n_epochs: int,
-    validation: Objective | None = None,
+    network: Network, examples: Examples, parameters: np.ndarray, monitor: Monitor, n_epochs: int
 ) -> None:
-    """Train `parameters` in place. With `validation`, they end as those that did best on it."""
+    """Train `parameters` in place, going on from where the monitor's run stands."""
+    settings, run = monitor.settings, monitor.run
     n_rows = examples.inputs.n_rows
     batch_size = {"auto": AUTO_BATCH, "full": n_rows}.get(settings.batch_size, settings.batch_size)
     batches = Batches(n_rows, batch_size, examples.weights)
@@ -80,7 +63,7 @@ def descend(
     for number, moment in enumerate(run.moments, 1):
         engine.pack(moment.astype(parameters.dtype, copy=False), number)
     limit = RUNAWAY * max(_largest(parameters), _target_size(examples))
-    patience, best, ceiling = Patience(settings), None, np.inf
+    ceiling = np.inf
     diverged = DivergenceError.at_rate(settings.rate_name, settings.learning_rate_init)
     try:
         with progress(n_epochs * losses.size, settings.title, "batch", settings.verbose) as advance:
@@ -98,13 +81,10 @@ def descend(
                 if not run.losses:  # no fit should end far above where it began
                     guess = network.sizes[-1] * _target_size(examples) ** 2
                     ceiling = 10 * max(losses[0].sum() / bounds[1], guess)
-                run.losses.append(loss)
-                if validation:
+                if monitor.validation:
                     engine.unpack(parameters)
-                    loss = validation.loss(parameters)
-                    run.validation_losses.append(loss)
-                    best = parameters.copy() if loss < patience.best_loss else best
-                if patience.has_run_out(loss) and _should_stop(settings, run, patience):
+                monitor.record(loss, parameters)
+                if monitor.has_stalled and _should_stop(monitor):
                     run.converged = True
                     break
     finally:
@@ -112,8 +92,6 @@ def descend(
         run.moments = [np.empty_like(parameters) for _ in range(1 + (settings.solver == "adam"))]
         for number, moment in enumerate(run.moments, 1):
             engine.unpack(moment, number)
-        if best is not None:
-            parameters[:] = best
     if not _largest(parameters) < limit or run.losses[-1] > ceiling:
         raise diverged
 
@@ -129,11 +107,12 @@ def _rates(settings: Settings, run: Run, batches: Batches) -> np.ndarray:
     return np.full(batches.n_batches, rate)
 
 
-def _should_stop(settings: Settings, run: Run, patience: Patience) -> bool:
+def _should_stop(monitor: Monitor) -> bool:
     """The loss has stalled. The adaptive schedule slows down instead, and a linear one runs on."""
+    settings, run = monitor.settings, monitor.run
     if settings.learning_rate == "adaptive" and settings.learning_rate_init * run.slowdown > 1e-6:
         run.slowdown /= 5
-        patience.n_stalled = 0
+        monitor.n_stalled = 0
         return False
     return settings.learning_rate != "linear" or settings.early_stopping
 

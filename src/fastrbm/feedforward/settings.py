@@ -1,6 +1,6 @@
 """How a network is trained, and where its training stands."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class Settings:
     verbose: int = 0
     title: str = "Training"  # of the progress bar
     rate_name: str = "learning_rate_init"  # what the user knows the rate as
+    fit_intercept: bool = True  # may be false only where there is no hidden layer
+    watches_change: bool = False  # a smooth loss has stalled only if it neither falls nor rises
     bayesian: bool = False  # Levenberg-Marquardt chooses alpha
     input_penalties: np.ndarray | None = None  # a factor of alpha for each input's weights
 
@@ -63,7 +65,7 @@ class Settings:
             check_real(name, getattr(self, name))
         for name in ("beta_1", "beta_2", "dropout", "input_dropout"):
             check_real(name, getattr(self, name), 0, 1, "[)")
-        for name in ("shuffle", "nesterovs_momentum", "early_stopping"):
+        for name in ("shuffle", "nesterovs_momentum", "early_stopping", "fit_intercept"):
             check_choice(name, getattr(self, name), (True, False))
         if self.batch_size not in ("auto", "full"):
             check_int("batch_size", self.batch_size)
@@ -82,3 +84,7 @@ class Run(Saveable):
     slowdown: float = 1.0  # of the adaptive schedule
     alpha: float = 0.0  # the penalty in force
     converged: bool = False
+
+    def copy(self) -> "Run":
+        """One that can go on, and fail, without touching this one's record."""
+        return replace(self, losses=list(self.losses))

@@ -1,4 +1,4 @@
-"""From the user's y to what a network is to output."""
+"""From the user's y to what a network is to output, and back."""
 
 from typing import Any
 
@@ -50,3 +50,28 @@ def encode_labels(y: np.ndarray, classes: Any = None) -> tuple[np.ndarray, np.nd
     if len(classes) < 2:
         raise ValueError(f"A classifier needs two classes or more, but y has one class: {classes}.")
     return classes, labels
+
+
+def check_partial_classes(model: Any, classes: Any) -> None:
+    """The first call of `partial_fit` must name the classes, and later ones may repeat them."""
+    if not model.__sklearn_is_fitted__():
+        if classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+    elif classes is not None and not np.array_equal(np.unique(classes), model.classes_):
+        raise ValueError(f"classes={classes!r} is not the same as before: {model.classes_!r}.")
+
+
+def choose_classes(classes: np.ndarray, outputs: np.ndarray, midpoint: float) -> np.ndarray:
+    """The class of each row's largest output. A lone output over `midpoint` means the second."""
+    if len(classes) != max(2, outputs.shape[1]):
+        raise ValueError("classes_ does not match the outputs of the model.")
+    return classes.take(outputs[:, 0] > midpoint if outputs.shape[1] == 1 else outputs.argmax(1))
+
+
+def probabilities(outputs: np.ndarray) -> np.ndarray:
+    """A float64 column for each class, from logistic or softmax outputs."""
+    outputs = outputs.astype(float, copy=False)
+    if outputs.shape[1] == 1:
+        return np.hstack([1 - outputs, outputs])
+    outputs /= outputs.sum(axis=1, keepdims=True)
+    return outputs

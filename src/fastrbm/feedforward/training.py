@@ -1,13 +1,17 @@
 """One fit: the split for early stopping, the solver, and the restarts."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from fastrbm._core.parameters import DivergenceError
 from fastrbm._core.seeds import draw_key
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.descent import descend
+from fastrbm.feedforward.full_batch import Search
+from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
 from fastrbm.feedforward.settings import Run, Settings
@@ -22,7 +26,7 @@ def train(
     settings: Settings,
     generator: np.random.Generator,
     keep: Keep,
-) -> None:
+) -> Run:
     """Train `n_init` times from `start()`, and hand the best parameters and their run to `keep`.
 
     After Ctrl-C, `keep` gets the best finished run or, if there is none, the unfinished one.
@@ -36,12 +40,13 @@ def train(
         weights = weights.copy()
         weights[held_out] = 0
         examples = Examples(examples.inputs, examples.targets, weights)
-    best_loss = np.inf
+    best_loss, best_run = np.inf, None
     for attempt in range(settings.n_init):
         parameters = start() if attempt else parameters
         run = Run(np.random.default_rng(draw_key(generator)), alpha=settings.alpha)
+        monitor = Monitor(settings, run, validation)
         try:
-            descend(network, examples, parameters, settings, run, settings.max_iter, validation)
+            _solve(network, examples, parameters, monitor)
         except KeyboardInterrupt:
             if not attempt:
                 keep(parameters, run)
@@ -50,10 +55,32 @@ def train(
         if settings.n_init > 1:
             loss = (validation or Objective(network, examples, parameters.dtype)).loss(parameters)
         if loss < best_loss:
-            best_loss = loss
+            best_loss, best_run = loss, run
             keep(parameters, run)
-    if not np.isfinite(best_loss):
+    if best_run is None:
         raise DivergenceError.at_rate(settings.rate_name, settings.learning_rate_init)
+    return best_run
+
+
+def warn_if_unfinished(settings: Settings, run: Run, stacklevel: int = 3) -> None:
+    """Say so if `max_iter` cut short a solver that had a rule for stopping."""
+    if not (run.converged or settings.learning_rate == "linear" or settings.tol == 0):
+        warnings.warn(
+            f"The loss was still falling after max_iter={settings.max_iter} iterations.",
+            ConvergenceWarning,
+            stacklevel=stacklevel,
+        )
+
+
+def _solve(network: Network, examples: Examples, parameters: np.ndarray, monitor: Monitor) -> None:
+    try:
+        if monitor.settings.solver in ("sgd", "adam"):
+            descend(network, examples, parameters, monitor, monitor.settings.max_iter)
+        else:
+            Search(network, examples, parameters, monitor).solve()
+    finally:
+        if monitor.best_parameters is not None:
+            parameters[:] = monitor.best_parameters
 
 
 def _hold_out(examples: Examples, fraction: float, generator: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,176 @@
+"""Solvers that see all rows at each step: L-BFGS, Levenberg-Marquardt and evolution."""
+
+import numpy as np
+from scipy import optimize
+from scipy.linalg import lapack
+
+from fastrbm._core.slices import progress
+from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.monitor import Monitor
+from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.objective import Objective
+
+MOST_PARAMETERS = {"lm": 4000, "evolution": 4000}
+EVOLUTION_REACH = 10.0  # the largest weight tried; on scaled inputs, it saturates a unit
+
+
+class Search:
+    """Minimises the mean loss plus ``alpha / 2 * sum(weights**2) / rows``, in `parameters`.
+
+    A point is the free parameters: all of them, or without `fit_intercept` all but the top biases.
+    """
+
+    def __init__(
+        self, network: Network, examples: Examples, parameters: np.ndarray, monitor: Monitor
+    ) -> None:
+        self.settings, self.run, self.monitor = monitor.settings, monitor.run, monitor
+        self.network, self.parameters = network, parameters
+        most = MOST_PARAMETERS.get(self.settings.solver, np.inf)
+        if len(parameters) > most:
+            raise ValueError(
+                f"This solver takes up to {most:,} weights, and the model has "
+                f"{len(parameters):,}: use solver='lbfgs', or one that takes mini-batches."
+            )
+        self.objective = Objective(network, examples, parameters.dtype)
+        self.n_free = len(parameters) - (0 if self.settings.fit_intercept else network.sizes[-1])
+        factors = np.ones(len(parameters))
+        weights, biases = network.split(factors)
+        for layer in [] if self.settings.bayesian else biases:
+            layer[:] = 0
+        if self.settings.input_penalties is not None:
+            weights[0] *= self.settings.input_penalties[:, None]
+        self.factors = factors[: self.n_free] / self.objective.total_weight
+
+    def solve(self) -> None:
+        method = {"lbfgs": self.lbfgs, "lm": self.levenberg_marquardt, "evolution": self.evolve}
+        settings = self.settings
+        self.run.solver = settings.solver
+        with (
+            single_thread_blas(),
+            progress(settings.max_iter, settings.title, "step", settings.verbose) as self.advance,
+        ):
+            method[settings.solver](self.parameters[: self.n_free].astype(float))
+
+    def whole(self, point: np.ndarray) -> np.ndarray:
+        return np.concatenate([point, self.parameters[self.n_free :]], dtype=self.parameters.dtype)
+
+    def penalty(self, points: np.ndarray) -> float:
+        return self.run.alpha / 2 * (points * points @ self.factors)
+
+    def accept(self, point: np.ndarray, loss: float) -> bool:
+        """Record an iteration. Returns whether validation says to stop."""
+        self.parameters[: self.n_free] = point
+        self.run.n_updates += 1
+        self.monitor.record(float(loss), self.parameters)
+        self.advance(1)
+        self.run.converged = bool(self.monitor.validation) and self.monitor.has_stalled
+        return self.run.converged
+
+    def callback(self, intermediate_result: optimize.OptimizeResult) -> None:
+        point = intermediate_result.x
+        if self.accept(point, intermediate_result.fun - self.penalty(point)):
+            raise StopIteration
+
+    def lbfgs(self, point: np.ndarray) -> None:
+        def value_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, gradient = self.objective.gradient(self.whole(point))
+            pull = self.run.alpha * self.factors * point
+            return loss + pull @ point / 2, gradient[: self.n_free] + pull
+
+        options = {"maxiter": self.settings.max_iter, "maxfun": self.settings.max_fun}
+        options |= {"gtol": self.settings.tol, "ftol": 1e-14}  # type: ignore[dict-item]
+        result = optimize.minimize(
+            value_and_gradient, point, (), "L-BFGS-B", True, callback=self.callback, options=options
+        )
+        self.run.converged = result.status != 1  # which means that it ran out of steps
+
+    def levenberg_marquardt(self, point: np.ndarray) -> None:
+        """Gauss-Newton steps, damped by the rule of Nielsen (1999)."""
+        n, run = self.n_free, self.run
+        is_convex = len(self.network.sizes) == 2  # and so nearly every step is taken
+        loss, gradient, matrix = self.objective.curvature(self.whole(point))
+        damping = (1e-9 if is_convex else 0.1) * max(matrix.diagonal().max(), 1e-30)
+        while len(run.losses) < self.settings.max_iter and not run.converged:
+            if self.settings.bayesian and len(run.losses) >= 5:
+                run.alpha = self.likeliest_alpha(point, loss, matrix[:n, :n])
+            ridge, value = run.alpha * self.factors, loss + self.penalty(point)
+            slope = gradient[:n] + ridge * point
+            if np.abs(slope).max() <= self.settings.tol:
+                run.converged = True
+                break
+            for growth in 2.0 ** np.arange(1, 13):
+                factor = _cholesky(matrix[:n, :n], ridge + damping)
+                if factor is not None:
+                    step = -lapack.dpotrs(factor, slope, lower=True)[0]
+                    trial = self.whole(point + step)
+                    sums = self.objective.curvature(trial) if is_convex else None
+                    loss = sums[0] if sums else self.objective.loss(trial)
+                    fall = value - loss - self.penalty(point + step)
+                    promised = step @ (damping * step - slope) / 2
+                    if fall > 0 or promised < 1e-15 * value:
+                        break
+                damping *= growth
+            if factor is None or not fall > 0:  # rounding hides any further gain
+                run.converged = True
+                break
+            point = point + step
+            damping *= max(1 / 3, 1 - (2 * min(fall / promised, 1) - 1) ** 3)
+            if not self.accept(point, loss) and len(run.losses) < self.settings.max_iter:
+                loss, gradient, matrix = sums or self.objective.curvature(trial)
+
+    def likeliest_alpha(self, point: np.ndarray, loss: float, matrix: np.ndarray) -> float:
+        """MacKay's (1992) re-estimate of alpha, which moves by a factor of 2 at most.
+
+        With `used` the number of weights that the data determine, their prior variance is
+        |w|^2 / used, that of the noise is SSE / (targets - used), and alpha is their ratio.
+        """
+        alpha, ridge = self.run.alpha, self.run.alpha * self.factors
+        factor = _cholesky(matrix, ridge)
+        if factor is None:
+            return 2 * alpha
+        inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0].ravel("K")
+        used = len(point) - ridge[0] * (inverse @ inverse)
+        noise = 1.0
+        if not self.network.cross_entropy:
+            spare = len(self.objective.rows) * self.network.sizes[-1] - used
+            noise = 2 * loss * self.objective.total_weight / max(spare, 1)
+        wanted = noise * used / max(point @ point, 1e-30)
+        return float(np.clip(wanted, max(alpha / 2, 1e-10), 2 * alpha))
+
+    def evolve(self, point: np.ndarray) -> None:
+        """Differential evolution. The whole population is scored in one call."""
+        generator, reach = self.run.generator, max(EVOLUTION_REACH, np.abs(point).max())
+        size = np.clip(10 * len(point), 60, 300)
+        spreads = np.geomspace(0.03, 1, size)[:, None] * reach
+        population = spreads * generator.uniform(-1, 1, (size, len(point)))
+        population[0] = point
+
+        def values(columns: np.ndarray) -> np.ndarray:
+            members = np.ascontiguousarray(columns.T, self.parameters.dtype)
+            return self.objective.losses(members) + self.penalty(members)
+
+        result = optimize.differential_evolution(
+            values,
+            [(-reach, reach)] * len(point),
+            maxiter=self.settings.max_iter,
+            tol=0,
+            atol=self.settings.tol,
+            mutation=(0.4, 0.9),
+            recombination=0.9,
+            rng=generator,
+            callback=self.callback,
+            polish=False,
+            init=population,
+            updating="deferred",
+            vectorized=True,
+        )
+        self.run.converged |= bool(result.success)
+
+
+def _cholesky(upper: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:
+    """The lower factor of the symmetric matrix plus `diagonal`, if that is positive definite."""
+    matrix = upper.copy()
+    matrix.ravel()[:: len(matrix) + 1] += diagonal
+    factor, failure = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+    return None if failure else factor

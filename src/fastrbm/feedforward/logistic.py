@@ -1,0 +1,144 @@
+"""Logistic regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+from sklearn.utils.class_weight import compute_class_weight
+
+from fastrbm._core.parameters import check_choice, check_real
+from fastrbm._core.rows import check_row_weights, check_rows
+from fastrbm._core.seeds import Seed
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.linear import (
+    DESCENT_PARAMETERS,
+    Iterative,
+    Layer,
+    LinearClassifier,
+    from_scaled,
+    to_scaled,
+)
+from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.settings import Run
+from fastrbm.feedforward.targets import probabilities
+
+SOLVERS = ("auto", "newton", "lbfgs", "gd", "sgd")
+NEWTON_WORK = 5000  # units x weights^2, for each row: beyond this, L-BFGS is quicker
+
+
+class LogisticRegression(LinearClassifier, Iterative):
+    __doc__ = f"""Logistic regression, and for more than two classes its softmax form.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The summed loss gains ``sum(coef_**2) / (2 * C)``, as in scikit-learn. `np.inf` gives the
+        maximum-likelihood fit.
+    fit_intercept : bool, default=True
+    class_weight : dict, "balanced" or None, default=None
+    solver : {{"auto", "newton", "lbfgs", "gd", "sgd"}}, default="auto"
+        "auto" is Newton's method for few weights, and L-BFGS for many. "gd" is batch gradient
+        descent, and "sgd" updates after each row.
+    tol : float, default=1e-5
+        The solver ends at about this gradient of the mean loss, on standardised columns.
+    {DESCENT_PARAMETERS}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+    intercept_, classes_ : ndarray
+    loss_curve_ : list of float
+        The mean cross-entropy of each iteration, without the penalty.
+    solver_ : str
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> model = LogisticRegression().fit([[1], [2], [3], [4]], ["low", "low", "high", "high"])
+    >>> print(model.predict([[0], [5]]), model.predict_proba([[2.5]]).round(3))
+    ['low' 'high'] [[0.5 0.5]]
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "auto",
+        tol: float = 1e-5,
+        learning_rate_init: float | str = "auto",
+        learning_rate: str = "auto",
+        batch_size: int = 1,
+        max_iter: int = 1000,
+        n_init: int = 1,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.tol = tol
+        self.learning_rate_init = learning_rate_init
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the labels `y`."""
+        solver = check_choice("solver", self.solver, SOLVERS)
+        alpha = 0.0 if np.inf == self.C else 1 / check_real("C", self.C, ends="()")
+        start = self._layer() if self.warm_start and self.__sklearn_is_fitted__() else None
+        if start is None:
+            self.__dict__.pop("coef_", None)
+        rows = check_rows(self, X, reset=start is None)
+        labels = self._labels(y, rows.n_rows, start is None)
+        weights = self._weigh_classes(labels, check_row_weights(sample_weight, rows.n_rows))
+        # Along a weight, the loss curves by at most a quarter of its column's mean square.
+        total_weight = rows.n_rows if weights is None else weights.sum()
+        scaling = self._standardise(rows, weights, floor=4 * alpha / total_weight)
+        top = "logistic" if self._n_units == 1 else "softmax"
+        network = Network((rows.n_columns, self._n_units), (top,), cross_entropy=True)
+        if solver == "auto":
+            solver = "newton" if self._n_units * network.n_parameters**2 < NEWTON_WORK else "lbfgs"
+
+        def keep(layer: Layer, run: Run) -> None:
+            self._set_layer(from_scaled(layer, scaling))
+            self.loss_curve_ = run.losses
+            if top == "softmax":  # only their differences matter
+                self.intercept_ -= self.intercept_.mean()
+
+        examples = Examples(scaling.source(rows), labels, weights)
+        start = start and to_scaled(start, scaling)
+        self._iterate(network, examples, solver, start, keep, alpha * scaling.scale**2)
+        return self
+
+    def _weigh_classes(self, labels: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        if self.class_weight is None:
+            return weights
+        weights = np.ones(len(labels)) if weights is None else weights
+        if self.class_weight == "balanced":
+            totals = np.bincount(labels, weights)
+            factors = totals.mean() / np.where(totals > 0, totals, np.inf)
+        else:
+            y = self.classes_[labels]
+            factors = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+        return check_row_weights(weights * factors[labels], len(labels))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, for each row."""
+        outputs = self._outputs(X, "softmax")
+        return probabilities(special.expit(outputs)) if outputs.shape[1] == 1 else outputs
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, exact even where that rounds to 0."""
+        fields = self._outputs(X)
+        if fields.shape[1] == 1:
+            return special.log_expit(fields * [-1, 1])
+        return special.log_softmax(fields, axis=1)
