@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
 
 from fastrbm._core.files import replacing
+from fastrbm._core.parameters import check_int
 from fastrbm._core.saveable import CLASSES
 
 FORMAT_VERSION = 1
@@ -65,7 +66,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         except MemoryError:
             raise
         except Exception as error:
-            raise ValueError(f"{path} is not a usable fastrbm model file: {error}.") from error
+            cause = str(error).rstrip(".")
+            if isinstance(error, zipfile.BadZipFile | EOFError):
+                cause = "it is cut short, damaged or of another format"
+            raise ValueError(f"{path} is not a usable fastrbm model file: {cause}.") from error
 
 
 def _read_arrays(file: Any) -> dict[str, np.ndarray]:
@@ -162,6 +166,7 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             random_state.set_state(decode(state))
             return random_state
         case {"seed_sequence": state}:
+            check_int("its pool size", decode(state)["pool_size"], 4, 1024)
             return np.random.SeedSequence(**decode(state))
         case {"instance": [name, attributes]}:
             if name not in CLASSES:  # a public class loads its package, and so its parts
@@ -182,6 +187,9 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
 def _bit_generator(state: dict[str, Any]) -> np.random.BitGenerator:
     if state["bit_generator"] not in BIT_GENERATORS:
         raise ValueError(f"it names an unknown generator, {state['bit_generator']}")
+    # NumPy takes these as they are, and reads its buffers at them.
+    check_int("its generator's position", state["state"].get("pos", 0), 0, 624)
+    check_int("its generator's position", state.get("buffer_pos", 0), 0, 4)
     bit_generator = getattr(np.random, state["bit_generator"])()
     bit_generator.state = state
     return bit_generator

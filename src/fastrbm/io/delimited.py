@@ -73,7 +73,9 @@ def _first_lines(open_file: Opener, encoding: str) -> list[str]:
             if size > MAX_LINE * 2 or not (line := file.readline(MAX_LINE)):
                 break
             if "\0" in line:
-                raise UnicodeError
+                raise ValueError(
+                    f"line {len(lines) + 1} has a NUL, so it is not text, or its encoding is utf-16"
+                )
             if len(line) == MAX_LINE:
                 raise ValueError(f"line {len(lines) + 1} has over {MAX_LINE:,} characters")
             lines.append(line if lines else line.removeprefix("\ufeff"))

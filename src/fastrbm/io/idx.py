@@ -42,4 +42,4 @@ def _read(file: IO[bytes], max_bytes: int) -> np.ndarray:
     if len(content) != n_bytes:
         raise ValueError(f"it does not hold the {n_bytes:,} bytes of values that its header claims")
     values = np.frombuffer(content, dtype).reshape(shape)
-    return values.astype(dtype.newbyteorder("="), copy=False)
+    return values if dtype.isnative else values.byteswap(inplace=True).view(dtype.newbyteorder())

@@ -54,7 +54,8 @@ def sheet_as_csv(path: Path, sheet: str | None, notes: list[str]) -> bytes:
         if sheet is not None and sheet not in book.sheetnames:
             raise ValueError(f"it has no sheet {sheet!r}, only {', '.join(map(repr, titles))}")
         if sheet is None and len(titles) > 1:
-            notes.append(f"Read the sheet {titles[0]!r}, the first of {len(titles)}.")
+            others = ", ".join(map(repr, titles[1:]))
+            notes.append(f"Read the sheet {titles[0]!r}. The option sheet may name {others}.")
         rows = _rows(book[sheet or titles[0]])
     width, text = max(map(len, rows), default=0), io.StringIO()
     csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) for row in rows)
