@@ -64,7 +64,7 @@ class Data:
     def usual_columns(self, without: Names, categorical: bool = False) -> list[str]:
         """The numbers, or the text if there are none. Says what is left out."""
         by_kind = defaultdict(list)
-        kinds = {name: self.named.kind(name) for name in self.named.names if name not in without}
+        kinds = self._kinds(without)
         wanted = {"number", "text"} if categorical or "number" not in kinds.values() else {"number"}
         for name, kind in kinds.items():
             by_kind["used" if kind in wanted else kind].append(name)
@@ -74,6 +74,10 @@ class Data:
         if not used:
             raise ValueError(f"{self.path} has no columns of numbers to learn from.")
         return used
+
+    def _kinds(self, without: Names) -> dict[str, str]:
+        unwanted = set(without)
+        return {name: self.named.kind(name) for name in self.named.names if name not in unwanted}
 
     def frame(self, columns: Names, text: bool, names: Names | None = None) -> pd.DataFrame:
         """These columns, as text or as numbers, under the `names` that a model knows them by."""
@@ -108,7 +112,7 @@ class Data:
         """The ids, dates and names that tell which row of a result is which."""
         if self.table is None:
             return {} if self.record_names is None else {"name": self.record_names}
-        kinds = {name: self.table.kind(name) for name in self.table.names if name not in without}
+        kinds = self._kinds(without)
         keys = [name for name, kind in kinds.items() if kind in ("id", "date", "text")]
         return {name: self.table.labels(name) for name in keys}
 

@@ -51,7 +51,10 @@ def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:
     values = values.view(np.uint8) if values.dtype == bool else values
     width = values.shape[1]
     names = names or ([stem] if width == 1 else [f"{stem} {i}" for i in range(width)])
-    return dict(zip(names, values.T, strict=True))
+    columns = np.empty((width, len(values)), values.dtype)
+    for start in range(0, len(values), 1024):  # in one go, each column would pass over all the rows
+        columns[:, start : start + 1024] = values[start : start + 1024].T
+    return dict(zip(names, columns, strict=True))
 
 
 def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
@@ -83,7 +86,7 @@ def emit(columns: Columns, keys: Columns, output: Path | None, as_json: bool) ->
     """Write the columns, after the `keys` of their rows, to a file or to standard output."""
     if output is None or output.suffix.lower() != ".npy":
         columns = {f"{k} (input)" if k in columns else k: v for k, v in keys.items()} | columns
-    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    table = pa.table({name: pa.array(values) for name, values in columns.items()})
     if output:
         write_table(output, table)
         if as_json:

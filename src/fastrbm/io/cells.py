@@ -21,11 +21,12 @@ FORMULA = r"[=+\-@\t\r]"  # a spreadsheet runs a cell that starts so, unless an 
 def _number_pattern(mark: str) -> str:
     whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{OTHER_MARK[mark]}{GROUPING}][0-9]{{3}})+)"
     digits = rf"({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)(e[+-]?[0-9]+)?"
-    return f"(?i)^[-+{MINUS}]?({digits}|inf|infinity)$"
+    return f"^[-+{MINUS}]?(?i:{digits}|inf|infinity)$"
 
 
 PATTERNS = {mark: _number_pattern(mark) for mark in OTHER_MARK}  # for both re and Arrow's RE2
 _MATCHERS = {mark: re.compile(pattern).match for mark, pattern in PATTERNS.items()}
+_IS_NUMBER = re.compile("|".join(PATTERNS.values())).match
 
 
 def marks_of(cell: str) -> str:
@@ -35,7 +36,7 @@ def marks_of(cell: str) -> str:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether half the cells that have a value are numbers, so that the others are mistakes."""
-    found = [bool(marks_of(cell)) for cell in cells if cell not in MISSING]
+    found = [bool(_IS_NUMBER(cell)) for cell in cells if cell not in MISSING]
     return 2 * sum(found) >= len(found) > 0
 
 

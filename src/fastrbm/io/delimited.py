@@ -15,8 +15,8 @@ from fastrbm.io.cells import MISSING, is_numeric
 from fastrbm.io.layout import Layout, find_layout
 
 MAX_LINE = 2**24  # characters
-SAMPLE_LINES = range(30, 1000)  # the layout is found from so many lines,
-SAMPLE_SIZE = 2**16  # or from fewer, once they have this many characters
+# The layout is found from the first lines, until they reach one of these (lines, characters).
+SAMPLES = ((1000, 0), (50, 2**16), (8, 2**20), (2, MAX_LINE))
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
 Opener = Callable[[], pa.NativeFile]
@@ -69,8 +69,8 @@ def _first_lines(open_file: Opener, encoding: str) -> list[str]:
     lines: list[str] = []
     size = 0
     with io.TextIOWrapper(open_file(), encoding, newline="") as file:
-        while len(lines) < (SAMPLE_LINES.stop if size < SAMPLE_SIZE else SAMPLE_LINES.start):
-            if size > MAX_LINE * 2 or not (line := file.readline(MAX_LINE)):
+        while not any(len(lines) >= n_lines and size >= least for n_lines, least in SAMPLES):
+            if not (line := file.readline(MAX_LINE)):
                 break
             if "\0" in line:
                 raise ValueError(
@@ -87,7 +87,7 @@ def _is_plain(cells: tuple[str, ...], decimal: str | None) -> bool:
     """Whether these are numbers that Arrow's own parser reads rightly."""
     others = rf"[^0-9eE+\-{decimal or ''}]"
     filled = [cell for cell in cells if cell not in MISSING]
-    return not re.search(others, "".join(filled)) and is_numeric(filled[:3])
+    return not re.search(others, "".join(filled)) and is_numeric(filled[:1])
 
 
 class _Parser:

@@ -44,11 +44,10 @@ class Layout:
     @property
     def decimal(self) -> str | None:
         """The decimal mark, unless the first lines leave it in doubt."""
-        cells = {cell for line in self.body for cell in line.cells if "." in cell or "," in cell}
-        marks = {cell: marks_of(cell) for cell in cells}
-        certain = set(marks.values()) & {".", ","}
+        cells = [cell for line in self.body for cell in line.cells]
+        certain = {mark for mark in ".," if any(marks_of(x) == mark for x in cells if mark in x)}
         if not certain and self.separator != ";":
-            return None if any("," in cell and marks[cell] for cell in cells) else "."
+            return None if any(marks_of(cell) for cell in cells if "," in cell) else "."
         return certain.pop() if len(certain) == 1 else None
 
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -153,11 +154,16 @@ class Table:
         types = {field.type.to_pandas_dtype() for field in chosen.schema}
         if any(column.null_count for column in chosen.columns):
             types.add(np.float32)
-        matrix, start = np.empty(chosen.shape, np.result_type(*types)), 0
-        for batch in chosen.to_batches(max(1024, 2**17 // len(names))):
+        matrix = np.empty(chosen.shape, np.result_type(*types))
+        batches = chosen.to_batches(max(1024, 2**16 // len(names)))  # transposed within the cache
+
+        def fill(batch: pa.RecordBatch, stop: int) -> None:
             block = batch.to_tensor(null_to_nan=matrix.dtype.kind == "f", row_major=False)
-            matrix[start : start + len(batch)] = block.to_numpy()
-            start += len(batch)
+            matrix[stop - len(batch) : stop] = block.to_numpy()
+
+        stops = np.cumsum([len(batch) for batch in batches])
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            list((pool.map if matrix.size > 2**20 else map)(fill, batches, stops))
         return matrix
 
     def labels(self, name: str) -> np.ndarray:

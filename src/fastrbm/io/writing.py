@@ -22,7 +22,8 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
         if suffix == ".parquet":
             from pyarrow import parquet
 
-            parquet.write_table(table, file)
+            texts = [name for name in table.column_names if _is_text(table[name])]
+            parquet.write_table(table, file, use_dictionary=texts)
         elif suffix == ".npy":
             matrix = np.column_stack([column.to_numpy() for column in table.columns])
             np.save(file, matrix.astype(str) if matrix.dtype == object else matrix)
