@@ -17,6 +17,7 @@ def test_the_demo_learns_the_digits_and_saves_its_model(tmp_path, monkeypatch):
     result = CliRunner().invoke(main, ["demo"])
     assert max(errors(result.stdout)) < 4
     assert list(fastrbm.load("fastrbm-demo.npz").classes_) == list(range(10))
+    assert (tmp_path / "fastrbm-demo.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_folder_without_mnist_is_one_line(tmp_path):

@@ -1,10 +1,14 @@
 """`fastrbm demo`."""
 
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
+
+from fastrbm.cli import options
+from fastrbm.cli.messages import shows_progress
 
 MNIST_RECIPE: dict[str, Any] = {
     "hidden_layer_sizes": (500, 500, 2000),
@@ -21,17 +25,11 @@ MNIST_RECIPE: dict[str, Any] = {
     metavar="[DIR]",
     help="Use MNIST, from DIR, from $FASTRBM_DATA/mnist, or else downloaded.",
 )
-@click.option(
-    "-o",
-    "--output",
-    default="fastrbm-demo.npz",
-    show_default=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Where to save the model.",
-)
+@options.output("Where to save the model", (".npz",), default="fastrbm-demo.npz", show_default=True)
+@options.threads
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
 def demo(mnist: str | None, output: Path, seed: int) -> None:
-    """Train a deep belief network on handwritten digits, and save it.
+    """Train a deep belief network on handwritten digits, and save it with a picture.
 
     Without --mnist it uses scikit-learn's 8 x 8 digits, and needs no network.
     """
@@ -41,9 +39,7 @@ def demo(mnist: str | None, output: Path, seed: int) -> None:
     from fastrbm import DBNClassifier, save
     from fastrbm.datasets import load_mnist
 
-    if not output.resolve().parent.is_dir():
-        raise click.ClickException(f"There is no folder {output.parent}.")
-    model = DBNClassifier(verbose=1, random_state=seed)
+    model = DBNClassifier(verbose=shows_progress(), random_state=seed)
     if mnist is None:
         X, y = load_digits(return_X_y=True)
         X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
@@ -58,8 +54,15 @@ def demo(mnist: str | None, output: Path, seed: int) -> None:
     start = time.perf_counter()
     model.fit(X_train, y_train)
     seconds = time.perf_counter() - start
-    save(model, output)
+    save(model.set_params(verbose=0), output)
     click.echo(f"Training error: {1 - model.score(X_train, y_train):.2%}")
     click.echo(f"Test error: {1 - model.score(X_test, y_test):.2%}")
     click.echo(f"Time: {seconds:.1f} s")
     click.echo(f"Saved to {output}; open it with fastrbm.load.")
+    if find_spec("matplotlib"):
+        from fastrbm.cli.fitted import Fitted
+        from fastrbm.cli.pictures import Scene
+
+        picture = output.with_suffix(".png")
+        Scene(Fitted(model), None, X_test, y_test).draw(["filters", "confusion"], picture)
+        click.echo(f"Drew its filters and its test answers in {picture}.")
