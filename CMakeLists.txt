@@ -4,6 +4,11 @@ project(fastrbm LANGUAGES C)
 option(FASTRBM_OPENMP "Use OpenMP if the compiler has it" ON)
 option(FASTRBM_WERROR "Treat warnings in csrc/ as errors" OFF)
 
+if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
+  message(FATAL_ERROR "fastrbm needs the vector extensions of GCC or Clang. Install LLVM, and set "
+                      "CC=clang-cl and CMAKE_GENERATOR=Ninja.")
+endif()
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -22,6 +27,12 @@ if(OpenMP_C_FOUND)
 endif()
 if(UNIX)
   target_link_libraries(common INTERFACE m)
+endif()
+if(MSVC) # clang-cl: __builtin_cpu_supports is in a library that the linker is not told of
+  execute_process(COMMAND ${CMAKE_C_COMPILER} /clang:--rtlib=compiler-rt
+                          /clang:-print-libgcc-file-name
+                  OUTPUT_VARIABLE builtins OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_link_libraries(common INTERFACE "${builtins}")
 endif()
 
 set(kernel_flags -Wall -Wextra -Wno-unknown-pragmas -ffp-contract=fast -fno-math-errno)
@@ -54,7 +65,11 @@ foreach(binding IN LISTS bindings)
   foreach(isa IN LISTS instruction_sets)
     add_library(${name}_${isa} OBJECT ${kernels})
     target_compile_definitions(${name}_${isa} PRIVATE ISA=${isa})
-    target_compile_options(${name}_${isa} PRIVATE ${kernel_flags} ${${isa}_flags})
+    set(flags ${kernel_flags} ${${isa}_flags})
+    if(MSVC)
+      list(TRANSFORM flags PREPEND /clang:)
+    endif()
+    target_compile_options(${name}_${isa} PRIVATE ${flags})
     target_link_libraries(${name}_${isa} PRIVATE common)
     target_link_libraries(${name} PRIVATE ${name}_${isa})
   endforeach()
