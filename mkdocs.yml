@@ -1,14 +1,11 @@
 site_name: fastrbm
 site_description: Fast Boltzmann machines, deep belief networks and their relatives
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
 validation:
   anchors: warn
   unrecognized_links: warn
 markdown_extensions:
-  - pymdownx.highlight
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 plugins:
