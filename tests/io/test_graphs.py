@@ -49,6 +49,8 @@ def test_files_are_read_however_they_were_saved(file, saved_as):
         (read_gset, "1 2 1\n2 3 1\n", "line 1: expected the header"),
         (read_gset, "4 -3\n", "line 1: expected a number of edges"),
         (read_gset, "99999999999 1\n1 2 1\n", "line 1: .* from 0 to 50,000,000"),
+        (read_gset, "50000000 1\n1 2 1\n", "line 1: 50,000,000 nodes are too many"),
+        (read_qubo, QUBO.replace("-3", "1e308"), "line 3: the weight must be finite, and under"),
         (read_gset, "4 999999999\n1 2 1\n", "line 2: the file ends after 1 of"),
         (read_gset, GSET + "\n3 4 1\n", "line 6: the header announces only 3"),
         (read_gset, GSET.replace("3 2", "0 2"), "line 3: nodes run from 1 to 4"),

@@ -11,6 +11,8 @@ from fastrbm.spins.ising import Ising
 
 MAX_NODES = 50_000_000
 MAX_ENTRIES = 1_000_000_000
+MAX_UNUSED = 1_000_000  # nodes beyond those that the entries can name
+MAX_WEIGHT = 1e290  # so that sums are finite
 MAX_LINE = 100_000  # characters
 CHUNK = 2**18  # characters parsed at a time
 ENTRY = np.dtype([("i", np.int64), ("j", np.int64), ("weight", float)])
@@ -93,6 +95,8 @@ class _Text:
 
     def triangle(self, nodes: range, n_entries: int) -> sparse.csr_array:
         """The rest as an upper triangle. Memory follows the file, not its header."""
+        if len(nodes) > MAX_UNUSED + 2 * n_entries:
+            raise self.error(f"{len(nodes):,} nodes are too many for {n_entries:,} entries")
         entries, lines = self._entries(n_entries)
         i, j, weights = entries["i"], entries["j"], entries["weight"]
         rows, columns = np.minimum(i, j), np.maximum(i, j)
@@ -104,7 +108,9 @@ class _Text:
 
         outside = (rows < nodes.start) | (columns >= nodes.stop)
         refuse(outside, f"nodes run from {nodes.start} to {nodes.stop - 1}, but found {{}} {{}}")
-        refuse(~np.isfinite(weights), "the weight must be finite")
+        refuse(
+            ~(np.abs(weights) < MAX_WEIGHT), f"the weight must be finite, and under {MAX_WEIGHT}"
+        )
         refuse(np.arange(len(i)) >= n_entries, f"the header announces only {n_entries:,} entries")
         if len(i) < n_entries:
             raise self.error(f"the file ends after {len(i):,} of {n_entries:,} entries")
