@@ -1,4 +1,5 @@
 from fastrbm import (
+    NARX,
     LinearRegression,
     LogisticRegression,
     MLPClassifier,
@@ -74,4 +75,24 @@ CASES = [
     ),
     ModelCase(LogisticRegression, {}, probabilities, error, 0.01, exempt=NO_RATE),
     ModelCase(Perceptron, {}, fields, error, 0.03),
+    ModelCase(
+        NARX,
+        {
+            "lags": 1,
+            "known_ahead": True,
+            "hidden_layer_sizes": 2,
+            "n_estimators": 2,
+            "max_iter": 20,
+        },
+        predictions,
+        error,
+        0.1,
+        {"solver": "adam", "max_iter": 10**9},
+        {"max_iter": 2},
+        exempt={
+            "test_one_row_and_one_feature_give_finite_results": "one step has no past",
+            "test_rows_sorted_by_class_do_no_harm": "the rows of a series have an order",
+            "test_narrow_data_is_not_blown_up": "the windows are built in float64",
+        },
+    ),
 ]

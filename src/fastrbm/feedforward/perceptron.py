@@ -40,7 +40,7 @@ class Perceptron(LinearClassifier):
     tol : float, default=1e-3
     n_iter_no_change : int or "auto", default="auto"
         It also ends once the share of errors has not fallen by `tol` for so many epochs. "auto"
-        is 5, and up to 500 where few rows are left wrong.
+        is 5, and far more where under 100 rows are left wrong.
     shuffle : bool, default=True
     scale : bool, default=True
         With `fit_intercept`, learn on scaled columns. `coef_` acts on the data as it is.
@@ -202,7 +202,7 @@ class Perceptron(LinearClassifier):
         """The last few errors on separable rows take longest to go, and few rows cost little."""
         if self.n_iter_no_change != "auto":
             return int(self.n_iter_no_change)
-        return max(5, min(500 / max(error * n_rows, 1), 1e6 / n_rows))
+        return max(5, min(5000 / max(error * n_rows, 1) ** 1.5, 1e6 / n_rows))
 
     def _unscaled(self, units: np.ndarray) -> Layer:
         return from_scaled((units[:, : self.n_features_in_].T, units[:, -1]), self.input_scaling_)

@@ -1,0 +1,111 @@
+"""How a model of a series reads its rows, and joins them to the end of its training data."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from fastrbm._core.rows import as_rows, check_rows
+from fastrbm._core.saveable import Model
+from fastrbm.feedforward.dates import Calendar, split_dates
+from fastrbm.feedforward.series import TRANSFORMS, Grid
+from fastrbm.feedforward.targets import check_targets
+
+
+class SeriesModel(Model):
+    """`NARX` describes the parameters."""
+
+    ROW_METHODS: ClassVar[tuple[str, ...]] = ()
+
+    max_gap: int
+    target_transform: str | None
+    horizon_: int
+    _reach: int  # the most steps in a window
+
+    def _training_grid(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The table of the grid, and its series without the gaps that were filled."""
+        if y is None:
+            check_targets(self, y, 0)
+        values, steps, _ = self._read(X, y, reset)
+        if reset:
+            self.target_transform_ = self._choose_transform(values[:, 0])
+        (table, places), known = self._grid(values, steps), ~np.isnan(values[:, 0])
+        seen = np.full(len(table), np.nan)
+        seen[places[known]] = table[places[known], 0]
+        latest = steps[known].max(initial=steps.min())
+        tail = steps > latest - self._reach - self.horizon_ - self.max_gap
+        self._tail = values[tail], steps[tail]
+        return table, seen
+
+    def _choose_transform(self, y: np.ndarray) -> str | None:
+        if self.target_transform != "auto":
+            return self.target_transform
+        y = y[~np.isnan(y)]
+        if not len(y) or y.min() < 0 or not np.ptp(y):
+            return None
+        anomalies = (y - y.mean()) / np.ptp(y)
+        return "sqrt" if np.mean(anomalies**3) > anomalies.std() ** 3 else None
+
+    def _read(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The columns [y, X], the step of each row, and whether those come from dates."""
+        X, dates = split_dates(X, y)
+        if X is not None:
+            X = check_rows(self, X, reset=reset, allow_nan=True, accept_sparse=False).data
+        elif reset:
+            self.n_features_in_ = 0
+            self.__dict__.pop("feature_names_in_", None)
+        elif self.n_features_in_:
+            raise ValueError(
+                f"X is missing, but NARX was fitted on {self.n_features_in_} features."
+            )
+        if y is not None:
+            y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else y
+            y = as_rows(column_or_1d(y, warn=True)[:, None], "y", allow_nan=True).data
+        elif X is None and dates is None:
+            raise ValueError("X and y are both missing.")
+        X = np.empty((len(dates if y is None else y), 0)) if X is None else X
+        y = np.full((len(X), 1), np.nan) if y is None else check_targets(self, y, len(X))
+        if reset:
+            self._calendar = None if dates is None else Calendar.of(dates)
+        calendar = None if dates is None else self._calendar or Calendar.of(dates)
+        steps = calendar.steps(dates) if calendar else np.arange(len(X))
+        return np.hstack([y, X], dtype=float), steps, bool(calendar and self._calendar)
+
+    def _grid(self, values: np.ndarray, steps: np.ndarray) -> Grid:
+        if self.target_transform_ == "log" and (values[:, 0] <= 0).any():
+            raise ValueError("y has a value that is not positive: use target_transform='sqrt'.")
+        grid = Grid.of(values, steps, self._reach + self.horizon_ + 1, self.max_gap)
+        grid.table[:, 0] = TRANSFORMS[self.target_transform_][0](grid.table[:, 0])
+        return grid
+
+    def _history(self, X: Any, y: Any) -> tuple[Grid, tuple[int, int | None] | None]:
+        """The rows on a grid, after the end of the training data if they follow it.
+
+        Also returns the place of the last known value of y, and its step if that has a date.
+        """
+        check_is_fitted(self)
+        if X is None and y is None:
+            (values, steps), is_dated, n_before = self._tail, True, 0
+        else:
+            (tail, tail_steps), n_before = self._tail, 0
+            values, steps, is_dated = self._read(X, y, reset=False)
+            if y is None and not is_dated:
+                steps, is_dated = steps - steps.min() + tail_steps.max() + 1, True
+            if is_dated and steps.min() == tail_steps.max() + 1:
+                values, steps, n_before = (
+                    np.vstack([tail, values]),
+                    np.r_[tail_steps, steps],
+                    len(tail),
+                )
+        grid, known = self._grid(values, steps), np.flatnonzero(~np.isnan(values[:, 0]))
+        last = None
+        if len(known):
+            row = known[steps[known].argmax()]
+            last = grid.places[row], steps[row] if is_dated else None
+        return grid._replace(places=grid.places[n_before:]), last
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
