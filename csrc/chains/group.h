@@ -19,6 +19,7 @@ typedef struct {
     /* Of the current step. */
     double *proposals, *proposed_values, *log_ratios;
     bool *outside;
+    int64_t *accepted;                   /* a list of replicas */
     float *thresholds, *swap_thresholds; /* the logarithms of uniform draws */
     float *moves;                        /* dims x LANES */
 } Group;
@@ -41,6 +42,7 @@ static inline Group new_group(Arena *arena, int64_t first, int64_t n, int64_t n_
         .proposed_values = ALLOCATE(arena, double, n),
         .log_ratios = ALLOCATE(arena, double, n),
         .outside = ALLOCATE(arena, bool, n),
+        .accepted = ALLOCATE(arena, int64_t, n),
         .thresholds = ALLOCATE(arena, float, ROUND_UP(n, LANES)),
         .swap_thresholds = ALLOCATE(arena, float, ROUND_UP(n, LANES)),
         .moves = ALLOCATE(arena, float, ROUND_UP(n_dims, 2) * LANES),

@@ -1,3 +1,4 @@
+#include "chains/independent.h"
 #include "chains/normal.h"
 #include "chains/walk.h"
 
@@ -10,4 +11,5 @@ static void evaluate(const Density *density, const double *points, int64_t n, in
         values[i] = density->at_point((int)n_dims, points + i * n_dims, density->data);
 }
 
-DEFINE_KERNELS(ChainKernels, chain_kernels) = {evaluate, walk_all, sweep_normal};
+DEFINE_KERNELS(ChainKernels, chain_kernels) = {evaluate, walk_all, sweep_normal, fill_uniform,
+                                               measure_spread};

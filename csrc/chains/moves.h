@@ -118,8 +118,13 @@ INLINE void keep_inside(const Run *run, Group *group, Range moved, int64_t n_dim
         for (; j + DOUBLE_LANES <= moved.stop; j += DOUBLE_LANES)
             outside |= vless(vload(proposal + j), vload(low + j)) |
                        vless(vload(high + j), vload(proposal + j));
-        for (; j < moved.stop; j++)
-            outside |= (proposal[j] < low[j]) | (high[j] < proposal[j]);
+        int64_t rest = moved.stop - j;
+        if (rest > 2) {
+            vdouble x = vload_part(proposal + j, rest);
+            outside |= vless(x, vload_part(low + j, rest)) | vless(vload_part(high + j, rest), x);
+        } else
+            for (; j < moved.stop; j++)
+                outside |= (proposal[j] < low[j]) | (high[j] < proposal[j]);
         group->outside[i] = outside;
         if (outside)
             copy_point(proposal, group->points + i * n_dims, n_dims);

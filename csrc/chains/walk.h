@@ -35,25 +35,30 @@ INLINE int64_t to_log_densities(double sign, Group *group)
     return -1;
 }
 
-/* Accept where u < (p(proposal) / p(point))^beta q(point | proposal) / q(proposal | point). */
+/* Accept where u < (p(proposal) / p(point))^beta q(point | proposal) / q(proposal | point).
+ * No branch could predict that, so the accepted are first listed and then moved. */
 INLINE void accept(const Walk *walk, Group *group, double coldness, Range moved, int64_t n_dims)
 {
-    bool adapting = walk->grow != 1;
+    double factors[] = {walk->shrink, walk->grow};
+    int64_t n_accepted = 0, *restrict list = group->accepted;
     for (int64_t i = 0; i < group->n; i++) {
-        double value = group->proposed_values[i], *proposal = group->proposals + i * n_dims;
-        double gain = coldness * group->betas[i] * (value - group->values[i]);
+        double gain = coldness * group->betas[i] * (group->proposed_values[i] - group->values[i]);
         bool accepted = group->thresholds[group->lane + i] < gain + group->log_ratios[i];
-        if (accepted) {
-            copy_point(group->points + i * n_dims, proposal, n_dims);
-            group->values[i] = value;
-            group->n_accepted[i]++;
-            if (walk->best_values && value > walk->best_values[group->first + i]) {
-                walk->best_values[group->first + i] = value;
-                copy_point(walk->best_points + (group->first + i) * n_dims, proposal, n_dims);
-            }
+        list[n_accepted] = i;
+        n_accepted += accepted;
+        for (int64_t j = moved.start; factors[1] != 1 && j < moved.stop; j++)
+            group->widths[i * n_dims + j] *= factors[accepted];
+    }
+    for (int64_t k = 0; k < n_accepted; k++) {
+        int64_t i = list[k];
+        double value = group->proposed_values[i], *proposal = group->proposals + i * n_dims;
+        copy_point(group->points + i * n_dims, proposal, n_dims);
+        group->values[i] = value;
+        group->n_accepted[i]++;
+        if (walk->best_values && value > walk->best_values[group->first + i]) {
+            walk->best_values[group->first + i] = value;
+            copy_point(walk->best_points + (group->first + i) * n_dims, proposal, n_dims);
         }
-        for (int64_t j = moved.start; adapting && j < moved.stop; j++)
-            group->widths[i * n_dims + j] *= accepted ? walk->grow : walk->shrink;
     }
 }
 
@@ -159,7 +164,7 @@ static void walk_all(const Run *run, const Walk *walk, Outcome *outcome, int n_t
     /* Groups of at most one vector, as many for each thread. */
     int64_t n_groups = CEIL_DIV(run->n_chains, MAX(1, LANES / walk->n_rungs));
     n_groups = MIN(run->n_chains, ROUND_UP(n_groups, n_threads));
-#pragma omp parallel for schedule(dynamic) num_threads(n_threads)
+#pragma omp parallel for schedule(dynamic) num_threads(MIN(n_threads, n_groups))
     for (int64_t g = 0; g < n_groups; g++)
         walk_chains(run, walk, near_equal_part(run->n_chains, g, n_groups), outcome);
 }

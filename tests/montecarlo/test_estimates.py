@@ -2,11 +2,16 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+from hypothesis.strategies import floats, integers
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from fastrbm.montecarlo import AccuracyWarning, chi_square, estimate, integrate
-from tests.montecarlo.targets import agrees, compiled_normal, coverage, normal
+from fastrbm.montecarlo._averages import Average
+from fastrbm.montecarlo._sources import uniform
+from tests.montecarlo.targets import agrees, compiled_normal, coverage, fits, normal
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -26,12 +31,31 @@ def waits(n, rng):
         {"method": "hit_or_miss"},
         {"distribution": stats.multivariate_normal(0.8, 0.25)},
         {"stderr": 0.003},
-        pytest.param({"method": "qmc"}, marks=pytest.mark.slow),
     ],
 )
 def test_intervals_of_integrals_cover_the_truth(options):
     share = coverage(lambda seed: integrate(square, (0, 1), 1000, rng=seed, **options), 1 / 3)
     assert 0.90 <= share <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("f", "n_dims", "truth"),
+    [
+        (square, 1, 1 / 3),
+        (lambda x: (x * x).sum(axis=1) < 1, 2, np.pi / 4),
+        (lambda x: np.exp(x.sum(axis=1)), 7, (np.e - 1) ** 7),
+    ],
+)
+def test_intervals_of_quasi_monte_carlo_cover_the_truth(f, n_dims, truth):
+    box = [(0, 1)] * n_dims
+    share = coverage(lambda seed: integrate(f, box, 1000, method="qmc", rng=seed), truth)
+    assert 0.90 <= share <= 0.99
+
+
+@pytest.mark.parametrize(("f", "truth"), [(lambda x: x < 0.50001, 0.50001), (np.exp, np.e - 1)])
+def test_copies_that_agree_leave_an_error_bar(f, truth):
+    for seed, n_points in enumerate([2**10, 2**18] * 5):
+        assert agrees(integrate(f, (0, 1), n_points, method="qmc", rng=seed), truth)
 
 
 @pytest.mark.parametrize(
@@ -46,8 +70,8 @@ def test_intervals_of_estimates_cover_the_truth(options, truth):
 @pytest.mark.parametrize("method", ["mean", "qmc"])
 def test_integrands_of_any_size_at_once(method):
     sizes = np.array([1, 1e60, 1e-200, 1e200])
-    result = integrate(lambda x: x**2 * sizes, (0, 3), method=method, rng=0)
-    assert agrees(result, 9 * sizes)
+    result = integrate(lambda x: x**0.5 * sizes, (0, 9), method=method, rng=0)
+    assert agrees(result, 18 * sizes)
     assert_allclose(result.stderr / sizes, result.stderr[0], rtol=1e-4)
     constant = integrate(lambda x: np.tile([0, 1, 1e60], (len(x), 1)), (0, 2), method=method)
     assert_array_equal(constant.value, [0, 2, 2e60])
@@ -164,3 +188,23 @@ def test_chi_square_p_values_are_uniform():
     assert stats.kstest(p_values, "uniform").pvalue > 1e-5
     with pytest.raises(ValueError, match="too few bins"):
         chi_square(samples[0, :5], poisson)
+
+
+@given(
+    arrays(float, integers(2, 70), elements=floats(-1e6, 1e6, allow_subnormal=False)),
+    integers(1, 40),
+)
+def test_a_running_average_equals_numpys(values, block):
+    average = Average()
+    for start in range(0, len(values), block):
+        average.add(values[start : start + block])
+    assert average.mean == pytest.approx(values.mean(), abs=1e-9)
+    assert average.stderr == pytest.approx(values.std(ddof=1) / len(values) ** 0.5, abs=1e-9)
+
+
+def test_uniform_numbers_are_independent(isa):
+    numbers = uniform(100_003, np.random.default_rng(0))
+    assert fits(numbers, stats.uniform)
+    assert not fits(numbers, stats.uniform(0, 1.02))
+    for lag in 1, 2, 4, 8:
+        assert fits((numbers[lag:] + numbers[:-lag]) % 1, stats.uniform)

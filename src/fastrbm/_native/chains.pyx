@@ -1,4 +1,4 @@
-"""Metropolis and Gibbs steps on the state that `fastrbm.montecarlo` keeps."""
+"""Metropolis and Gibbs steps on the state that `fastrbm.montecarlo` keeps, and sums over draws."""
 
 import numpy as np
 
@@ -59,12 +59,17 @@ cdef extern from "chains/api.h" nogil:
         const double *deviations
         double *points
 
+    ctypedef struct Spread:
+        double mean, norm, largest
+
     ctypedef struct ChainKernels:
         void (*evaluate)(
             const Density *, const double *, int64_t, int64_t, double *, int
         ) noexcept nogil
         void (*walk)(const Run *, const Walk *, Outcome *, int) noexcept nogil
         flag (*sweep_normal)(const Run *, const Conditionals *, int) noexcept nogil
+        void (*fill_uniform)(uint64_t, double *, int64_t) noexcept nogil
+        Spread (*measure_spread)(const double *, int64_t) noexcept nogil
 
     enum: MOVE_GIVEN, WALK_INVALID_VALUE, WALK_RAISED, WALK_NO_MEMORY
     const ChainKernels *chain_kernels(int)
@@ -279,3 +284,44 @@ def sweep_normal(sampler, int64_t n_steps, record, int n_threads):
     if not done:
         raise MemoryError
     sampler.step = run.stop
+
+
+def uniform(uint64_t key, shape):
+    """Uniform numbers that are never 0 and never 1."""
+    numbers = empty(shape)
+    if numbers.size:
+        chain_kernels(current_isa()).fill_uniform(key, <double *> address(numbers), numbers.size)
+    return numbers
+
+
+def measure_spread(const double[:, ::1] rows not None):
+    """Each row's mean, the root of its sum of squared deviations, and the largest of those."""
+    if not rows.shape[1]:
+        raise ValueError("No values have no spread.")
+    cdef Py_ssize_t row, n_rows = rows.shape[0]
+    spreads = empty((n_rows, 3))
+    cdef Spread *out = <Spread *> address(spreads)
+    for row in range(n_rows):
+        out[row] = chain_kernels(current_isa()).measure_spread(&rows[row, 0], rows.shape[1])
+    return spreads.T
+
+
+def look_up_ranks(
+    const double[:, ::1] rows not None,
+    const Py_ssize_t[:, ::1] order not None,
+    const double[::1] table not None,
+):
+    """`table[first + last]` for each value, whose equals have those places in its row's `order`."""
+    cdef Py_ssize_t row, first, last, place, n_rows = rows.shape[0], n = rows.shape[1]
+    if (order.shape[0], order.shape[1], table.shape[0]) != (n_rows, n, 2 * n - 1):
+        raise ValueError("The order or the table does not fit the rows.")
+    result = empty((n_rows, n))
+    cdef double[:, ::1] out = result
+    for row in range(n_rows):
+        first = 0
+        for last in range(n):
+            if last + 1 == n or rows[row, order[row, last + 1]] != rows[row, order[row, last]]:
+                for place in range(first, last + 1):
+                    out[row, order[row, place]] = table[first + last]
+                first = last + 1
+    return result

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.estimate import Estimate
+from fastrbm._native.chains import measure_spread
 
 
 class AccuracyWarning(UserWarning):
@@ -20,24 +21,16 @@ class Average:
         self.n = 0
         self.mean: Any = 0.0
         self._norm: Any = 0.0  # the root of the sum of squared deviations
-        self._largest: Any = 0.0  # the largest of those deviations
+        self.largest: Any = 0.0  # the largest of those deviations
 
-    def add(self, values: np.ndarray) -> Any:
-        """Fold in (n,) or (n, k) values (Chan, Golub and LeVeque 1979); return their own mean."""
-        # Measured from the first, equal values have exactly their own mean and no spread.
-        deviations = np.subtract(values.T, values.T[..., :1], order="C")
-        shift = deviations.mean(axis=-1, keepdims=True)
-        deviations -= shift
-        largest = np.maximum(deviations.max(axis=-1), -deviations.min(axis=-1))
-        deviations *= 1 / np.maximum(largest, np.finfo(float).tiny)[..., None]
-        norm = largest * np.sqrt(np.einsum("...i,...i", deviations, deviations))
-
-        mean = values[0] + shift[..., 0]
+    def add(self, values: np.ndarray) -> None:
+        """Fold in (n,) or (n, k) values (Chan, Golub and LeVeque 1979)."""
+        columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
+        mean, norm, largest = measure_spread(columns).reshape(3, *values.shape[1:])
         step, share = mean - self.mean, len(values) / (self.n + len(values))
         self._norm = np.hypot(np.hypot(self._norm, norm), step * math.sqrt(self.n * share))
-        self._largest = np.maximum(self._largest, largest)
+        self.largest = np.maximum(self.largest, largest)
         self.mean, self.n = self.mean + step * share, self.n + len(values)
-        return mean
 
     @property
     def stderr(self) -> Any:
@@ -48,7 +41,7 @@ class Average:
 
     def warn_if_lopsided(self) -> None:
         """The spread of a heavy tail, or of a rare event, rests on the few values that met it."""
-        if np.any(self._largest > math.sqrt(max(0.25, 30 / self.n)) * self._norm):
+        if np.any(self.largest > math.sqrt(max(0.25, 30 / self.n)) * self._norm):
             message = (
                 f"One of {self.n:,} values makes over a quarter of their variance, so the error "
                 "bar is unreliable: the tail is heavy, or what matters is too rarely drawn."

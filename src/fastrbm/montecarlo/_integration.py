@@ -11,11 +11,12 @@ from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import Source
+from fastrbm.montecarlo._sources import Source, uniform
 from fastrbm.montecarlo._target import Target, describe, is_compiled
 
 METHODS = ("mean", "hit_or_miss", "importance", "qmc")
-N_SCRAMBLES = 32  # enough for their spread to give a normal interval
+N_COPIES = 32  # of a Sobol' sequence: enough for their spread to give a normal interval
+BITS = 52
 
 
 def integrate(
@@ -42,8 +43,8 @@ def integrate(
     n_points : int
     method : {"mean", "hit_or_miss", "importance", "qmc"}, optional
         The mean of `f` at uniform points, which is the default; the share of points under its
-        graph; the mean of `f` over the density of `distribution`; or the mean over 32 scrambled
-        Sobol' sequences, each a power of two long, which is far more accurate for a smooth `f`.
+        graph; the mean of `f` over the density of `distribution`; or the mean over 32 random
+        copies of a Sobol' sequence, a power of two long, which is far more accurate for smooth `f`.
     height : float, optional
         For "hit_or_miss", which it implies: a bound on abs(f), by default 1.
     distribution : SciPy distribution, optional
@@ -128,30 +129,46 @@ class RandomRule:
 
 
 class SobolRule(RandomRule):
-    """Points within a sequence are not independent, but the means of the sequences are."""
+    """Copies of one scrambled sequence, each with random bits flipped in all its points.
+
+    Each point is then uniform, and the means of the copies are independent. They are also closer
+    to normal than those of separate scrambles, a few of which are far worse than the rest.
+    """
 
     def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
         super().__init__(f, source, generator)
-        self.sequences = [
-            qmc.Sobol(source.n_dims, bits=52, rng=draw_key(generator)) for _ in range(N_SCRAMBLES)
-        ]
-        self.means: Any = 0.0
+        self.sequence = qmc.Sobol(source.n_dims, bits=BITS, rng=draw_key(generator))
+        self.flips = generator.integers(2**BITS, size=(source.n_dims, N_COPIES, 1), dtype=np.uint64)
+        self.origin: Any = 0.0  # measured from its first value, a constant has no error
+        self.sums: Any = 0.0
 
     def extend(self, n_points: int) -> None:
-        """Double each sequence, or start it: only a power of two of its points is balanced."""
-        length = self.values.n // N_SCRAMBLES
-        goal = 2 * length or 1 << ((n_points - 1) // N_SCRAMBLES).bit_length()
-        n = min(goal - length, 1 << (self.source.block.bit_length() - 1))
-        for n_blocks in range(length // n + 1, goal // n + 1):
-            blocks = (self.source.place(sequence.random(n)) for sequence in self.sequences)
-            means = [self.values.add(self.f(points)) for points in blocks]
-            self.means = self.means + (np.array(means) - self.means) / n_blocks
+        """Double the sequence, or start it: only a power of two of its points is balanced."""
+        length = self.values.n // N_COPIES
+        goal = 2 * length or 1 << ((n_points - 1) // N_COPIES).bit_length()
+        n = min(goal - length, 1 << (self.source.block // N_COPIES).bit_length())
+        for _ in range((goal - length) // n):
+            # In [1, 2), the low bits of a double are the binary digits of its fraction.
+            digits = np.add(self.sequence.random(n).T, 1, order="C").view(np.uint64)
+            points = (digits[:, None] ^ self.flips).view(float).reshape(len(digits), -1)
+            points -= 1 - 2.0**-53
+            values = self.f(self.source.place(points.T))
+            if not self.values.n:
+                self.origin = values[0].copy()
+            self.sums += (values - self.origin).reshape(N_COPIES, n, *values.shape[1:]).sum(axis=1)
+            self.values.add(values)
 
     def estimate(self) -> Estimate:
-        average = Average()
-        if np.ndim(self.means):
-            average.add(self.volume * self.means)
-        return average.estimate()
+        copies, n, largest = Average(), self.values.n, self.values.largest
+        if not n:
+            return copies.estimate()
+        copies.add(self.sums * (N_COPIES / n))
+        mean = self.origin + copies.mean
+        # The copies of a smooth f can agree to the last digit, and those of a step function can
+        # agree by chance. The error is then that of rounding, or of one point.
+        rounding = 2.0**-51 * (np.abs(mean) + largest) * (largest > 0)
+        stderr = np.hypot(copies.stderr, rounding) + (copies.stderr == 0) * largest / n
+        return Estimate(self.volume * mean, self.volume * stderr)
 
 
 def _checked(f: Any, n_dims: int) -> Integrand:
@@ -183,7 +200,7 @@ def _hits(f: Integrand, height: float, generator: np.random.Generator) -> Integr
         if sizes.max() > height:
             point = describe(points[np.argwhere(sizes == sizes.max())[0, 0]])
             raise ValueError(f"abs(f) is {sizes.max():g} at {point}, above height={height:g}.")
-        levels = height * generator.random(len(values))
+        levels = height * uniform(len(values), generator)
         return np.copysign(height, values) * (levels < sizes.T).T
 
     return integrand

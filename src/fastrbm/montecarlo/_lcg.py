@@ -40,7 +40,10 @@ class LCG:
         n, modulus = check_int("n", n, 0, 2**40), self.modulus
         wraps = 2**64 % modulus == 0  # then overflow does no harm
         states = np.empty(n, np.uint64 if wraps or modulus <= 2**32 else object)
-        states[:1], done = self._after(1), 1
+        state, done = self.state, min(n, 128)
+        states[:done] = [
+            state := (self.multiplier * state + self.increment) % modulus for _ in range(done)
+        ]
         while done < n:  # each state is one jump from an earlier one
             size = min(done, 2**16)
             multiplier, increment = self._jump(size)

@@ -15,7 +15,7 @@ from fastrbm.montecarlo._chains import Chains, checked, collect, warming_up
 from fastrbm.montecarlo._checks import check_starts, check_width
 from fastrbm.montecarlo._proposals import HastingsProposal, IndependenceProposal
 from fastrbm.montecarlo._sampler import Record
-from fastrbm.montecarlo._sources import is_distribution
+from fastrbm.montecarlo._sources import Distribution, is_distribution
 from fastrbm.montecarlo._target import Target, describe
 from fastrbm.montecarlo._walkers import Walkers
 
@@ -144,7 +144,9 @@ def set_proposal(
         walkers.move = "normal"
         walkers.by_rung(walkers.widths)[:] = deviations / np.sqrt(walkers.betas)[:, None]
     elif is_distribution(proposal):
-        walkers.move = IndependenceProposal(proposal, as_generator(draw_key(generator)))
+        walkers.move = IndependenceProposal(
+            Distribution(proposal), as_generator(draw_key(generator))
+        )
     elif callable(proposal):
         walkers.move = HastingsProposal(proposal, as_generator(draw_key(generator)))
     elif proposal is not None:

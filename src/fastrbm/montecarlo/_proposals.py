@@ -8,7 +8,7 @@ import numpy as np
 
 from fastrbm._core.parameters import check_shaped
 from fastrbm._native.chains import one_per_point
-from fastrbm.montecarlo._sources import BLOCK, draw_points, log_density
+from fastrbm.montecarlo._sources import BLOCK
 
 
 @dataclass
@@ -52,7 +52,7 @@ class SymmetricMove(OwnCode):
 
 
 class IndependenceProposal(OwnCode):
-    """Proposals from the SciPy distribution `code`, wherever the chains are."""
+    """Proposals from the `Distribution` in `code`, wherever the chains are."""
 
     # The proposals to come, (step, chain, dim), and the last step's points and proposals, each
     # with their log q. Nearly every point is one of the last two, and needs no call of `logpdf`.
@@ -62,8 +62,8 @@ class IndependenceProposal(OwnCode):
     def __call__(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not len(self.ahead[0]):
             n_steps = max(1, BLOCK // points.size)
-            block = draw_points(self.code, n_steps * len(points), points.shape[1], self.generator)
-            log_q = log_density(self.code, block)
+            block = self.code.draw(n_steps * len(points), points.shape[1], self.generator)
+            log_q = self.code.log_density(block)
             self.ahead = block.reshape(n_steps, *points.shape), log_q.reshape(n_steps, -1)
         proposals, log_proposals = self.ahead[0][0], self.ahead[1][0]
         self.ahead = self.ahead[0][1:], self.ahead[1][1:]
@@ -72,6 +72,6 @@ class IndependenceProposal(OwnCode):
         for earlier, log_earlier in self.known:
             np.copyto(log_points, log_earlier, where=(points == earlier).all(axis=1))
         if (new := np.isnan(log_points)).any():
-            log_points[new] = log_density(self.code, points[new])
+            log_points[new] = self.code.log_density(points[new])
         self.known = (points, log_points), (proposals, log_proposals)
         return proposals, log_points - log_proposals

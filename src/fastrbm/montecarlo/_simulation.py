@@ -10,6 +10,7 @@ from scipy import stats
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Seed, as_generator
+from fastrbm._core.threads import map_blocks
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keeping
 from fastrbm.montecarlo._sources import BLOCK, quantile_function
@@ -154,10 +155,10 @@ def chi_square(
         draws = check_shaped("draws", draws, (None,))
         n_bins = int(2 * len(draws) ** 0.4) if n_bins is None else check_int("n_bins", n_bins, 2)
         edges = np.unique(quantile_function(distribution)(np.arange(1, n_bins) / n_bins))
-        counts = np.bincount(np.searchsorted(edges, draws), minlength=len(edges) + 1)
         shares = np.diff(distribution.cdf(edges), prepend=0, append=1)
         low, high = distribution.support()
-        possible = low <= draws.min() and draws.max() <= high
+        counts = _counts(draws, np.concatenate([[np.nextafter(low, -np.inf)], edges, [high]]))
+        possible = counts.sum() == len(draws)
         if not hasattr(distribution, "pdf"):
             possible = np.isfinite(distribution.logpmf(np.unique(draws))).all()
 
@@ -169,6 +170,15 @@ def chi_square(
     if not possible:
         observed = np.full(len(starts), np.inf)
     return stats.chisquare(observed, n_draws * expected, ddof=n_fitted, sum_check=False)
+
+
+def _counts(draws: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many draws lie above each edge and at or below the next. Sorting beats searching."""
+
+    def up_to_edges(start: int) -> np.ndarray:
+        return np.searchsorted(np.sort(draws[start : start + BLOCK]), edges, side="right")
+
+    return np.diff(sum(map_blocks(up_to_edges, range(0, len(draws), BLOCK), 10 * len(draws))))
 
 
 def _merged(expected: np.ndarray) -> list[int]:

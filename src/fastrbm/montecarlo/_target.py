@@ -73,7 +73,10 @@ class Target:
         if self.capsule is None and len(points) == points.shape[1] > 1:
             # On a square array, a function of one point would return the right number of values.
             return self(np.concatenate([points, points[:1]]))[:-1]
-        points, values = np.array(points, float, order="C"), np.empty(len(points))
+        points, values = (
+            np.array(points, float, order="C" if self.capsule else "K"),
+            np.empty(len(points)),
+        )
         runs = [(0, len(points))] if self.capsule is None else slices(len(points), self.work)
         for start, stop in runs:
             began, n_points = time.perf_counter_ns(), stop - start

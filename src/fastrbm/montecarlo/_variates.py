@@ -8,7 +8,7 @@ import numpy as np
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import BLOCK, Source, quantile_function
+from fastrbm.montecarlo._sources import BLOCK, Source, quantile_function, uniform
 from fastrbm.montecarlo._target import Target, describe
 
 MAX_FUTILE = 10**7  # proposals, none of them accepted
@@ -32,18 +32,18 @@ def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> 
     >>> print(waits.mean().round(1))
     2.0
     """
-    quantiles = quantile_function(distribution)
+    n, quantiles = check_int("n", n, 0, 2**40), quantile_function(distribution)
     if not callable(quantiles):
-        quantiles = _tabulated(distribution)
-    draws, generator = np.empty(check_int("n", n, 0, 2**40)), as_generator(rng)
+        quantiles = _tabulated(distribution, n)
+    draws, generator = np.empty(n), as_generator(rng)
     for start in range(0, n, BLOCK):
         block = draws[start : start + BLOCK]
-        uniform = np.maximum(generator.random(len(block)), 2.0**-54)  # never 0, never 1
-        block[:] = check_shaped("The quantiles", quantiles(uniform), block.shape)
+        levels = uniform(len(block), generator)
+        block[:] = check_shaped("The quantiles", quantiles(levels), block.shape)
     return draws
 
 
-def _tabulated(table: Any) -> Callable[[np.ndarray], np.ndarray]:
+def _tabulated(table: Any, n: int) -> Callable[[np.ndarray], np.ndarray]:
     if not hasattr(table, "__len__") or len(table) != 2:
         raise TypeError("Give a quantile function, a univariate distribution or (x, density).")
     x = check_shaped("x", table[0], (None,))
@@ -59,11 +59,17 @@ def _tabulated(table: Any) -> Callable[[np.ndarray], np.ndarray]:
     ends /= ends[-1]
     starts = np.concatenate([[0], ends[:-1]])
     lefts = 2 * density[:-1] / np.where(sums > 0, sums, 1)
+    masses = ends - starts
+    # Most levels lie in the same cell as the round level below them, and need no search.
+    n_guides = 1 << min(16 * len(x), n // 16).bit_length()
+    guides = np.searchsorted(ends, np.arange(n_guides) / n_guides)
 
-    def quantiles(uniform: np.ndarray) -> np.ndarray:
+    def quantiles(levels: np.ndarray) -> np.ndarray:
+        cell = guides[(levels * n_guides).astype(np.intp)]
+        beyond = np.flatnonzero(ends[cell] < levels)
+        cell[beyond] = np.searchsorted(ends, levels[beyond])
         # Within a cell the CDF is left t + (1 - left) t^2. This root of it never cancels.
-        cell = np.searchsorted(ends, uniform)
-        share, left = (uniform - starts[cell]) / (ends[cell] - starts[cell]), lefts[cell]
+        share, left = (levels - starts[cell]) / masses[cell], lefts[cell]
         root = np.sqrt(np.maximum(left**2 + 4 * (1 - left) * share, 0))
         return x[cell] + widths[cell] * 2 * share / (left + root)
 
@@ -121,8 +127,9 @@ def rejection_sample(
         with keeping(lambda: result[:n_accepted]):  # noqa: B023 (called within this round)
             values, envelope = target(points), height * densities
         _check_envelope(target, points, values, envelope, height)
-        accepted = points[generator.random(len(points)) * envelope < values][: n - n_accepted]
-        draws[n_accepted : n_accepted + len(accepted)] = accepted
+        under = uniform(len(points), generator) * envelope < values
+        accepted = np.flatnonzero(under)[: n - n_accepted]
+        draws[n_accepted : n_accepted + len(accepted)] = points.T.take(accepted, axis=1).T
         n_accepted += len(accepted)
     return result
 

@@ -74,7 +74,9 @@ class Walkers(Sampler):
         self.n_accepted[:] = self.n_swapped[:] = 0
 
     def advance(self, n_steps: int, record: Record) -> None:
-        failure = native.walk(self, n_steps, record, self.target.n_threads(self.work * n_steps))
+        # Timed on a few points, a cheap function seems many times slower than it is.
+        threads = self.target.n_threads(self.work * n_steps / 8)
+        failure = native.walk(self, n_steps, record, threads)
         if failure:
             replica, point = failure
             chain = self.first_chain + replica // len(self.betas)
