@@ -52,6 +52,14 @@ def test_gaps_are_filled_in_the_units_of_the_file(run, iris):
     assert run.json(f"{train} --drop-incomplete")["rows"] == 149
 
 
+def test_rescaling_hides_no_fill_value_and_heeds_weights(run, iris):
+    iris.loc[5, "petal"] = 1e20
+    iris.assign(w=(iris.index != 5) * 1).to_csv("iris.csv", index=False)
+    assert "1e+20 at data row 6, column 'petal'" in run.error("train som iris.csv -o map.npz")
+    run("train som iris.csv --weights w -o map.npz")
+    assert fastrbm.load("map.npz")[0].mean_[2] == pytest.approx(iris["petal"].drop(5).mean())
+
+
 def test_columns_are_matched_by_name(run, iris):
     run(f"{CLASSIFY} --ignore 'sepal width'")
     expected = run.table("predict m.npz iris.csv --probabilities")

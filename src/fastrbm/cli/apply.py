@@ -17,12 +17,16 @@ on_rows = options.together(
 @click.command()
 @options.table_output
 @click.option("--probabilities", is_flag=True, help="Add the probability of each class.")
+@click.option("--hindcast", is_flag=True, help="Forecast each row from those before it.")
+@click.option("--level", default=0.9, show_default=True, help="Of a forecast's interval.")
 @on_rows
 def predict(
     model_file: Path,
     data_file: Path,
     output: Path | None,
     probabilities: bool,
+    hindcast: bool,
+    level: float,
     seed: int | None,
     as_json: bool,
     **reading: Any,
@@ -35,16 +39,22 @@ def predict(
     Examples:
       fastrbm predict grapes.npz new.csv --probabilities
       fastrbm predict map.npz wines.csv -o units.xlsx
+      fastrbm predict river.npz river.csv
     """
-    from fastrbm.cli import results
+    from fastrbm.cli import results, series
     from fastrbm.cli.data import Data
     from fastrbm.cli.fitted import Fitted
 
     options.keep_inputs(output, model_file, data_file)
-    fitted, data = Fitted.load(model_file, seed), Data.read(data_file, **reading)
+    fitted = Fitted.load(model_file, seed)
+    if series.is_forecaster(fitted.model):
+        _, X, y = fitted.examples(data_file, (), None, reading)
+        results.emit(series.forecast(fitted.model, X, y, level, hindcast), {}, output, as_json)
+        return
+    data = Data.read(data_file, **reading)
     X, used = fitted.rows(data)
     with data.locating(X):
-        columns = results.predictions(fitted, X, probabilities)
+        columns = results.predictions(fitted, fitted.prepare(data, X), probabilities)
     results.emit(columns, data.keys(used), output, as_json)
 
 
@@ -80,7 +90,7 @@ def transform(
     fitted, data = Fitted.load(model_file, seed), Data.read(data_file, **reading)
     X, used = fitted.rows(data)
     with data.locating(X):
-        columns = results.transformed(fitted, X, method)
+        columns = results.transformed(fitted, X, fitted.prepare(data, X), method)
     results.emit(columns, data.keys(used), output, as_json)
 
 
@@ -156,4 +166,4 @@ def score(
     fitted = Fitted.load(model_file, seed)
     data, X, y = fitted.examples(data_file, target, labels, reading)
     with data.locating(X):
-        report({"rows": len(X)} | results.scores(fitted, X, y, likelihood), as_json)
+        report({"rows": data.n_rows} | results.scores(fitted, X, y, likelihood), as_json)

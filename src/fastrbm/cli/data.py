@@ -61,18 +61,17 @@ class Data:
         parts = [[each] if self.named.has(each) else each.split(",") for each in typed]
         return list(dict.fromkeys(self.named.find(name) for part in parts for name in part))
 
-    def usual_columns(self, without: Names, categorical: bool = False) -> list[str]:
-        """The numbers, or the text if there are none. Says what is left out."""
+    def usual_columns(self, without: Names, text: bool | None = False) -> list[str]:
+        """The numbers, and the `text` too: by None, if there are none. Says what is left out."""
         by_kind = defaultdict(list)
         kinds = self._kinds(without)
-        wanted = {"number", "text"} if categorical or "number" not in kinds.values() else {"number"}
+        text = "number" not in kinds.values() if text is None else text
+        wanted = ("number", "text") if text else ("number",)
         for name, kind in kinds.items():
             by_kind["used" if kind in wanted else kind].append(name)
         used = by_kind.pop("used", [])
         if by_kind:
             note(f"Left out: {'; '.join(f'{listed(v)} ({k})' for k, v in by_kind.items())}.")
-        if not used:
-            raise ValueError(f"{self.path} has no columns of numbers to learn from.")
         return used
 
     def _kinds(self, without: Names) -> dict[str, str]:
@@ -122,12 +121,13 @@ class Data:
         try:
             yield
         except ValueError as error:
-            place = re.search(r"row (\d+), column (\d+)", str(error))
+            place = re.search(r"(?<!data )row (\d+), column (\d+)", str(error))
             if place is None:
                 raise
             text = str(error).replace("X contains NaN", f"{self.path} has no value")
             if hasattr(X, "columns") and not text.startswith("y "):
-                row, column = X.index[int(place[1])], X.columns[int(place[2])]
+                row, column = int(place[1]), X.columns[int(place[2])]
+                row = X.index[row] if X.index.dtype.kind == "i" else row  # past dropped rows
                 text = text.replace(place[0], f"data row {row + 1}, column {column!r}")
             raise ValueError(re.sub(r"^X\b", lambda _: str(self.path), text)) from error
 

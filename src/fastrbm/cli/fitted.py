@@ -11,8 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from fastrbm._core.model_file import load
+from fastrbm._core.rows import as_rows
 from fastrbm.cli.data import Data, missing, read_targets
 from fastrbm.cli.messages import listed
+from fastrbm.cli.series import date_column, is_forecaster, read_series
 
 
 class Fitted:
@@ -47,13 +49,23 @@ class Fitted:
         symbols = getattr(self.model, "categories_", None)
         return symbols is not None and isinstance(np.ravel(symbols[0])[0], str)
 
+    def facts(self) -> dict[str, Any]:
+        """What the model takes and gives."""
+        facts = {
+            "columns": self.columns or self.model.n_features_in_,
+            "target": self.targets,
+            "classes": list(getattr(self.model, "classes_", [])),
+            "rescaled": [type(step).__name__ for step in self.steps],
+        }
+        return {name: fact for name, fact in facts.items() if fact}
+
     def method(self, name: str) -> Any:
         if not hasattr(self.model, name):
             raise ValueError(f"A {self.name} cannot {name}. 'fastrbm show' lists what it can do.")
         return getattr(self.model, name)
 
     def rows(self, data: Data, without: Sequence[str] = ()) -> tuple[Any, list[str]]:
-        """The rows as the estimator takes them, and the file's columns that they came from."""
+        """The rows, ready for `prepare`, and the file's columns that they came from."""
         names, table, width = self.columns, data.table, self.model.n_features_in_
         X, used = data.array, []
         if table is not None:
@@ -74,28 +86,39 @@ class Fitted:
             X = X if names else X.to_numpy()
         elif names:
             X = pd.DataFrame(X, columns=names, copy=False)
-        return self.prepare(X), used
+        return X, used
 
     def examples(
         self, path: Path, target: Sequence[str], labels: Path | None, reading: dict[str, Any]
     ) -> tuple[Data, Any, Any]:
         """A file, its rows, and their true answers: None if the model needs none and has none."""
         target = [] if labels else target or self.targets
+        if is_forecaster(self.model):
+            data = Data.read(path, **reading)
+            dates = getattr(self.model, "date_name_in_", None) or date_column(data, None)
+            return data, *read_series(data, self.columns or [], target, dates)
         classes = getattr(self.model, "classes_", np.zeros(0))
         are_words = classes.dtype.kind in "OU" or not get_tags(self.model).target_tags.required
         data = Data.read(path, target if are_words else (), **reading)
         if not target and not labels:
             if get_tags(self.model).target_tags.required:
                 raise ValueError("Name the answers with --target or --labels.")
-            return data, self.rows(data)[0], None
+            return data, self.prepare(data, self.rows(data)[0]), None
         columns = data.find(target) if target else []
         y = read_targets(data, columns, labels, are_words, reading["encoding"])
         if (blank := missing(y)).any():
             raise ValueError(f"The answer is missing in data row {blank.argmax() + 1}.")
-        return data, self.rows(data, columns)[0], y.astype(str) if are_words else y
+        return (
+            data,
+            self.prepare(data, self.rows(data, columns)[0]),
+            y.astype(str) if are_words else y,
+        )
 
-    def prepare(self, X: Any) -> Any:
+    def prepare(self, data: Data, X: Any) -> Any:
+        """The rows as the estimator takes them."""
         for step in self.steps:
+            with data.locating(X):
+                as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan)
             X = step.transform(X)
         return X
 

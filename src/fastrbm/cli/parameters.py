@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 PREFIX = "parameter_"
+SET_BY_COMMAND = ("random_state", "verbose", "warm_start")
 CONSTANTS = {"none": None, "true": True, "false": False}
 
 

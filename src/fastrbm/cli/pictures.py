@@ -12,12 +12,16 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastrbm import plot
 from fastrbm._core.files import replacing
+from fastrbm.cli import series
 from fastrbm.cli.fitted import Fitted
+from fastrbm.cli.messages import listed
+from fastrbm.plot._axes import literal
 from fastrbm.plot._maps import MAX_PLANES
 
 Panel = Callable[..., Any]  # draws on the keyword `ax`
 
 ON_REQUEST = ("mesh",)  # not part of an overview
+N_STEPS = 365  # of a hindcast
 
 
 @dataclass
@@ -80,6 +84,8 @@ class Scene:
     def _of_predictions(self) -> dict[str, list[Panel]]:
         model, X, y = self.fitted.model, self.X, self.y
         known: dict[str, list[Panel]] = {}
+        if y is not None and series.is_forecaster(model):
+            return {"forecast": [self._forecast], "hindcast": [self._hindcast]}
         if y is not None and is_regressor(model):
             known["errors"] = [lambda ax: plot.prediction_error(y, model.predict(X), ax=ax)]
         if y is not None and is_classifier(model):
@@ -88,6 +94,21 @@ class Scene:
             if model.n_features_in_ == 2:
                 known["regions"] = [partial(plot.decision_regions, model, X, y)]
         return known
+
+    def _forecast(self, ax: Any) -> None:
+        times, values, low, high = self.fitted.model.forecast(self.X, self.y)
+        past = self.y.sort_index().dropna().iloc[-10 * max(len(values), 3) :]
+        times = times + past.index[-1] if past.index.dtype.kind == "i" else times
+        plot.forecast(values, None, None if low is None else (low, high), times=times, ax=ax)
+        ax.plot(past.index, past, color="k", linewidth=1)
+        ax.set(title="Forecast", ylabel=literal(listed(self.fitted.targets)))
+
+    def _hindcast(self, ax: Any) -> None:
+        model, X, y = self.fitted.model, self.X, self.y
+        last, ends = y.index.argsort()[-N_STEPS:], series.interval(model, X, y)
+        ends = ends and (ends[0][last], ends[1][last])
+        plot.forecast(model.predict(X, y)[last], y.iloc[last], ends, times=y.index[last], ax=ax)
+        ax.set_title(f"Each step as forecast at a lead of {model.horizon_}")
 
     def _of_network(self) -> dict[str, list[Panel]]:
         model, X, shape = self.fitted.model, self.X, self.shape

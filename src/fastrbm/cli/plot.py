@@ -19,7 +19,8 @@ from fastrbm.cli.parameters import Value
     multiple=True,
     metavar="NAMES",
     help="Of u-matrix, hits, labels, planes, mesh, filters, samples, reconstructions, patterns, "
-    "recall, energy, curve, regions, confusion, errors and forecast.  [default: an overview]",
+    "recall, energy, curve, regions, confusion, errors, forecast and hindcast.  "
+    "[default: an overview]",
 )
 @click.option(
     "--shape", type=Value(()), metavar="HxW", help="Of a row as an image.  [default: square]"

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
 
+from fastrbm.cli import series
 from fastrbm.cli.fitted import Fitted
 from fastrbm.cli.messages import print_json
 from fastrbm.io.writing import write_csv, write_table
@@ -31,12 +33,15 @@ def predictions(fitted: Fitted, X: Any, probabilities: bool) -> Columns:
     return named(values, [f"predicted {name}" for name in fitted.targets], "predicted")
 
 
-def transformed(fitted: Fitted, X: Any, method: str | None) -> Columns:
+def transformed(fitted: Fitted, given: Any, X: Any, method: str | None) -> Columns:
     usual = [name for name in ("transform", "recall", "impute") if hasattr(fitted.model, name)]
     method = method or [*usual, "transform"][0]
     values = fitted.method(method.replace("-", "_"))(X)
-    if method in ("recall", "impute"):
+    if method == "recall":
         return like_data(fitted, values)
+    if method == "impute":  # known values stay to the last digit, which rescaling might change
+        filled = np.where(pd.isna(given), fitted.restore(values), given)
+        return named(filled, fitted.columns or [], "column")
     return named(values, [], "unit" if method == "transform" else method.replace("-", " "))
 
 
@@ -62,6 +67,8 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
     if likelihood:
         estimate = fitted.method("log_likelihood")(X)
         return {"log_likelihood": estimate.value, "standard_error": estimate.stderr}
+    if series.is_forecaster(model):
+        return series.scores(model, X, y)
     if is_classifier(model):
         wrong = model.predict(X) != y
         return {"accuracy": 1 - wrong.mean(), "errors": wrong.sum()}
@@ -86,7 +93,7 @@ def emit(columns: Columns, keys: Columns, output: Path | None, as_json: bool) ->
     """Write the columns, after the `keys` of their rows, to a file or to standard output."""
     if output is None or output.suffix.lower() != ".npy":
         columns = {f"{k} (input)" if k in columns else k: v for k, v in keys.items()} | columns
-    table = pa.table({name: pa.array(values) for name, values in columns.items()})
+    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
     if output:
         write_table(output, table)
         if as_json:

@@ -1,12 +1,12 @@
 """`fastrbm show`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from fastrbm.cli import options
 from fastrbm.cli.messages import report
+from fastrbm.cli.parameters import SET_BY_COMMAND, spelling
 
 COMMANDS = {  # and the methods that serve each
     "predict": ["predict"],
@@ -30,24 +30,15 @@ def show(model_file: Path, as_json: bool) -> None:
 
     fitted = Fitted.load(model_file)
     model = fitted.model
-    facts: dict[str, Any] = {
-        "model": fitted.name,
-        "columns": fitted.columns or getattr(model, "n_features_in_", []),
-        "target": fitted.targets,
-        "classes": list(getattr(model, "classes_", [])),
-        "rescaled": [type(step).__name__ for step in fitted.steps],
-        "commands": [
-            command
-            for command, methods in COMMANDS.items()
-            if any(hasattr(model, name) for name in methods)
-        ],
-    }
-    facts = {name: fact for name, fact in facts.items() if fact != []}
-    shown = ("n_iter_", "n_updates_", "loss_", "coef_", "intercept_")
+    commands = [name for name, methods in COMMANDS.items() if set(methods) & set(dir(model))]
+    facts = {"model": fitted.name} | fitted.facts() | {"commands": commands}
+    shown = ("n_iter_", "n_updates_", "loss_", "coef_", "intercept_", "validation_scores_")
     learnt = {name: getattr(model, name) for name in shown if hasattr(model, name)}
     parameters = model.get_params(deep=False)
     if as_json:
         report(facts | {"fitted": learnt, "parameters": parameters}, as_json)
     else:
-        flags = {f"--{name.replace('_', '-')}": value for name, value in parameters.items()}
+        parameters["seed"] = parameters.get("random_state")
+        typed = [name for name in parameters if name not in SET_BY_COMMAND]
+        flags = {f"--{name.replace('_', '-')}": spelling(parameters[name]) for name in typed}
         report(facts | learnt | flags, as_json)

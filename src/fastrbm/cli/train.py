@@ -82,9 +82,12 @@ def _command(kind: type) -> click.Command:
 
     name, summary = command_name(kind.__name__), (inspect.getdoc(kind) or "").split("\n\n")[0]
     supervised = inspect.signature(kind.fit).parameters["y"].default is not None  # type: ignore[attr-defined]
+    run = options.targets(run) if supervised else run
+    if hasattr(kind, "forecast"):
+        run = click.option("--dates", metavar="NAME", help="The column of dates, of several.")(run)
     example = f"fastrbm train {name} data.csv{' --target NAME' * supervised} -o model.npz"
     command = click.command(
         name, help=summary.replace("`", ""), epilog=f"\b\nExample:\n  {example}"
-    )(COMMON(options.targets(run) if supervised else run))
-    command.params += parameters.options_of(kind, skip=("random_state", "verbose", "warm_start"))
+    )(COMMON(run))
+    command.params += parameters.options_of(kind, parameters.SET_BY_COMMAND)
     return command

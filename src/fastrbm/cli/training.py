@@ -14,14 +14,18 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from fastrbm._core.model_file import save
+from fastrbm._core.rows import as_rows, check_row_weights
+from fastrbm._core.scaling import checked_statistics
 from fastrbm._core.slices import progress
 from fastrbm.cli.data import Data, missing, read_targets
 from fastrbm.cli.fitted import Fitted
 from fastrbm.cli.messages import note, report, shows_progress
 from fastrbm.cli.options import TABLE_SUFFIXES, keep_inputs
+from fastrbm.cli.series import date_column, is_forecaster, read_series
 
 
 @dataclass
@@ -44,6 +48,7 @@ class Job:
     as_json: bool
     target: Sequence[str] | None = None  # None for a model that takes no answers
     labels: Path | None = None
+    dates: str | None = None
 
     @classmethod
     def of(cls, kind: type, parameters: dict[str, Any], values: dict[str, Any]) -> "Job":
@@ -63,12 +68,14 @@ class Job:
             raise click.UsageError("Name the answers with either --target or --labels.")
         data = Data.read(self.data, targets if is_classifier(model) else (), **self.reading)
         targets = data.find(targets) if targets else []
-        X, others = self._examples(data, fitted, targets)
-        if not self.resume and (step := self._rescaling(data, X)):
-            fitted = Fitted(make_pipeline(step, model))
-            X = step.set_output(
-                transform="pandas" if hasattr(X, "columns") else None
-            ).fit_transform(X)
+        read = self._series if is_forecaster(model) else self._examples
+        X, others = read(data, fitted, targets)
+        if not self.resume and (step := self._rescaling(data)):
+            with data.locating(X):
+                fitted = Fitted(
+                    make_pipeline(_fit_step(step, X, others.get("sample_weight")), model)
+                )
+        X = fitted.prepare(data, X)
         if targets and not fitted.targets:
             model.target_names_in_ = np.array(targets, object)
 
@@ -77,11 +84,9 @@ class Job:
             self._fit(fitted, X, others)
         seconds = round(time.perf_counter() - start, 3)
         save(fitted.whole, self.output)
-        columns = list(X.columns) if hasattr(X, "columns") else X.shape[1]
-        facts = {"model": fitted.name, "rows": len(X), "columns": columns, "target": targets}
-        facts |= {"rescaled": [type(step).__name__ for step in fitted.steps]}
-        facts |= {"seconds": seconds, "saved": str(self.output)}
-        report({name: fact for name, fact in facts.items() if fact != []}, self.as_json)
+        n_rows = data.n_rows if X is None else len(X)
+        facts = {"model": fitted.name, "rows": n_rows} | fitted.facts()
+        report(facts | {"seconds": seconds, "saved": str(self.output)}, self.as_json)
 
     def _saved(self) -> Fitted:
         if self.columns or self.ignore or self.rescale or self.binarize is not None:
@@ -124,15 +129,33 @@ class Job:
     def _features(self, data: Data, model: Any, without: list[str]) -> pd.DataFrame | np.ndarray:
         if data.table is None and not self.columns and not self.ignore:
             return data.array
-        table, categorical = data.named, getattr(model, "visible", None) == "categorical"
-        without = [*without, *data.find(self.ignore)]
-        chosen = [name for name in data.find(self.columns) if name not in without]
-        columns = chosen or data.usual_columns(without, categorical)
+        table, visible = data.named, getattr(model, "visible", "")
+        text = None if visible == "auto" else visible == "categorical"
+        columns = self._columns(data, without, text)
+        if not columns:
+            raise ValueError(f"{data.path} has no columns of numbers to learn from.")
         are_words = [table.kind(name) == "text" for name in columns]
         X = data.frame(columns, hasattr(model, "visible") and any(are_words))
         return X if table.has_header or len(columns) < len(table.names) else X.to_numpy()
 
-    def _rescaling(self, data: Data, X: Any) -> Any:
+    def _columns(self, data: Data, without: list[str], text: bool | None) -> list[str]:
+        without = [*without, *data.find(self.ignore)]
+        if self.columns:
+            return [name for name in data.find(self.columns) if name not in without]
+        return data.usual_columns(without, text)
+
+    def _series(self, data: Data, fitted: Fitted, targets: list[str]) -> tuple[Any, dict[str, Any]]:
+        if self.weights or self.drop_incomplete or self._rescaling(data):
+            raise click.UsageError(f"{fitted.name} weighs, rescales and skips rows by itself.")
+        dates = date_column(data, self.dates or getattr(fitted.model, "date_name_in_", None))
+        drivers = (
+            fitted.columns if self.resume else self._columns(data, [*targets, dates or ""], False)
+        )
+        X, y = read_series(data, drivers or [], targets, dates)
+        fitted.model.date_name_in_ = dates
+        return X, {"y": y}
+
+    def _rescaling(self, data: Data) -> Any:
         if self.binarize is not None:
             if self.rescale not in (None, "none"):
                 raise click.UsageError("Choose either --binarize or --rescale.")
@@ -186,6 +209,18 @@ class Job:
             path = path.with_stem(f"{path.stem}-interrupted")
         save(fitted.whole, path)
         return f"Saved what was learnt. To go on, run the command with --resume -o {path}"
+
+
+def _fit_step(step: Any, X: Any, weights: np.ndarray | None) -> Any:
+    """Fit a rescaling, unless a fill value such as 1e20 would flatten the rest of its column."""
+    rows = as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan)
+    weights = check_row_weights(weights, rows.n_rows)
+    if max(rows.high, -rows.low) > 1e12:
+        checked_statistics(rows, weights)
+    step.set_output(transform="pandas" if hasattr(X, "columns") else None)
+    if weights is not None and has_fit_parameter(step, "sample_weight"):
+        return step.fit(X, sample_weight=weights)
+    return step.fit(X if weights is None else X[weights > 0])
 
 
 def _set_known(model: Any, **parameters: Any) -> dict[str, Any]:

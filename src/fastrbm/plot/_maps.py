@@ -70,7 +70,7 @@ def component_plane(som: SOM, feature: int | str, *, ax: Axes | None = None) -> 
     """The value of one feature, given by its number or name, at each unit."""
     index = _index(som, feature)
     ax = unit_values(som, som.cluster_centers_[:, index], ax=ax)
-    ax.set_title(feature_names(som)[index], fontsize="medium")
+    ax.set_title(feature_names(som)[index])
     return ax
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.dates import ConciseDateFormatter
 from sklearn.inspection import DecisionBoundaryDisplay
 from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay
 from sklearn.utils.multiclass import unique_labels
@@ -95,5 +96,7 @@ def forecast(
     if interval is not None:
         low, high = map(np.ravel, interval)
         ax.fill_between(ahead, low, high, color="C1", alpha=0.3, linewidth=0, label="interval")
+    if times.dtype.kind == "M":
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     ax.legend()
     return ax
