@@ -54,8 +54,9 @@ def test_gaps_are_filled_in_the_units_of_the_file(run, iris):
 
 def test_rescaling_hides_no_fill_value_and_heeds_weights(run, iris):
     iris.loc[5, "petal"] = 1e20
-    iris.assign(w=(iris.index != 5) * 1).to_csv("iris.csv", index=False)
+    iris.to_csv("iris.csv", index=False)
     assert "1e+20 at data row 6, column 'petal'" in run.error("train som iris.csv -o map.npz")
+    iris.replace(1e20, 999).assign(w=(iris.index != 5) * 1).to_csv("iris.csv", index=False)
     run("train som iris.csv --weights w -o map.npz")
     assert fastrbm.load("map.npz")[0].mean_[2] == pytest.approx(iris["petal"].drop(5).mean())
 
