@@ -52,10 +52,15 @@ def test_intervals_of_quasi_monte_carlo_cover_the_truth(f, n_dims, truth):
     assert 0.90 <= share <= 0.99
 
 
-@pytest.mark.parametrize(("f", "truth"), [(lambda x: x < 0.50001, 0.50001), (np.exp, np.e - 1)])
-def test_copies_that_agree_leave_an_error_bar(f, truth):
-    for seed, n_points in enumerate([2**10, 2**18] * 5):
-        assert agrees(integrate(f, (0, 1), n_points, method="qmc", rng=seed), truth)
+def test_copies_that_agree_leave_an_error_bar():
+    def step_and_parabola(x):
+        return np.hstack([x < 0.50001, x**2])
+
+    runs = [
+        integrate(step_and_parabola, (0, 1), 2**18, method="qmc", rng=seed) for seed in range(9)
+    ]
+    assert all(agrees(run, [0.50001, 1 / 3]) for run in runs)
+    assert np.median([run.stderr[1] for run in runs]) < 1e-12
 
 
 @pytest.mark.parametrize(

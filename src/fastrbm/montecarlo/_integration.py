@@ -141,6 +141,7 @@ class SobolRule(RandomRule):
         self.flips = generator.integers(2**BITS, size=(source.n_dims, N_COPIES, 1), dtype=np.uint64)
         self.origin: Any = 0.0  # measured from its first value, a constant has no error
         self.sums: Any = 0.0
+        self.has_steps: Any = False
 
     def extend(self, n_points: int) -> None:
         """Double the sequence, or start it: only a power of two of its points is balanced."""
@@ -156,6 +157,7 @@ class SobolRule(RandomRule):
             if not self.values.n:
                 self.origin = values[0].copy()
             self.sums += (values - self.origin).reshape(N_COPIES, n, *values.shape[1:]).sum(axis=1)
+            self.has_steps |= (values[n:] == values[:-n]).any(axis=0)
             self.values.add(values)
 
     def estimate(self) -> Estimate:
@@ -167,7 +169,8 @@ class SobolRule(RandomRule):
         # The copies of a smooth f can agree to the last digit, and those of a step function can
         # agree by chance. The error is then that of rounding, or of one point.
         rounding = 2.0**-51 * (np.abs(mean) + largest) * (largest > 0)
-        stderr = np.hypot(copies.stderr, rounding) + (copies.stderr == 0) * largest / n
+        by_chance = self.has_steps & (copies.stderr == 0)
+        stderr = np.hypot(copies.stderr, rounding) + by_chance * largest / n
         return Estimate(self.volume * mean, self.volume * stderr)
 
 
