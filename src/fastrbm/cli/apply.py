@@ -31,7 +31,7 @@ def predict(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Predict the class, value or map unit of each row, or forecast a series.
+    """Predict classes, values or map units, or forecast a series.
 
     Columns are matched by name. The ids, dates and text of each row stand before its result.
 
@@ -75,7 +75,7 @@ def transform(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Turn rows into hidden features, recall them, or fill their gaps.
+    """Turn rows into features, recall them, or fill their gaps.
 
     \b
     Examples:

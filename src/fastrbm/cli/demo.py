@@ -29,9 +29,10 @@ MNIST_RECIPE: dict[str, Any] = {
 @options.threads
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0))
 def demo(mnist: str | None, output: Path, seed: int) -> None:
-    """Train a deep belief network on handwritten digits, and save it with a picture.
+    """Train a deep belief network on handwritten digits.
 
-    Without --mnist it uses scikit-learn's 8 x 8 digits, and needs no network.
+    It saves the model and a picture. Without --mnist it uses scikit-learn's 8 x 8 digits,
+    and needs no network.
     """
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split

@@ -20,7 +20,7 @@ COMMANDS = {  # and the methods that serve each
 @options.model_file
 @options.as_json
 def show(model_file: Path, as_json: bool) -> None:
-    """Describe a saved model: its columns, its parameters and what it can do.
+    """Describe a saved model, and what it can do.
 
     \b
     Example:

@@ -56,7 +56,8 @@ def images(
     ratio = 0.7 if height == 1 else min(len(sheet) / sheet.shape[1], 1.5)
     ax = axes(ax, (6.4, 0.6 + 5.8 * ratio))
     style["cmap"] = colormaps.get_cmap(style.get("cmap", "gray_r")).with_extremes(bad="#b8c4d0")
-    ax.imshow(sheet, **{"interpolation": "nearest", "aspect": "auto" if height == 1 else 1} | style)
+    strips = {"interpolation": "nearest", "aspect": "auto"} if height == 1 else {}
+    ax.imshow(sheet, **strips | style)
     ax.set_xticks([])
     centres = np.arange(len(lines)) * (height + gap) + gap + (height - 1) / 2
     ax.set_yticks(centres, [literal(label) for label in lines])
