@@ -7,14 +7,14 @@ from fastrbm.cli.anneal import anneal
 from fastrbm.cli.apply import predict, sample, score, transform
 from fastrbm.cli.demo import demo
 from fastrbm.cli.info import info
-from fastrbm.cli.messages import OneLineErrors
+from fastrbm.cli.messages import Program
 from fastrbm.cli.plot import plot
 from fastrbm.cli.show import show
 from fastrbm.cli.train import train
 
 
 @click.group(
-    cls=OneLineErrors,
+    cls=Program,
     commands=[train, predict, transform, sample, score, plot, show, anneal, demo, info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

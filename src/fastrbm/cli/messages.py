@@ -1,5 +1,6 @@
 """What the command says: results on standard output, and notes and errors on standard error."""
 
+import gc
 import json
 import math
 import re
@@ -14,7 +15,17 @@ import click
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
-class OneLineErrors(click.Group):
+class Program(click.Group):
+    """The group of subcommands, whose every error is one line."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Collections while the libraries load, and at exit, would be a quarter of a short run.
+        gc.set_threshold(500_000)
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            gc.freeze()
+
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         with _one_line():
             return super().make_context(*args, **kwargs)

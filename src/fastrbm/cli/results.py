@@ -13,7 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from fastrbm.cli import series
 from fastrbm.cli.fitted import Fitted
-from fastrbm.cli.messages import print_json
+from fastrbm.cli.messages import listed, note, print_json
 from fastrbm.io.writing import write_csv, write_table
 
 Columns = dict[str, Any]
@@ -70,6 +70,8 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
     if series.is_forecaster(model):
         return series.scores(model, X, y)
     if is_classifier(model):
+        if len(unknown := np.setdiff1d(y, model.classes_)):
+            note(f"The model never saw these classes: {listed(unknown.tolist())}.")
         wrong = model.predict(X) != y
         return {"accuracy": 1 - wrong.mean(), "errors": wrong.sum()}
     if is_regressor(model):

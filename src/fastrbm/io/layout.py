@@ -99,12 +99,12 @@ class _Rows:
     def has_number(self, line: Line) -> bool:
         return any(marks_of(line.cells[i]) for i in self.numeric if i < len(line.cells))
 
-    def has_word(self, line: Line) -> bool:
+    def n_words(self, line: Line) -> int:
         cells = (line.cells[i] for i in self.numeric)
-        return any(cell not in MISSING and not marks_of(cell) for cell in cells)
+        return sum(cell not in MISSING and not marks_of(cell) for cell in cells)
 
     def is_text(self, line: Line) -> bool:
-        return self.has_word(line) and not self.has_number(line)
+        return self.n_words(line) > 0 and not self.has_number(line)
 
     def find_header(self) -> Line | None:
         if not self.numeric:
@@ -118,16 +118,17 @@ class _Rows:
         above = [line for line in self.lines if line.first < start.first and self.is_text(line)]
         if above:
             return _most_like_a_header(above)
-        if self.has_word(start) and not start.is_comment:
+        n_words = self.n_words(start)
+        if 2 * n_words > len(self.numeric) or (n_words and self._counts_up(start)):
             return start
         following = self.lines[self.lines.index(start) + 1 :]
-        if following and self._counts_up(start) and not self._counts_up(following[0]):
+        if n_words or (following and self._counts_up(start) and not self._counts_up(following[0])):
             raise ValueError(f"line {start.first} may be names or data. {SET_HEADER}")
         return None
 
     def _counts_up(self, line: Line) -> bool:
         """Whether the numbers rise as years, wavelengths or column numbers do."""
-        cells = [line.cells[i].replace(",", ".") for i in self.numeric if line.cells[i]]
+        cells = [line.cells[i].replace(",", ".") for i in self.numeric if marks_of(line.cells[i])]
         if len(cells) < 3 or not all(re.fullmatch(r"\d+\.?\d*", cell) for cell in cells):
             return False
         steps = {round(float(b) - float(a), 6) for a, b in pairwise(cells)}
