@@ -3,9 +3,8 @@
 
 #include <math.h>
 
+#include "winner/panels.h"
 #include "winner/scan.h"
-
-enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the basis */
 
 /* The memory to ask for while a product runs: `step` bytes more for each feature. */
 typedef struct {
@@ -26,18 +25,6 @@ INLINE void project_rows(int n_vectors, const float *rows, int64_t room, int64_t
         vstore(out + i * width + v * LANES, sums[i][v]);
 }
 
-INLINE float sum_squares(const float *x, int64_t n_panels)
-{
-    vfloat sums[2] = {{0}};
-    int64_t n = n_panels * PANEL, j = 0;
-    for (; j + 2 * LANES <= n; j += 2 * LANES)
-        UNROLLED for (int v = 0; v < 2; v++) sums[v] +=
-            vload(x + j + v * LANES) * vload(x + j + v * LANES);
-    if (j < n)
-        sums[0] += vload(x + j) * vload(x + j);
-    return vsum(sums[0] + sums[1]);
-}
-
 /* SHARING_ROWS rows in the basis, each followed by an upper bound on its remainder's length. */
 static void project(const Screen *screen, float rounding, const float *rows, int64_t room,
                     int64_t n_features, float *out, int64_t width, Ahead ahead)
@@ -50,8 +37,8 @@ static void project(const Screen *screen, float rounding, const float *rows, int
             project_rows(n, rows, room, n_features, screen->basis + k, rank, out + k, width, ahead);
     }
     for (int i = 0; i < SHARING_ROWS; i++) {
-        float whole = sum_squares(rows + i * room, room / PANEL);
-        float left = whole - sum_squares(out + i * width, rank / PANEL);
+        float whole = size_of(BY_SQUARES, rows + i * room, room);
+        float left = whole - size_of(BY_SQUARES, out + i * width, rank);
         out[i * width + rank] = sqrtf(fabsf(left) + 4 * rounding * whole);
     }
 }
@@ -90,7 +77,7 @@ static int64_t refine(const Screen *screen, const float *x, int64_t room, float 
         int64_t i = turn == 0 ? likeliest : turn == likeliest ? 0 : turn;
         if (bounds[i] >= ceilings[n_best - 1])
             continue;
-        float spare = -screen->points[units[i] * screen->n_coordinates + screen->rank]; /* 2 |e| */
+        float spare = -point_of(screen, units[i])[screen->rank]; /* 2 |e| */
         float score = bounds[i] + remainder * spare;
         score -= 2 * remainder_product(screen, x, room, units[i]);
         float doubt = 0x1p-8f * length * spare, ceiling = score + doubt + margin; /* bfloat16 */

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "core/memory.h"
 #include "core/simd.h"
 #include "core/threads.h"
 #include "winner/api.h"
@@ -57,8 +56,8 @@ static bool is_blank(int metric, const double *x, int64_t n)
 }
 
 /* Records the nearest of the listed units for the row x. Of equals, the lowest number wins. */
-static void settle(const Codebook *codebook, const double *x, const int32_t *units,
-                   int64_t n_listed, const Matches *matches, int64_t row)
+static inline void settle(const Codebook *codebook, const double *x, const int32_t *units,
+                          int64_t n_listed, const Matches *matches, int64_t row)
 {
     int64_t best[2] = {NO_WINNER, NO_WINNER};
     double least[2] = {INFINITY, INFINITY};
@@ -80,30 +79,11 @@ static void settle(const Codebook *codebook, const double *x, const int32_t *uni
         matches->distances[row - matches->start] = least[0];
 }
 
-/* Every distance of the rows from start to stop. A few rows share each trip through the units. */
-static bool measure(const RowView *rows, int64_t start, int64_t stop, const Codebook *codebook,
-                    double *distances, int n_threads)
+static inline void measure_pairs(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
+                                 double *distances, int n_threads)
 {
-    enum { SHARING = 4 };
-    int64_t n = codebook->n_features, n_units = codebook->n_units, room = ROUND_UP(n, PANEL);
-    Arena arena = {0};
-    double *buffers = ALLOCATE(&arena, double, n_threads *SHARING *room);
-    if (arena.failed)
-        return false;
-#pragma omp parallel for num_threads(n_threads) schedule(static)
-    for (int64_t first = start; first < stop; first += SHARING) {
-        double *x = buffers + omp_get_thread_num() * SHARING * room;
-        double *out = distances + (first - start) * n_units;
-        int64_t n_rows = MIN(SHARING, stop - first);
-        bool missing[SHARING];
-        for (int64_t i = 0; i < n_rows; i++) {
-            read_row(rows, first + i, x + i * room);
-            missing[i] = is_blank(EUCLIDEAN, x + i * room, n);
-        }
-        for (int64_t unit = 0; unit < n_units; unit++)
-            for (int64_t i = 0; i < n_rows; i++)
-                out[i * n_units + unit] = missing[i] ? NAN : distance(codebook, x + i * room, unit);
-    }
-    release(&arena);
-    return true;
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t i = 0; i < n_pairs; i++)
+        distances[i] = distance(codebook, codebook->units + pairs[2 * i] * codebook->n_features,
+                                pairs[2 * i + 1]);
 }

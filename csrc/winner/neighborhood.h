@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#include "core/memory.h"
 #include "core/simd_math.h"
 #include "winner/api.h"
 #include "winner/lanes.h"
@@ -13,8 +12,8 @@
 
 typedef struct {
     float *of_unit;
-    float *across[2],
-        *down; /* the terms: of the columns in even and in odd rows, and of the rows */
+    float *across[2]; /* the terms of the columns, in even and in odd rows */
+    float *down;      /* and those of the rows */
 } Pulls;
 
 static Pulls open_pulls(Arena *arena, const OnlineMap *map)

@@ -2,7 +2,7 @@
  * one trip through the codebook both applies a step and measures the next row. */
 #pragma once
 
-#include "core/threads.h"
+#include "core/barrier.h"
 #include "winner/exact.h"
 #include "winner/frame.h"
 #include "winner/neighborhood.h"
@@ -64,12 +64,12 @@ INLINE vfloat step_units(int metric, bool has_nan, bool moves, float *restrict u
 INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range share,
                       const float *pulls, Sample last, Sample next)
 {
-    int64_t depth = map->depth;
-    float *panels = map->panels;
+    Sketch sketch = map->sketch;
+    int64_t depth = sketch.depth;
     vfloat least = vsplat(INFINITY), best = {0}, end = vsplat((float)map->n_units);
     vfloat numbers = to_float(lane_numbers()) + (float)share.start;
     for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += LANES) {
-        float *units = panels + unit / PANEL * depth * PANEL + unit % PANEL;
+        float *units = in_panels(&sketch, unit);
         vfloat pull = vload(pulls + unit);
         vfloat scores = vless((vfloat){0}, pull)
                             ? step_units(metric, has_nan, true, units, depth, pull, last, next)
@@ -104,16 +104,15 @@ typedef struct {
 
 static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *map)
 {
-    int64_t room = ROUND_UP(map->depth, PANEL);
-    return (Learner){open_reader(arena, rows, map->frame, false),
+    int64_t room = ROUND_UP(map->sketch.depth, PANEL);
+    return (Learner){open_reader(arena, rows, map->sketch.frame),
                      {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
                      {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
                      open_pulls(arena, map)};
 }
 
-/* Each thread owns some units. Their bids alternate between two sets, so one barrier a step does.
- */
-static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids)
+/* Each thread owns some units. Their bids alternate between two sets, so they meet once a step. */
+static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids, Team team)
 {
     enum { AHEAD = 4 };
     int n_threads = omp_get_num_threads();
@@ -127,7 +126,7 @@ static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bi
         if (n_threads > 1) {
             Bid *round = bids + t % 2 * n_threads;
             round[omp_get_thread_num()] = best;
-#pragma omp barrier
+            meet(&team);
             best = round[0];
             for (int thread = 1; thread < n_threads; thread++)
                 best = round[thread].score < best.score ? round[thread] : best;
@@ -148,11 +147,12 @@ static bool train_online(const RowView *rows, const OnlineMap *map, const Steps 
     for (int thread = 0; learners && thread < n_threads; thread++)
         learners[thread] = open_learner(&arena, rows, map);
     Bid *bids = ALLOCATE(&arena, Bid, 2 * n_threads);
+    Barrier barrier = {0};
     if (!arena.failed) {
 #pragma omp parallel num_threads(n_threads)
         {
             unsigned mode = flush_subnormals();
-            run_steps(learners[omp_get_thread_num()], map, steps, bids);
+            run_steps(learners[omp_get_thread_num()], map, steps, bids, join_team(&barrier));
             restore_subnormals(mode);
         }
     }

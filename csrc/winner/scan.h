@@ -2,22 +2,21 @@
  * that the minimum needs no step across lanes and the units can come in any order. */
 #pragma once
 
-#include "winner/api.h"
-#include "winner/lanes.h"
+#include "winner/frame.h"
 
 enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES };
 enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registers */
-enum { BY_PRODUCT, BY_SQUARES, BY_GAPS };
 
 #define MARGIN_FLOOR 1e-13f /* covers underflow, and the ties of float64 itself */
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
 typedef struct {
     int method;
-    float rounding;             /* rounding_of a score */
-    float *coordinates;         /* coordinates x TILE */
-    float *scores;              /* places in the list x TILE: lower bounds, but for rounding */
-    int64_t n_scored;           /* the units further down the list cannot win */
+    float rounding;     /* rounding_of a score */
+    float *coordinates; /* coordinates x TILE */
+    float *scores;      /* places in the list x TILE: lower bounds, but for rounding */
+    int32_t *units;     /* room for a list of its own */
+    int64_t n_scored;
     vfloat size[TILE_VECTORS];  /* the row's distance from the centre, on the scale of the scores */
     vfloat least[TILE_VECTORS]; /* the lowest upper bound on a score */
 } Scan;
@@ -25,10 +24,9 @@ typedef struct {
 /* The relative error of a float32 sum of n products, with that of its inputs. */
 INLINE float rounding_of(int64_t n) { return (float)(n + 6) * 0x1p-24f; }
 
-INLINE vfloat gap_term(int method, vfloat gap)
+INLINE float *point_of(const Screen *screen, int64_t number)
 {
-    gap = vmax(vabs(gap), (vfloat){0}); /* 0 for a missing value */
-    return method == BY_SQUARES ? gap * gap : gap;
+    return (float *)screen->sketch.points + number * screen->n_coordinates;
 }
 
 /* Takes in a tile of rows, which lie `width` apart. */
@@ -42,7 +40,7 @@ static void load_tile(Scan *scan, const Screen *screen, const float *rows, int64
         vfloat size = {0};
         for (int64_t k = 0; k < screen->n_coordinates; k++) {
             vfloat x = vload(to + k * TILE);
-            size += scan->method == BY_PRODUCT ? x * x : gap_term(scan->method, x);
+            size += gap_term(scan->method, x);
         }
         scan->size[v] = size;
     }
@@ -74,78 +72,81 @@ INLINE vfloat margin_of_longest(const Scan *scan, int v, float longest)
  * that above. */
 INLINE vfloat remainder_doubt(const Scan *scan, const Screen *screen, int v, int64_t unit)
 {
-    float length = screen->points[unit * screen->n_coordinates + screen->rank];
+    float length = point_of(screen, unit)[screen->rank];
     return vload(scan->coordinates + screen->rank * TILE + v * LANES) * (-2 * length);
 }
 
-/* No row of the tile is as near to a unit `span` from the pivot as to its best so far: by the
- * triangle inequality, that distance is at least span - reach, for a row `reach` from the pivot. */
-INLINE bool out_of_reach(const Scan *scan, const vfloat *reach, const vfloat *least, float span)
+INLINE void score_points_by(int method, const Scan *scan, const Screen *screen,
+                            const int32_t *numbers, int64_t n_listed, float *scores, vfloat *least)
 {
-    uint32_t within = 0;
-    EACH_VECTOR(v)
-    {
-        vfloat gap = vmax(span - reach[v], (vfloat){0});
-        vfloat best = score_distance(scan, v, least[v]) + score_margin(scan, v, least[v]);
-        within |= vless(scan->method == BY_GAPS ? gap : gap * gap, best);
-    }
-    return !within;
-}
-
-INLINE void scan_by(int method, Scan *scan, const Screen *screen, const int32_t *units,
-                    int64_t n_listed, const float *spans)
-{
-    int64_t n = screen->n_coordinates, place = 0;
-    vfloat least[TILE_VECTORS], reach[TILE_VECTORS] = {{0}};
-    EACH_VECTOR(v) least[v] = vsplat(INFINITY);
-    for (; place < n_listed; place += GROUP) {
-        if (spans && place == GROUP) /* the pivot heads its own list */
-            EACH_VECTOR(v)
-            {
-                vfloat score = vload(scan->scores + v * LANES);
-                reach[v] = score_distance(scan, v, score) + score_margin(scan, v, score);
-                reach[v] = method == BY_GAPS ? reach[v] : vsqrt(reach[v]);
-            }
-        if (spans && place && place % (2 * GROUP) == 0 &&
-            out_of_reach(scan, reach, least, spans[place]))
-            break;
-
+    const float *lengths = screen->sketch.lengths, *coordinates = scan->coordinates;
+    vfloat lowest[TILE_VECTORS];
+    EACH_VECTOR(v) lowest[v] = least[v];
+    for (int64_t place = 0; place < n_listed; place += GROUP) {
         const float *points[GROUP];
         vfloat sums[GROUP][TILE_VECTORS];
         UNROLLED for (int g = 0; g < GROUP; g++)
         {
-            int64_t unit = units[MIN(place + g, n_listed - 1)];
-            points[g] = screen->points + unit * n;
-            EACH_VECTOR(v) sums[g][v] = vsplat(method == BY_PRODUCT ? screen->lengths[unit] : 0.0f);
+            int64_t number = numbers[MIN(place + g, n_listed - 1)];
+            points[g] = point_of(screen, number);
+            EACH_VECTOR(v) sums[g][v] = vsplat(method == BY_PRODUCT ? lengths[number] : 0.0f);
         }
-        for (int64_t k = 0; k < n; k++)
+        for (int64_t k = 0; k < screen->n_coordinates; k++)
             UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
             {
-                vfloat x = vload(scan->coordinates + k * TILE + v * LANES);
+                vfloat x = vload(coordinates + k * TILE + v * LANES);
                 float w = points[g][k];
                 sums[g][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
             }
-        float *scores = scan->scores + place * TILE;
         UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
         {
-            vstore(scores + g * TILE + v * LANES, sums[g][v]);
-            least[v] = vmin(sums[g][v], least[v]);
+            vstore(scores + (place + g) * TILE + v * LANES, sums[g][v]);
+            lowest[v] = vmin(sums[g][v], lowest[v]);
         }
     }
-    scan->n_scored = MIN(place, n_listed);
-    EACH_VECTOR(v) scan->least[v] = least[v];
+    EACH_VECTOR(v) least[v] = lowest[v];
 }
 
-/* Scores the listed units. With `spans`, they are in order of distance from a pivot. */
-static void scan_units(Scan *scan, const Screen *screen, const int32_t *units, int64_t n_listed,
-                       const float *spans)
+/* Writes the scores of the listed points, up to a whole GROUP, and lowers `least` to them. */
+static void score_points(const Scan *scan, const Screen *screen, const int32_t *numbers,
+                         int64_t n_listed, float *scores, vfloat *least)
 {
     if (scan->method == BY_PRODUCT)
-        scan_by(BY_PRODUCT, scan, screen, units, n_listed, spans);
-    else if (scan->method == BY_SQUARES)
-        scan_by(BY_SQUARES, scan, screen, units, n_listed, spans);
+        score_points_by(BY_PRODUCT, scan, screen, numbers, n_listed, scores, least);
+    else if (scan->method == BY_GAPS)
+        score_points_by(BY_GAPS, scan, screen, numbers, n_listed, scores, least);
     else
-        scan_by(BY_GAPS, scan, screen, units, n_listed, spans);
+        score_points_by(BY_OBSERVED_SQUARES, scan, screen, numbers, n_listed, scores, least);
+}
+
+INLINE void start_scan(Scan *scan)
+{
+    scan->n_scored = 0;
+    EACH_VECTOR(v) scan->least[v] = vsplat(INFINITY);
+}
+
+static void scan_points(Scan *scan, const Screen *screen, const int32_t *numbers, int64_t n_listed)
+{
+    start_scan(scan);
+    score_points(scan, screen, numbers, n_listed, scan->scores, scan->least);
+    scan->n_scored = n_listed;
+}
+
+/* Leaves in `scan` what a scan of all units would, from the scores of each row, n_slots apart. */
+static void load_scores(Scan *scan, const float *scores, const float *sizes, int64_t n_slots,
+                        int64_t n_units)
+{
+    EACH_VECTOR(v)
+    {
+        float *to = scan->scores + v * LANES;
+        vfloat least = vsplat(INFINITY);
+        for (int64_t unit = 0; unit < n_units; unit += LANES)
+            transpose(scores + v * LANES * n_slots + unit, n_slots, to + unit * TILE, TILE);
+        for (int64_t unit = 0; unit < n_units; unit++)
+            least = vmin(vload(to + unit * TILE), least);
+        scan->least[v] = least, scan->size[v] = vload(sizes + v * LANES);
+    }
+    scan->n_scored = n_units;
 }
 
 /* The score that the n_best nearest units are sure not to exceed, but for rounding. */

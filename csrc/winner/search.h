@@ -4,15 +4,14 @@
 
 #include "winner/basis.h"
 #include "winner/exact.h"
-#include "winner/frame.h"
-#include "winner/sparse.h"
+#include "winner/groups.h"
 
 /* Rows that wait to be scanned together. */
 typedef struct {
     int n_rows;
     int64_t numbers[TILE];
     float *coordinates; /* TILE x width */
-} Tile;
+} Queue;
 
 /* What one thread works with. */
 typedef struct {
@@ -21,9 +20,11 @@ typedef struct {
     const Matches *matches;
     Reader reader;
     Scan scan;
-    int64_t width, room; /* of a row's coordinates (if sparse, scores), and of its features */
-    float *features;     /* TILE x room, if there is a basis */
-    Tile fresh, *queues; /* a queue per pivot */
+    Scorer scorer;        /* if the sketch is in panels */
+    int64_t width, room;  /* of a row's coordinates, and of its features */
+    float *features;      /* TILE x room, if there is a basis */
+    Queue fresh, *queues; /* a queue per pivot */
+    int64_t saving;       /* the scores that the groups have spared, less those that they cost */
     int32_t *all_units;
     int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
     float *bounds;
@@ -37,31 +38,32 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     self->all_units = ALLOCATE(arena, int32_t, n_units);
     for (int32_t unit = 0; self->all_units && unit < n_units; unit++)
         self->all_units[unit] = unit;
-    if (!screen) {
-        self->reader = (Reader){.rows = rows, .row = ALLOCATE(arena, double, n_features)};
+    self->reader = open_reader(arena, rows, screen ? screen->sketch.frame : (Frame){0});
+    if (!screen)
         return;
-    }
-    int metric = self->codebook->metric;
-    self->reader = open_reader(arena, rows, screen->frame, metric == COSINE);
-    self->width =
-        screen->columns ? ROUND_UP(n_units, SPARSE_RUN) : ROUND_UP(screen->n_coordinates, LANES);
+    const Sketch *sketch = &screen->sketch;
+    if (sketch->depth)
+        self->scorer = open_scorer(arena, self->reader, sketch, n_units);
+    self->width = sketch->depth ? 0 : ROUND_UP(screen->n_coordinates, LANES);
     self->room = ROUND_UP(n_features, 2 * PANEL);
     self->scan = (Scan){
-        .method = screen->by_product    ? BY_PRODUCT
-                  : metric == MANHATTAN ? BY_GAPS
-                                        : BY_SQUARES,
-        .rounding = rounding_of(n_features + 2 * screen->rank),
+        .method = sketch->method,
+        .rounding =
+            rounding_of(sketch->depth ? chain_length(n_features) : n_features + 2 * screen->rank),
         .coordinates = ALLOCATE(arena, float, self->width *TILE),
         .scores = ALLOCATE(arena, float, (n_units + PANEL) * TILE),
+        .units = ALLOCATE(arena, int32_t, n_units),
     };
+    int64_t n_pivots = screen->groups.n_pivots;
+    self->saving = 4 * n_units; /* a trial */
     self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
     self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
     self->bounds = ALLOCATE(arena, float, LANES *n_units);
     self->places = ALLOCATE(arena, int32_t, n_units);
-    self->queues = ALLOCATE(arena, Tile, screen->n_pivots);
+    self->queues = ALLOCATE(arena, Queue, n_pivots);
     int64_t size = TILE * self->width;
-    float *tiles = self->fresh.coordinates = ALLOCATE(arena, float, (screen->n_pivots + 1) * size);
-    for (int64_t pivot = 0; !arena->failed && pivot < screen->n_pivots; pivot++)
+    float *tiles = self->fresh.coordinates = ALLOCATE(arena, float, (n_pivots + 1) * size);
+    for (int64_t pivot = 0; !arena->failed && pivot < n_pivots; pivot++)
         self->queues[pivot].coordinates = tiles + (pivot + 1) * size;
 }
 
@@ -72,12 +74,12 @@ static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_
         matches->winners[row - matches->start] = units[0];
         return;
     }
-    read_row(self->reader.rows, row, self->reader.row);
-    settle(self->codebook, self->reader.row, units, n_listed, matches, row);
+    const double *x = read_span(&self->reader, row, 0, self->codebook->n_features);
+    settle(self->codebook, x, units, n_listed, matches, row);
 }
 
 /* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
-static void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes,
+static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lanes,
                          const int32_t *units, vfloat limit, vfloat margin)
 {
     const Scan *scan = &self->scan;
@@ -116,7 +118,7 @@ static void decide_lanes(Searcher *self, const Tile *tile, int v, uint32_t lanes
 }
 
 /* Finds the winners of a scanned tile's rows, and empties it. */
-static void decide_tile(Searcher *self, Tile *tile, const int32_t *units)
+static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
 {
     Scan *scan = &self->scan;
     const Matches *matches = self->matches;
@@ -124,7 +126,7 @@ static void decide_tile(Searcher *self, Tile *tile, const int32_t *units)
         vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
         vfloat margin = score_margin(scan, v, ceiling);
         if (self->screen->rank) /* wide rows round the most, so a second bound pays */
-            margin = vmin(margin, margin_of_longest(scan, v, self->screen->longest));
+            margin = vmin(margin, margin_of_longest(scan, v, (float)self->screen->sketch.longest));
         uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
         if (matches->n_best == 1 && !self->screen->rank) { /* most rows have one contender */
             vfloat places = tally_under(scan, v, ceiling + margin) - TALLY;
@@ -146,55 +148,36 @@ static void decide_tile(Searcher *self, Tile *tile, const int32_t *units)
     tile->n_rows = 0;
 }
 
-static void match_tile(Searcher *self, Tile *tile, const int32_t *units, const float *spans)
-{
-    load_tile(&self->scan, self->screen, tile->coordinates, self->width);
-    scan_units(&self->scan, self->screen, units, self->codebook->n_units, spans);
-    decide_tile(self, tile, units);
-}
-
-static void match_sparse_tile(Searcher *self, Tile *tile)
-{
-    const Reader *reader = &self->reader;
-    int64_t longest = 0;
-    for (int i = 0; i < tile->n_rows; i++) {
-        self->scan.size[i / LANES][i % LANES] =
-            score_sparse_row(reader->rows, tile->numbers[i], self->screen, reader->normalize,
-                             self->width, reader->row, tile->coordinates + i * self->width);
-        longest = MAX(longest, row_length(reader->rows, tile->numbers[i]));
-    }
-    self->scan.rounding = rounding_of(longest);
-    load_scores(&self->scan, tile->coordinates, self->width, self->codebook->n_units);
-    decide_tile(self, tile, self->all_units);
-}
-
 static void match_queue(Searcher *self, int64_t pivot)
 {
-    int64_t first = pivot * self->codebook->n_units;
+    Scan *scan = &self->scan;
     const Screen *screen = self->screen;
-    match_tile(self, self->queues + pivot, screen->orders + first, screen->spans + first);
+    int64_t n_units = self->codebook->n_units;
+    load_tile(scan, screen, self->queues[pivot].coordinates, self->width);
+    int64_t n_centres = scan_groups(scan, screen, n_units, pivot, self->matches->n_best);
+    self->saving += n_units - scan->n_scored - 2 * (n_centres + screen->groups.n_pivots);
+    decide_tile(self, self->queues + pivot, scan->units);
 }
 
-/* Queues each fresh row at its nearest pivot, so that the rows of a tile can stop early together.
- */
+/* Queues each fresh row at its nearest pivot, so that the rows of a tile need the same groups. */
 static void queue_rows(Searcher *self)
 {
     Scan *scan = &self->scan;
     const Screen *screen = self->screen;
     int64_t width = self->width;
     load_tile(scan, screen, self->fresh.coordinates, width);
-    scan_units(scan, screen, screen->pivots, screen->n_pivots, NULL);
+    scan_points(scan, screen, screen->groups.pivots, screen->groups.n_pivots);
     float nearest[TILE];
     EACH_VECTOR(v)
     {
         vfloat best = {0}, number = {0};
-        for (int64_t pivot = 0; pivot < screen->n_pivots; pivot++, number += 1)
+        for (int64_t pivot = 0; pivot < scan->n_scored; pivot++, number += 1)
             best = if_less(scan->least[v], vload(scan->scores + pivot * TILE + v * LANES), best,
                            number);
         vstore(nearest + v * LANES, best);
     }
     for (int i = 0; i < self->fresh.n_rows; i++) {
-        Tile *queue = self->queues + (int)nearest[i];
+        Queue *queue = self->queues + (int)nearest[i];
         const float *from = self->fresh.coordinates + i * width;
         float *to = queue->coordinates + queue->n_rows * width;
         for (int64_t k = 0; k < width; k += LANES)
@@ -215,18 +198,22 @@ static Ahead rows_after(const RowView *rows, int64_t row)
 static void search_rows(Searcher *self, int64_t first, int n_rows)
 {
     const Screen *screen = self->screen;
-    Tile *tile = &self->fresh;
+    Queue *tile = &self->fresh;
+    int64_t n_units = self->codebook->n_units;
     if (!screen) {
         for (int i = 0; i < n_rows; i++)
-            settle_row(self, first + i, self->all_units, self->codebook->n_units);
+            settle_row(self, first + i, self->all_units, n_units);
         return;
     }
     int64_t width = self->width, room = self->room;
     tile->n_rows = n_rows;
     for (int i = 0; i < n_rows; i++)
         tile->numbers[i] = first + i;
-    if (screen->columns) {
-        match_sparse_tile(self, tile);
+    if (screen->sketch.depth) {
+        Scorer *scorer = &self->scorer;
+        score_rows(scorer, first, n_rows);
+        load_scores(&self->scan, scorer->scores, scorer->sizes, scorer->n_slots, n_units);
+        decide_tile(self, tile, self->all_units);
         return;
     }
     for (int i = 0; i < n_rows; i++) {
@@ -238,10 +225,13 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
                     self->codebook->n_features, tile->coordinates + sharing * width, width,
                     rows_after(self->reader.rows, first + i));
     }
-    if (screen->n_pivots)
+    if (screen->groups.n_pivots && self->saving > 0) {
         queue_rows(self);
-    else
-        match_tile(self, tile, self->all_units, NULL);
+        return;
+    }
+    load_tile(&self->scan, screen, tile->coordinates, width);
+    scan_points(&self->scan, screen, self->all_units, n_units);
+    decide_tile(self, tile, self->all_units);
 }
 
 static bool search(const RowView *rows, const Codebook *codebook, const Screen *screen,
@@ -261,7 +251,7 @@ static bool search(const RowView *rows, const Codebook *codebook, const Screen *
         for (int64_t start = matches->start; start < matches->stop; start += run)
             for (int64_t row = start; !failed && row < MIN(start + run, matches->stop); row += TILE)
                 search_rows(&self, row, (int)MIN(TILE, matches->stop - row));
-        for (int64_t pivot = 0; !failed && screen && pivot < screen->n_pivots; pivot++)
+        for (int64_t pivot = 0; !failed && screen && pivot < screen->groups.n_pivots; pivot++)
             if (self.queues[pivot].n_rows)
                 match_queue(&self, pivot);
         restore_subnormals(mode);

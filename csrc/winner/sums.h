@@ -4,16 +4,13 @@
 
 #include <math.h>
 
-#include "core/memory.h"
-#include "core/simd.h"
 #include "core/threads.h"
 #include "winner/api.h"
-
-typedef float half_vfloat __attribute__((vector_size(VECTOR_BYTES / 2)));
+#include "winner/lanes.h"
 
 INLINE vdouble widen(const float *from)
 {
-    half_vfloat x;
+    narrow_vreal x;
     memcpy(&x, from, sizeof x);
 #if VECTOR_BYTES > 16
     return X86(cvtps_pd)(x); /* GCC would convert the halves apart */
@@ -53,12 +50,12 @@ static void add_observed(const double *x, int64_t n, double weight, double *tota
 static void sum_share(RowView rows, Matches matches, const double *weights, UnitSums sums,
                       Range units, double *x)
 {
-    enum { RUN = 4096, AHEAD = 16 };
+    enum { BATCH = 4096, AHEAD = 16 };
     int64_t n = rows.n_columns, ahead = n < 256 ? AHEAD : 1;
-    for (int64_t first = matches.start; first < matches.stop; first += RUN) {
+    for (int64_t first = matches.start; first < matches.stop; first += BATCH) {
         const int64_t *winners = matches.winners + (first - matches.start);
-        int32_t won[RUN + AHEAD];
-        int64_t n_won = 0, size = MIN(RUN, matches.stop - first);
+        int32_t won[BATCH + AHEAD];
+        int64_t n_won = 0, size = MIN(BATCH, matches.stop - first);
         for (int32_t i = 0; i < size; i++) {
             won[n_won] = i;
             n_won += (uint64_t)(winners[i] - units.start) < (uint64_t)(units.stop - units.start);

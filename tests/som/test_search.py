@@ -10,7 +10,7 @@ from scipy import sparse
 from fastrbm import SOM
 from fastrbm._core.rows import as_rows
 from fastrbm.som import _screen
-from fastrbm.som._search import matches
+from fastrbm.som._search import all_distances, matches
 from tests.reference import som as reference
 
 METRICS = ["euclidean", "cosine", "manhattan"]
@@ -18,9 +18,9 @@ METRICS = ["euclidean", "cosine", "manhattan"]
 
 @pytest.fixture
 def whole_screen(monkeypatch):
-    """Give even a few rows a basis or pivots."""
+    """Give even a few rows a basis or groups."""
     monkeypatch.setattr(_screen, "ROWS_FOR_BASIS", 0)
-    monkeypatch.setattr(_screen, "ROWS_FOR_PIVOTS", 0)
+    monkeypatch.setattr(_screen, "ROWS_FOR_GROUPS", 0)
 
 
 def line_of(codebook, **params):
@@ -49,14 +49,23 @@ def assert_nearest(X, codebook, metric, given_as=None):
             rtol=1e-13,
             atol=1e-14 if metric == "cosine" else 0,
         )
+    truth[np.isnan(X).all(axis=1)] = np.nan
+    distances = all_distances(rows, codebook, metric, X.dtype)
+    with np.errstate(over="ignore"):
+        truth = truth.astype(X.dtype)
+    rtol, floor = (1e-4, 2e-38) if X.dtype == np.float32 else (1e-12, 0)
+    assert_allclose(distances, truth, rtol=rtol, atol=1e-14 if metric == "cosine" else floor)
 
 
 @pytest.mark.usefixtures("isa", "whole_screen")
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 2**32))
-def test_winners_equal_brute_force_at_any_offset_and_scale(seed):
+def test_winners_and_distances_equal_brute_force_at_any_offset_and_scale(seed):
     rng = np.random.default_rng(seed)
-    n_units, n_features = rng.choice([1, 2, 9, 67, 90, 130]), rng.choice([1, 2, 3, 16, 21, 99, 140])
+    n_units, n_features = (
+        rng.choice([1, 2, 9, 67, 90, 130]),
+        rng.choice([1, 2, 3, 16, 21, 99, 140, 531]),
+    )
     dtype = rng.choice([np.float32, np.float64])
     span = rng.normal(size=(rng.choice([2, 12, 150]), n_features))
     codebook = rng.normal(size=(n_units, len(span))) @ span
@@ -76,12 +85,24 @@ def test_winners_equal_brute_force_at_any_offset_and_scale(seed):
 
 @pytest.mark.usefixtures("isa", "whole_screen")
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("n_features", [5, 130])
-def test_winners_on_a_trained_map(metric, n_features):
+@pytest.mark.parametrize(("n_features", "n_iter"), [(2, 0), (5, 1), (5, 4), (130, 4)])
+def test_winners_on_a_trained_map(metric, n_features, n_iter):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, n_features)) + 5 * rng.normal(size=(6, n_features)).repeat(100, 0)
     X[:2] *= [[1e8], [0]]
-    assert_nearest(X, SOM((11, 13), n_iter=4).fit(X[2:]).cluster_centers_, metric)
+    assert_nearest(X, SOM((11, 13), n_iter=n_iter).fit(X[2:]).cluster_centers_, metric)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("density", [0.1, 0.9])
+def test_rows_wider_than_a_run_of_features(metric, dtype, density):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(35, 6001)) * (rng.random((35, 6001)) < density)).astype(dtype)
+    codebook = (X[:5] + X[5:10]) / 2 + 1e-7 * rng.normal(size=(5, 6001))
+    assert_nearest(X, codebook, metric)
+    assert_nearest(X, codebook, metric, sparse.csr_array(X))
 
 
 @pytest.mark.usefixtures("isa")
@@ -124,6 +145,11 @@ def test_distances_and_winners_equal_the_reference(metric, n_features):
 )
 def test_winners_that_a_dot_product_gets_wrong(units, rows, winners, copies):
     assert line_of(units).predict(np.tile(rows, (copies, 1))).tolist() == winners * copies
+
+
+def test_the_type_of_distances_does_not_depend_on_the_values():
+    for given_type, expected in (np.uint8, "f4"), (bool, "f4"), ("f4", "f4"), (int, "f8"):
+        assert line_of([[0], [1]]).transform(np.ones((9, 1), given_type)).dtype == expected
 
 
 def test_the_codebook_may_be_edited():

@@ -15,7 +15,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastrbm
 from fastrbm import SOM
 from fastrbm._core.rows import as_rows
+from fastrbm.som import Grid
 from fastrbm.som._search import unit_sums
+from fastrbm.som._smoothing import smoothed
 from fastrbm.som._training import OnlineRun
 from tests.reference import som as reference
 
@@ -53,10 +55,10 @@ def check_batch(geometry, metric, X, start):
 def check_online(geometry, metric, X, start):
     som = SOM(SHAPE, n_iter=1, radius=2, final_radius=0.5, metric=metric, **geometry)
     som.set_params(init=start, learning_rate=0.4, learning_rate_decay="linear")
-    plan = som._plan(fastrbm.som.Grid(SHAPE, geometry["topology"], geometry["toroidal"]))
+    plan = som._plan(Grid(SHAPE, geometry["topology"], geometry["toroidal"]))
     order = np.random.default_rng(0).permutation(len(X))
     run = OnlineRun(as_rows(X, allow_nan=True), None, start, plan)
-    run.run_epoch(order, 0, lambda n: None)
+    run.run_epochs(order[None], 0, lambda n: None)
 
     done = np.arange(len(X)) / len(X)
     h = reference.neighborhood_function(SHAPE, **geometry)
@@ -131,6 +133,22 @@ def test_the_other_starts_stay_within_the_data():
     units = SOM(init="random", n_iter=0, random_state=0).fit(X).cluster_centers_
     assert_allclose(np.ptp(units, axis=0), [1, 100], rtol=0.1)
     assert ((X.min(axis=0) <= units) & (units <= X.max(axis=0))).all()
+
+
+def test_a_large_map_starts_from_rows_that_all_differ():
+    X = np.random.default_rng(0).random((1000, 4000), np.float32)
+    units = SOM((20, 20), init="sample", n_iter=0, random_state=0).fit(X).cluster_centers_
+    assert len(np.unique(units[:, :3], axis=0)) == 400
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("shape", [(1, 1), (1, 7), (6, 1), (4, 3), (1, 1100)])
+@pytest.mark.parametrize("geometry", GEOMETRIES[::3])
+def test_smoothing_is_a_product_with_h(shape, geometry):
+    grid = Grid(shape, geometry["topology"], geometry["toroidal"] and shape[0] % 2 == 0)
+    values, units = np.random.default_rng(0).random((grid.n_units, 37)), np.arange(grid.n_units)
+    expected = grid.influence(units[::5, None], units, geometry["neighborhood"], 1.7) @ values
+    assert_allclose(smoothed(grid, geometry["neighborhood"], 1.7, [values])[0][::5], expected)
 
 
 def test_the_automatic_shape_follows_the_data():

@@ -1,39 +1,44 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastrbm._native.runtime import Rows
 
 METRICS: tuple[str, ...]
 NEIGHBORHOODS: tuple[str, ...]
 PANEL: int
-SPARSE_RUN: int
 NO_WINNER: int
 MAX_UNITS: int
 
-class Searcher:
-    def __init__(self, units: np.ndarray, metric: str) -> None: ...
-    def use_screen(
-        self,
-        centre: np.ndarray,
-        scale: float,
-        points: np.ndarray,
-        lengths: np.ndarray | None,
-        basis: np.ndarray | None = None,
-        remainders: np.ndarray | None = None,
-    ) -> None: ...
-    def use_columns(self, scale: float, columns: np.ndarray, lengths: np.ndarray) -> None: ...
-    def use_pivots(self, orders: np.ndarray, spans: np.ndarray) -> None: ...
-    def search(
-        self,
-        rows: Rows,
-        start: int,
-        winners: np.ndarray,
-        distances: np.ndarray | None,
-        n_threads: int,
-    ) -> None: ...
-    def measure(self, rows: Rows, start: int, out: np.ndarray, n_threads: int) -> None: ...
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray: ...
+def scale_for(spread: float) -> float: ...
 
+class Units:
+    centre: np.ndarray
+    scale: float
+    points: np.ndarray
+    lengths: np.ndarray
+    def __init__(self, rows: Rows, units: np.ndarray, metric: str) -> None: ...
+
+class Searcher(Units):
+    def use_sketch(
+        self, by_product: bool, in_panels: bool, sparse: bool, n_threads: int
+    ) -> None: ...
+    def use_panels(self, n_threads: int) -> None: ...
+    def use_basis(self, points: np.ndarray, basis: np.ndarray, remainders: np.ndarray) -> None: ...
+    def use_groups(self) -> None: ...
+    def search(
+        self, start: int, winners: np.ndarray, distances: np.ndarray | None, n_threads: int
+    ) -> None: ...
+
+class Ruler(Units):
+    def use_sketch(self, dtype: DTypeLike, sparse: bool, n_threads: int) -> None: ...
+    def measure(self, start: int, out: np.ndarray, n_threads: int) -> None: ...
+
+def measure_pairs(
+    units: np.ndarray, metric: str, pairs: np.ndarray, n_threads: int
+) -> np.ndarray: ...
 def sum_rows(
     rows: Rows,
     start: int,
@@ -43,18 +48,19 @@ def sum_rows(
     counts: np.ndarray,
     n_threads: int,
 ) -> None: ...
+def smooth(values: np.ndarray, across: np.ndarray, down: np.ndarray, n_threads: int) -> None: ...
 
-class OnlineTrainer:
+class OnlineTrainer(Units):
     def __init__(
         self,
         rows: Rows,
-        panels: np.ndarray,
-        centre: np.ndarray,
-        scale: float,
+        units: np.ndarray,
         metric: str,
         neighborhood: str,
         grid: Any,
+        n_threads: int,
     ) -> None: ...
     def run(
         self, order: np.ndarray, rates: np.ndarray, radii: np.ndarray, n_threads: int
     ) -> None: ...
+    def trained_units(self, n_threads: int) -> np.ndarray: ...

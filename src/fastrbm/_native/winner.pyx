@@ -2,86 +2,15 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport frexp, ldexp
+from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
 
-from fastrbm._native.runtime cimport Rows, RowView, current_isa
-
-
-cdef extern from "winner/api.h" nogil:
-    enum: C_PANEL "PANEL"
-    enum: C_SPARSE_RUN "SPARSE_RUN"
-    enum: C_NO_WINNER "NO_WINNER"
-
-    ctypedef struct Codebook:
-        int metric
-        int64_t n_units, n_features
-        const double *units
-
-    ctypedef struct Frame:
-        const double *centre
-        double scale
-
-    ctypedef struct Screen:
-        Frame frame
-        bint by_product
-        int64_t n_coordinates, rank, n_pivots
-        const float *points
-        const float *lengths
-        float longest
-        const float *basis
-        const float *columns
-        const uint32_t *remainders
-        const int32_t *pivots
-        const int32_t *orders
-        const float *spans
-
-    ctypedef struct Matches:
-        int64_t start, stop
-        int n_best
-        int64_t *winners
-        double *distances
-
-    ctypedef struct UnitSums:
-        int64_t n_units
-        bint by_feature
-        double *totals
-        double *counts
-
-    ctypedef struct OnlineMap:
-        int metric, neighborhood
-        int64_t n_units, depth
-        Frame frame
-        float *panels
-        int64_t n_rows, n_columns
-        float row_shift, row_height
-        bint toroidal
-
-    ctypedef struct Steps:
-        int64_t n_steps
-        const int64_t *order
-        const double *rates
-        const double *radii
-        bint has_nan
-
-    ctypedef struct WinnerKernels:
-        bint (*search)(
-            const RowView *, const Codebook *, const Screen *, const Matches *, int
-        ) noexcept nogil
-        bint (*measure)(
-            const RowView *, int64_t, int64_t, const Codebook *, double *, int
-        ) noexcept nogil
-        bint (*sum_rows)(
-            const RowView *, const Matches *, const double *, const UnitSums *, int
-        ) noexcept nogil
-        bint (*train_online)(const RowView *, const OnlineMap *, const Steps *, int) noexcept nogil
-
-    const WinnerKernels *winner_kernels(int)
-
+from fastrbm._native.runtime cimport Rows, current_isa
 
 METRICS = ("euclidean", "cosine", "manhattan")
 NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
 PANEL = C_PANEL
-SPARSE_RUN = C_SPARSE_RUN
 NO_WINNER = C_NO_WINNER
 MAX_UNITS = 2**22  # float32 holds a unit's number
 
@@ -98,111 +27,211 @@ cdef int check_memory(bint sufficed) except -1:
     return 0
 
 
-cdef bint all_within(numbers, int64_t low, int64_t stop) except -1:
-    numbers = np.asarray(numbers)
-    return low <= numbers.min() and numbers.max() < stop
+cdef bint all_within(const int64_t *numbers, int64_t n, int64_t low, int64_t stop) noexcept:
+    cdef int64_t i
+    for i in range(n):
+        if not low <= numbers[i] < stop:
+            return False
+    return True
 
 
-cdef class Searcher:
-    """A codebook, and the screen that `use_*` add to it."""
+cdef int64_t round_up(int64_t n, int64_t size) noexcept:
+    return (n + size - 1) // size * size
+
+
+def aligned_empty(shape, dtype):
+    """An array that starts on a cache line, so that no vector straddles two."""
+    cdef int64_t n_bytes = np.dtype(dtype).itemsize
+    for side in shape:
+        n_bytes *= side
+    space = np.empty(n_bytes + 64, np.uint8)
+    return np.ndarray(shape, dtype, space, -<uintptr_t> start_of(space) & 63)
+
+
+cdef void *start_of(array) except NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cpdef double scale_for(double spread) noexcept:
+    """The power of two that brings `spread` to about 1."""
+    cdef int exponent
+    frexp(spread, &exponent)
+    return ldexp(1, -max(exponent, -900))
+
+
+cdef class Units:
+    """A codebook, the rows that are to meet it, and its sketch, if one is drawn."""
 
     cdef Codebook codebook
-    cdef Screen screen
-    cdef list buffers
+    cdef Sketch sketch
+    cdef Rows rows
+    cdef int isa
+    cdef readonly object units, centre, points, lengths
 
-    def __cinit__(self, const double[:, ::1] units not None, metric):
-        require(0 < units.shape[0] <= MAX_UNITS and units.shape[1] > 0, "the codebook")
-        self.buffers = [units]
+    def __cinit__(self, Rows rows not None, const double[:, ::1] units not None, metric, *_):
+        require(0 < len(units) <= MAX_UNITS and units.shape[1] == rows.view.n_columns > 0, "the units")
+        self.rows, self.units, self.isa = rows, units, current_isa()
         self.codebook = Codebook(METRICS.index(metric), len(units), units.shape[1], &units[0, 0])
 
-    def use_screen(
+    @property
+    def scale(self):
+        return self.sketch.frame.scale
+
+    cdef const SketchKernels *kernels(self, dtype) except NULL:
+        require(dtype == np.float32 or dtype == np.float64, "the type")
+        return (sketch_kernels_float if dtype == np.float32 else sketch_kernels_double)(self.isa)
+
+    cdef double lay_out(self, dtype, bint in_panels, bint at_zero) except -1:
+        """Make room for the sketch and place its centre. Returns a guess of the units' spread."""
+        require(self.points is None, "the sketch")
+        cdef int64_t n = self.codebook.n_features, n_slots = round_up(self.codebook.n_units, C_PANEL)
+        if in_panels:
+            self.sketch.depth = round_up(n, 4)
+        else:
+            n_slots += n_slots // 4  # for the centres of groups
+        self.centre, self.lengths = np.empty(n), np.empty(n_slots, dtype)
+        self.points = aligned_empty((n_slots, max(self.sketch.depth, n)), dtype)
+        self.sketch.frame.centre = <double *> start_of(self.centre)
+        self.sketch.points, self.sketch.lengths = start_of(self.points), start_of(self.lengths)
+        return winner_kernels(self.isa).place_centre(&self.codebook, &self.sketch.frame, at_zero)
+
+    cdef int fill(self, double spread, double zoom, int n_threads) except -1:
+        """Draw the sketch with `spread` at about `zoom`, and again if the guess was far too low."""
+        cdef const SketchKernels *kernels = self.kernels(self.points.dtype)
+        cdef bint done
+        for last in (self.sketch.frame.normalize, True):
+            self.sketch.frame.scale = 1 if self.sketch.frame.normalize else zoom * scale_for(spread)
+            with nogil:
+                done = kernels.fill_sketch(&self.codebook, &self.sketch, n_threads)
+            check_memory(done)
+            if last or (spread > 0 and self.sketch.longest < 2**20 * zoom):
+                return 0
+            spread = max(spread, abs(self.units - self.centre).max())
+
+    cdef int draw(self, dtype, bint by_product, bint in_panels, bint sparse, int n_threads) except -1:
+        """A sketch in which the score of a row tells its distance."""
+        cdef int metric = self.codebook.metric
+        require(metric != MANHATTAN or not by_product, "the metric")
+        require(not sparse or (by_product and in_panels and self.rows.view.starts), "the rows")
+        self.sketch.frame.normalize, self.sketch.sparse = metric == COSINE, sparse
+        self.sketch.method = (
+            BY_PRODUCT if by_product
+            else BY_GAPS if metric == MANHATTAN
+            else BY_OBSERVED_SQUARES if metric == EUCLIDEAN and self.rows.n_nan
+            else BY_SQUARES
+        )
+        return self.fill(self.lay_out(dtype, in_panels, sparse), 1, n_threads)
+
+
+cdef class Searcher(Units):
+    """Finds winners, through the screen that `use_*` add."""
+
+    cdef Screen screen
+    cdef Arena arena
+    cdef tuple buffers
+
+    def __dealloc__(self):
+        release(&self.arena)
+
+    def use_sketch(self, bint by_product, bint in_panels, bint sparse, int n_threads):
+        require(self.codebook.n_units > 1 and (by_product or self.codebook.metric != COSINE), "the map")
+        self.draw(np.float32, by_product, in_panels, sparse, n_threads)
+        self.screen.sketch, self.screen.n_coordinates = self.sketch, self.codebook.n_features
+
+    def use_panels(self, int n_threads):
+        """Redraw a sketch that was drawn for a basis."""
+        self.check_plain_sketch()
+        self.points = None
+        self.use_sketch(self.sketch.method == BY_PRODUCT, True, False, n_threads)
+
+    def use_basis(
         self,
-        const double[::1] centre not None,
-        double scale,
         const float[:, ::1] points not None,
-        const float[::1] lengths,
-        const float[:, ::1] basis=None,
-        const uint32_t[:, ::1] remainders=None,
+        const float[:, ::1] basis not None,
+        const uint32_t[:, ::1] remainders not None,
     ):
         cdef int64_t n_units = self.codebook.n_units, n = self.codebook.n_features
-        cdef int64_t rank = 0 if basis is None else basis.shape[1]
-        require(not self.screen.frame.centre and n_units > 1 and len(centre) == n, "the centre")
-        require(len(points) == n_units and points.shape[1] == (rank + 1 if rank else n), "points")
-        require(lengths is None or len(lengths) == n_units, "the lengths")
-        if rank:
-            require(len(basis) == n and rank % C_PANEL == 0 and lengths is not None, "the basis")
-            n_words = (n + 2 * C_PANEL - 1) // (2 * C_PANEL) * C_PANEL
-            require(np.shape(remainders) == (n_units, n_words), "the remainders")
-            self.screen.basis, self.screen.remainders = &basis[0, 0], &remainders[0, 0]
-        if lengths is not None:
-            self.screen.by_product, self.screen.lengths = True, &lengths[0]
-            self.screen.longest = np.sqrt(np.max(lengths))
-        self.buffers += [centre, points, lengths, basis, remainders]
-        self.screen.frame = Frame(&centre[0], scale)
-        self.screen.rank, self.screen.n_coordinates = rank, points.shape[1]
-        self.screen.points = &points[0, 0]
+        cdef int64_t rank = basis.shape[1]
+        self.check_plain_sketch()
+        require(len(basis) == n and rank > 0 and rank % C_PANEL == 0, "the basis")
+        require(np.shape(points) == (n_units, rank + 1), "the points")
+        require(np.shape(remainders) == (n_units, round_up(n, 2 * C_PANEL) // 2), "the remainders")
+        require(self.sketch.method == BY_PRODUCT, "the sketch")
+        self.buffers = points, basis, remainders
+        self.screen.sketch.points = <void *> &points[0, 0]
+        self.screen.basis, self.screen.remainders = &basis[0, 0], &remainders[0, 0]
+        self.screen.rank, self.screen.n_coordinates = rank, rank + 1
 
-    def use_columns(
-        self, double scale, const float[:, ::1] columns not None, const float[::1] lengths not None
-    ):
-        cdef int64_t n_units = self.codebook.n_units, n = self.codebook.n_features
-        cdef int64_t n_slots = (n_units + C_SPARSE_RUN - 1) // C_SPARSE_RUN * C_SPARSE_RUN
-        require(not self.screen.frame.centre and n_units > 1, "the screen")
-        require(np.shape(columns) == (n, n_slots) and len(lengths) == n_slots, "the columns")
-        cdef const double[::1] centre = np.zeros(n)
-        self.buffers += [centre, columns, lengths]
-        self.screen.frame, self.screen.by_product = Frame(&centre[0], scale), True
-        self.screen.columns, self.screen.lengths = &columns[0, 0], &lengths[0]
+    def use_groups(self):
+        self.check_plain_sketch()
+        self.buffers = ()
+        cdef bint has_nan = self.rows.n_nan > 0 and self.sketch.method != BY_PRODUCT
+        with nogil:
+            done = winner_kernels(self.isa).group_units(
+                &self.screen, self.codebook.n_units, has_nan, &self.arena
+            )
+        check_memory(done)
 
-    def use_pivots(self, const int32_t[:, ::1] orders not None, const float[:, ::1] spans not None):
-        cdef int64_t n_units = self.codebook.n_units
-        require(self.screen.points and not self.screen.rank and len(orders) <= n_units, "pivots")
-        require(np.shape(orders) == np.shape(spans) == (len(orders), n_units), "the spans")
-        require(all_within(orders, 0, n_units), "the orders")
-        cdef const int32_t[::1] pivots = np.array(orders[:, 0])
-        self.buffers += [pivots, orders, spans]
-        self.screen.n_pivots, self.screen.pivots = len(orders), &pivots[0]
-        self.screen.orders, self.screen.spans = &orders[0, 0], &spans[0, 0]
-
-    cdef int check_rows(self, Rows rows, int64_t start, int64_t n_rows) except -1:
-        require(n_rows > 0 and rows.view.n_columns == self.codebook.n_features, "the rows")
-        return rows.check_range(start, start + n_rows)
+    cdef int check_plain_sketch(self) except -1:
+        plain = self.screen.n_coordinates and not self.sketch.depth and self.buffers is None
+        return require(plain, "the screen")
 
     def search(
-        self,
-        Rows rows not None,
-        int64_t start,
-        int64_t[:, ::1] winners not None,
-        double[::1] distances,
-        int n_threads,
+        self, int64_t start, int64_t[:, ::1] winners not None, double[::1] distances, int n_threads
     ):
-        self.check_rows(rows, start, len(winners))
-        require(1 <= winners.shape[1] <= 2, "the winners")
         cdef Matches matches = Matches(
             start, start + len(winners), winners.shape[1], &winners[0, 0], NULL
         )
+        self.rows.check_range(start, matches.stop)
+        require(1 <= winners.shape[1] <= 2, "the winners")
         if distances is not None:
             require(len(distances) == len(winners), "the distances")
             matches.distances = &distances[0]
-        cdef Screen screen = self.screen
-        if matches.n_best == 2:  # pivots vouch for the nearest unit alone
-            screen.n_pivots = 0
-        require(not screen.columns or rows.view.starts, "the rows")
-        cdef const Screen *chosen = &screen if screen.frame.centre else NULL
+        cdef const Screen *screen = &self.screen if self.screen.n_coordinates else NULL
         with nogil:
-            done = winner_kernels(current_isa()).search(
-                &rows.view, &self.codebook, chosen, &matches, n_threads
+            done = winner_kernels(self.isa).search(
+                &self.rows.view, &self.codebook, screen, &matches, n_threads
             )
         check_memory(done)
 
-    def measure(self, Rows rows not None, int64_t start, double[:, ::1] out not None, int n_threads):
-        self.check_rows(rows, start, len(out))
-        require(out.shape[1] == self.codebook.n_units, "the distances")
+
+cdef class Ruler(Units):
+    """Measures every distance."""
+
+    def use_sketch(self, dtype, bint sparse, int n_threads):
+        self.draw(dtype, sparse, True, sparse, n_threads)
+
+    def measure(self, int64_t start, out, int n_threads):
+        cdef int64_t stop = start + len(out)
+        self.rows.check_range(start, stop)
+        require(out.shape[1:] == (self.codebook.n_units,) and out.flags.carray, "the distances")
+        require(self.points is None or self.points.dtype == out.dtype, "the distances")
+        cdef const SketchKernels *kernels = self.kernels(out.dtype)
+        cdef const Sketch *sketch = &self.sketch if self.sketch.depth else NULL
+        cdef void *distances = start_of(out)
         with nogil:
-            done = winner_kernels(current_isa()).measure(
-                &rows.view, start, start + out.shape[0], &self.codebook, &out[0, 0], n_threads
+            done = kernels.measure(
+                &self.rows.view, start, stop, &self.codebook, sketch, distances, n_threads
             )
         check_memory(done)
+
+
+def measure_pairs(
+    const double[:, ::1] units not None, metric, const int64_t[:, ::1] pairs not None, int n_threads
+):
+    """The distance between the two units of each pair."""
+    require(pairs.shape[1] == 2 and all_within(&pairs[0, 0], pairs.size, 0, len(units)), "the pairs")
+    cdef Codebook codebook = Codebook(METRICS.index(metric), len(units), units.shape[1], &units[0, 0])
+    cdef double[::1] distances = np.empty(len(pairs))
+    with nogil:
+        winner_kernels(current_isa()).measure_pairs(
+            &codebook, &pairs[0, 0], pairs.shape[0], &distances[0], n_threads
+        )
+    return distances.base
 
 
 def sum_rows(
@@ -216,7 +245,7 @@ def sum_rows(
 ):
     cdef int64_t n = rows.view.n_columns
     rows.check_range(start, start + len(winners))
-    require(all_within(winners, NO_WINNER, len(totals)), "the winners")
+    require(all_within(&winners[0], len(winners), NO_WINNER, len(totals)), "the winners")
     require(totals.shape[1] == n and len(counts) == len(totals), "the totals")
     require(counts.shape[1] == n or (counts.shape[1] == 1 and not rows.n_nan), "the counts")
     require(weights is None or len(weights) == rows.view.n_rows, "the weights")
@@ -232,36 +261,41 @@ def sum_rows(
     check_memory(done)
 
 
-cdef class OnlineTrainer:
-    """Applies Kohonen's rule to `panels` in place."""
+def smooth(
+    double[:, ::1] values not None,
+    const double[:, :, :, ::1] across not None,
+    const double[:, ::1] down not None,
+    int n_threads,
+):
+    """Replace `values`, a row per unit, by their sums weighted with h = across x down."""
+    cdef Blur blur = Blur(len(down), across.shape[2], len(across), &across[0, 0, 0, 0], &down[0, 0])
+    require(across.shape[1] == blur.n_kinds > 0 and across.shape[3] == blur.n_columns, "across")
+    require(down.shape[1] == blur.n_rows and len(values) == blur.n_rows * blur.n_columns, "down")
+    require(values.shape[1] > 0, "the values")
+    with nogil:
+        done = winner_kernels(current_isa()).smooth(&blur, &values[0, 0], values.shape[1], n_threads)
+    check_memory(done)
+
+
+cdef class OnlineTrainer(Units):
+    """Applies Kohonen's rule to a float32 sketch of the units."""
 
     cdef OnlineMap map
-    cdef Rows rows
-    cdef tuple buffers
 
-    def __cinit__(
-        self,
-        Rows rows not None,
-        float[:, :, ::1] panels not None,
-        const double[::1] centre not None,
-        double scale,
-        metric,
-        neighborhood,
-        grid,
-    ):
+    def __cinit__(self, Rows rows not None, units, metric, neighborhood, grid, int n_threads):
         cdef int32_t n_rows = grid.shape[0], n_columns = grid.shape[1]
-        cdef int64_t n_units = <int64_t> n_rows * n_columns
-        cdef int64_t n = rows.view.n_columns, n_panels = (n_units + C_PANEL - 1) // C_PANEL
-        require(n_rows > 0 and 0 < n_units <= MAX_UNITS and len(centre) == n, "the grid")
-        require(np.shape(panels) == (n_panels, (n + 3) // 4 * 4, C_PANEL), "the panels")
-        self.rows, self.buffers = rows, (panels, centre)
+        require(n_rows > 0 and <int64_t> n_rows * n_columns == self.codebook.n_units, "the grid")
+        self.sketch.method = BY_SQUARES
+        cdef double spread = self.lay_out(np.float32, True, self.codebook.metric == COSINE)
+        cdef double low = rows.low, high = rows.high, centre
+        for centre in self.sketch.frame.centre[: self.codebook.n_features]:
+            spread = max(spread, high - centre, centre - low)  # the units will follow the rows
+        self.fill(spread, 2**30, n_threads)  # so that gaps far under the spread can be squared
         self.map = OnlineMap(
-            metric=METRICS.index(metric),
+            metric=self.codebook.metric,
             neighborhood=NEIGHBORHOODS.index(neighborhood),
-            n_units=n_units,
-            depth=panels.shape[1],
-            frame=Frame(&centre[0], scale),
-            panels=&panels[0, 0, 0],
+            n_units=self.codebook.n_units,
+            sketch=self.sketch,
             n_rows=n_rows,
             n_columns=n_columns,
             row_shift=grid.row_shift,
@@ -277,10 +311,18 @@ cdef class OnlineTrainer:
         int n_threads,
     ):
         require(len(order) == len(rates) == len(radii), "the schedule")
-        require(all_within(order, 0, self.rows.view.n_rows), "the order")
+        require(all_within(&order[0], len(order), 0, self.rows.view.n_rows), "the order")
         cdef Steps steps = Steps(len(order), &order[0], &rates[0], &radii[0], self.rows.n_nan > 0)
         with nogil:
-            done = winner_kernels(current_isa()).train_online(
+            done = winner_kernels(self.isa).train_online(
                 &self.rows.view, &self.map, &steps, n_threads
             )
         check_memory(done)
+
+    def trained_units(self, int n_threads):
+        cdef double[:, ::1] units = np.empty((self.codebook.n_units, self.codebook.n_features))
+        with nogil:
+            winner_kernels(self.isa).read_sketch(
+                &self.sketch, units.shape[0], units.shape[1], &units[0, 0], n_threads
+            )
+        return units.base

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from fastrbm._core.threads import single_thread_blas
-from fastrbm._native.winner import PANEL
-from fastrbm.som._frame import aligned_zeros, scattered
+from fastrbm._native.winner import PANEL, aligned_empty
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:
@@ -17,7 +16,11 @@ def _squares(vectors: np.ndarray) -> np.ndarray:
 def in_basis(
     points: np.ndarray, lengths: np.ndarray, probes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Coordinates, basis and packed remainders; None where a dense product would be quicker."""
+    """Coordinates, basis and packed remainders; None where a dense product would be quicker.
+
+    Points and coordinates are -2 times the units, as the kernel holds them.
+    """
+    points = points * np.float32(-0.5)
     n_units, n_features = points.shape
     break_even = n_units * n_features // (n_units + n_features)
     n_axes = PANEL * min(break_even // (2 * PANEL), 2 + math.isqrt(n_units) // 10, 8)
@@ -27,7 +30,7 @@ def in_basis(
         rank = _quickest_rank(points, lengths, coordinates, probes, probes @ axes)
         if not rank:
             return None
-        basis, coordinates = aligned_zeros((n_features, rank)), coordinates[:, :rank]
+        basis, coordinates = aligned_empty((n_features, rank), np.float32), coordinates[:, :rank]
         basis[:] = axes[:, :rank]
         remainders = np.zeros((n_units, n_features + -n_features % (2 * PANEL)), np.float32)
         np.matmul(-coordinates, basis.T, out=remainders[:, :n_features])
@@ -36,16 +39,17 @@ def in_basis(
     halves = remainders.view(np.uint32).reshape(n_units, -1, 2, PANEL)
     halves += 0x8000  # so that dropping the low half rounds to the nearest bfloat16
     halves >>= 16
-    packed = aligned_zeros((n_units, halves.shape[1], PANEL), np.uint32)
+    packed = aligned_empty((n_units, halves.shape[1], PANEL), np.uint32)
     np.left_shift(halves[:, :, 1], 16, out=packed)
     packed |= halves[:, :, 0]
-    return np.column_stack([coordinates, spare]), basis, packed.reshape(n_units, -1)
+    return -2 * np.column_stack([coordinates, spare]), basis, packed.reshape(n_units, -1)
 
 
 def _main_axes(points: np.ndarray, n_axes: int) -> np.ndarray:
     """Orthonormal columns near the widest axes of the points, and zeros past their rank."""
     # One step of subspace iteration from some of the units, then the axes within that subspace.
-    seeds = points[scattered(n_axes, len(points))]
+    # The golden ratio picks units that line up on no grid.
+    seeds = points[(np.arange(1, n_axes + 1) * 0.618034 % 1 * len(points)).astype(int)]
     frame = linalg.qr(points @ seeds.T, mode="economic", check_finite=False)[0]
     sketch = (frame.T @ points).astype(float)
     variances, axes = np.linalg.eigh(sketch @ sketch.T)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -91,58 +92,26 @@ class Grid(Saveable):
 
     def are_neighbors(self, first: Any, second: Any) -> np.ndarray:
         """Whether two units touch: a hexagon has six neighbours, and a square has eight."""
-        distance = self.distance(first, second)
-        return (distance > 0) & (distance < 1.5)
+        keys, shifted_keys, touches = _touch_table(self)
+        return touches[shifted_keys[first] - keys[second]]
+
+    def touching_pairs(self) -> np.ndarray:
+        """Each pair of neighbours once, as a row (lower unit, higher unit). Read-only."""
+        return _touching_pairs(self)
 
     def neighbors(self) -> np.ndarray:
         """Each pair of neighbours as a row (unit, neighbour), in both orders."""
-        units = np.arange(self.n_units)[:, None]
-        row, column = np.divmod(units, self.shape[1])
-        down, across = np.indices((3, 3)).reshape(2, 9) - 1
-        near = np.ravel_multi_index((row + down, column + across), self.shape, mode="wrap")
-        pairs = np.unique((units * self.n_units + near)[self.are_neighbors(units, near)])
-        return np.column_stack(np.divmod(pairs, self.n_units))
+        pairs = np.vstack([self.touching_pairs(), self.touching_pairs()[:, ::-1]])
+        return pairs[np.lexsort(pairs.T[::-1])]
 
     def influence(self, first: Any, second: Any, neighborhood: str, radius: float) -> np.ndarray:
         """The neighbourhood function h between units, from 0 to 1. The arguments broadcast."""
         dx, dy = self.offsets(first, second)
-        return _profile(neighborhood, radius, dx, dy)
-
-    def smooth(self, values: np.ndarray, neighborhood: str, radius: float) -> np.ndarray:
-        """For each unit, the sum over all units of h times their row of `values`."""
-        n_rows, n_columns = self.shape
-        if neighborhood in ("round", "diamond") or max(self.shape) > 2048:
-            return self._smooth_in_blocks(values, neighborhood, radius)
-        # h(dx, dy) = h(dx, 0) h(0, dy): mix along the rows, then down the columns. Between the
-        # even and the odd rows of a hexagonal grid, dx has another half step.
-        heads, line = np.arange(n_rows) * n_columns, np.arange(n_columns)
-        down = _profile(neighborhood, radius, 0.0, self.offsets(heads[:, None], heads)[1])
-        kinds = min(1 + self.is_hexagonal, n_rows)
-        cube = values.reshape(n_rows, n_columns, -1)
-        mixed, smooth = np.empty(cube.shape), np.empty(cube.shape)
-        for to in range(kinds):
-            for source in range(kinds):
-                dx = self.offsets(heads[to] + line[:, None], heads[source] + line)[0]
-                across = _profile(neighborhood, radius, dx, 0.0)
-                np.matmul(across, cube[source::kinds], out=mixed[source::kinds])
-            out = smooth.reshape(n_rows, -1)[to::kinds]
-            np.matmul(down[to::kinds], mixed.reshape(n_rows, -1), out=out)
-        return smooth.reshape(values.shape)
-
-    def _smooth_in_blocks(self, values: np.ndarray, neighborhood: str, radius: float) -> np.ndarray:
-        smooth, units = np.empty(values.shape), np.arange(self.n_units)
-        size = max(1, min(self.shape[1], 2**20 // self.n_units))
-        for start in range(0, self.n_units, size):
-            block = units[start : start + size]
-            dy = self.offsets(block[[0, -1], None], units[:: self.shape[1]])[1].min(axis=0)
-            reached = np.repeat(_profile(neighborhood, radius, 0.0, dy) > 0, self.shape[1])
-            near = units[reached]
-            h = self.influence(block[:, None], near, neighborhood, radius)
-            smooth[block] = h @ values[near]
-        return smooth
+        return profile(neighborhood, radius, dx, dy)
 
 
-def _profile(neighborhood: str, radius: float, dx: Any, dy: Any) -> np.ndarray:
+def profile(neighborhood: str, radius: float, dx: Any, dy: Any) -> np.ndarray:
+    """h at the given offsets."""
     if neighborhood == "gaussian":
         power = (dx**2 + dy**2) / (-2 * max(radius, 1e-3) ** 2)
         return np.exp(np.maximum(power, -200)) * (power > -200)  # products of two stay normal
@@ -151,3 +120,31 @@ def _profile(neighborhood: str, radius: float, dx: Any, dy: Any) -> np.ndarray:
     else:
         reach = np.maximum(dx, dy) if neighborhood == "square" else dx + dy
     return (reach < radius + EDGE).astype(float)
+
+
+@lru_cache(4)
+def _touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Whether units touch follows from the rows and the columns between them, and the parity of
+    the first one's row. That is the place `shifted_keys[first] - keys[second]` in the table."""
+    n_rows, n_columns = grid.shape
+    row, column = np.divmod(np.arange(grid.n_units), n_columns)
+    keys = row * 2 * n_columns + column
+    shifted_keys = keys + (n_rows * 2 + 1) * n_columns + row % 2 * 4 * grid.n_units
+    touches = np.zeros(8 * grid.n_units, bool)
+    first, second = grid.touching_pairs().T
+    touches[shifted_keys[first] - keys[second]] = touches[shifted_keys[second] - keys[first]] = True
+    return keys, shifted_keys, touches
+
+
+@lru_cache(4)
+def _touching_pairs(grid: Grid) -> np.ndarray:
+    rows, columns = ((np.arange(n)[:, None] + [-1, 0, 1]) % n for n in grid.shape)
+    near = rows[:, None, :, None] * grid.shape[1] + columns[None, :, None, :]
+    near = np.sort(near.reshape(-1, 9))  # on a small grid, some are there twice
+    units, places = np.nonzero(
+        (near > np.arange(grid.n_units)[:, None]) & (np.diff(near, prepend=-1) > 0)
+    )
+    pairs = np.column_stack([units, near[units, places]]).astype(np.int64)
+    pairs = pairs[grid.distance(*pairs.T) < 1.5]
+    pairs.flags.writeable = False
+    return pairs

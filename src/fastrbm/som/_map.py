@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.parameters import check_choice, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights
-from fastrbm._native.winner import METRICS, NO_WINNER
+from fastrbm._core.threads import n_threads
+from fastrbm._native.winner import METRICS, NO_WINNER, measure_pairs
 from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import all_distances, find_winners, matches
@@ -36,8 +37,13 @@ class TrainedMap:
         return find_winners(*self._problem(X))
 
     def transform(self, X: Any) -> np.ndarray:
-        """The distance from each row to each unit, over the features that the row has."""
-        return all_distances(*self._problem(X))
+        """The distance from each row to each unit, over the features that the row has.
+
+        It is float32 for float32, uint8 and bool arrays, and float64 otherwise.
+        """
+        rows, codebook, metric = self._problem(X)
+        single = rows.data.dtype == np.float32 or getattr(X, "dtype", None) in (np.uint8, bool)
+        return all_distances(rows, codebook, metric, np.float32 if single else np.float64)
 
     def grid_coordinates(self, X: Any) -> np.ndarray:
         """(row, column) of each row's winner; (-1, -1) for none. See also `grid_.positions`."""
@@ -80,19 +86,11 @@ class TrainedMap:
 
     def u_matrix(self) -> np.ndarray:
         """Each unit's mean distance to its neighbours' vectors, in the shape of the grid."""
-        vectors = self._comparable_units()
-        unit, neighbor = self.grid_.neighbors().T
-        distances, size = np.empty(len(unit)), max(1, 2**18 // vectors.shape[1])
-        for start in range(0, len(unit), size):
-            block = slice(start, start + size)
-            first, second = vectors[unit[block]], vectors[neighbor[block]]
-            if self.metric == "cosine":
-                distances[block] = np.maximum(1 - (first * second).sum(axis=1), 0)
-            else:
-                order = 1 if self.metric == "manhattan" else 2
-                distances[block] = np.linalg.norm(first - second, order, axis=1)
-        counts = np.maximum(np.bincount(unit, minlength=len(vectors)), 1)
-        return (np.bincount(unit, distances, len(vectors)) / counts).reshape(self.grid_.shape)
+        codebook, pairs = self._codebook(), self.grid_.touching_pairs()
+        distances = measure_pairs(codebook, self.metric, pairs, n_threads(4 * codebook.size))
+        totals = np.bincount(pairs.ravel(), distances.repeat(2), len(codebook))
+        counts = np.maximum(np.bincount(pairs.ravel(), minlength=len(codebook)), 1)
+        return (totals / counts).reshape(self.grid_.shape)
 
     def component_planes(self) -> np.ndarray:
         """The codebook as one picture of the grid per feature: features x rows x columns."""
@@ -107,7 +105,7 @@ class TrainedMap:
             A number asks for Ward's method between neighbours, so that each cluster is one patch
             of the grid. A clusterer is cloned and fitted to the codebook.
         """
-        vectors = self._comparable_units()
+        vectors = normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
         if hasattr(clusters, "fit_predict"):
             return clone(clusters).fit_predict(vectors)
         if check_int("clusters", clusters, high=len(vectors)) == 1:
@@ -157,9 +155,6 @@ class TrainedMap:
         check_choice("metric", self.metric, METRICS)
         return fitted_array(self, "cluster_centers_", (self.grid_.n_units, self.n_features_in_))
 
-    def _comparable_units(self) -> np.ndarray:
-        return normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
-
     def _problem(self, X: Any) -> tuple[Rows, np.ndarray, str]:
         codebook = self._codebook()
         return checked_rows(self, X), codebook, self.metric
@@ -185,13 +180,12 @@ def _summed_error(
     """The error (topographic, with a grid) and the weight of the rows that have a winner."""
     errors, won = np.empty(rows.n_rows), np.empty(rows.n_rows, bool)
     for block, winners, distances in matches(rows, codebook, metric, 2 if grid else 1, not grid):
-        first, last = winners[:, 0], winners[:, -1]
-        won[block] = first != NO_WINNER
-        errors[block] = (
-            (last != NO_WINNER) & ~grid.are_neighbors(first, last) if grid else distances
-        )
-    errors[~won] = 0
+        won[block] = winners[:, 0] != NO_WINNER
+        errors[block] = ~grid.are_neighbors(*winners.T) & (len(codebook) > 1) if grid else distances
+    n_won = np.count_nonzero(won)
+    if n_won < len(won):
+        errors[~won] = 0
     if weights is None:
-        return np.array([errors.sum(), np.count_nonzero(won)])
+        return np.array([errors.sum(), n_won])
     errors *= weights
     return np.array([errors.sum(), weights.sum(where=won)])

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import Searcher, sum_rows
-from fastrbm.som._frame import aligned_zeros
-from fastrbm.som._screen import searcher_for
+from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
+from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_cost
 
-BLOCK = 2**16  # rows whose winners are held at a time
+BLOCK = 2**17  # rows whose winners are held at a time
 
 
 def _blocks(
     rows: Rows, codebook: np.ndarray, advance: Advance | None = None
 ) -> Iterator[tuple[int, int, int]]:
     """(start, stop, threads) for each call into C."""
-    work = codebook.size / 16 + len(codebook)
-    for first, last in slices(rows.n_rows, work, advance):
+    work = codebook.size / 16 + sum(codebook.shape)
+    for first, last in slices(rows.n_rows, work / 8, advance):
         for start in range(first, last, BLOCK):
             stop = min(start + BLOCK, last)
             yield start, stop, n_threads(work * (stop - start))
@@ -34,21 +34,25 @@ def matches(
     for start, stop, threads in _blocks(rows, codebook):
         winners = np.empty((stop - start, n_best), np.int64)
         distances = np.empty(stop - start if with_distances else 0)
-        searcher.search(rows, start, winners, distances if with_distances else None, threads)
+        searcher.search(start, winners, distances if with_distances else None, threads)
         yield slice(start, stop), winners, distances
 
 
 def find_winners(rows: Rows, codebook: np.ndarray, metric: str) -> np.ndarray:
     searcher, winners = searcher_for(rows, codebook, metric), np.empty((rows.n_rows, 1), np.int64)
     for start, stop, threads in _blocks(rows, codebook):
-        searcher.search(rows, start, winners[start:stop], None, threads)
+        searcher.search(start, winners[start:stop], None, threads)
     return winners[:, 0]
 
 
-def all_distances(rows: Rows, codebook: np.ndarray, metric: str) -> np.ndarray:
-    searcher, distances = Searcher(codebook, metric), np.empty((rows.n_rows, len(codebook)))
+def all_distances(rows: Rows, codebook: np.ndarray, metric: str, dtype: DTypeLike) -> np.ndarray:
+    ruler, distances = Ruler(rows, codebook, metric), np.empty((rows.n_rows, len(codebook)), dtype)
+    if rows.n_rows >= ROWS_FOR_SKETCH:
+        sparse = sparse_cost(rows, len(codebook)) < codebook.size
+        sparse &= metric != "manhattan" and not rows.n_nan
+        ruler.use_sketch(dtype, sparse, n_threads(codebook.size))
     for start, stop, threads in _blocks(rows, codebook):
-        searcher.measure(rows, start, distances[start:stop], threads)
+        ruler.measure(start, distances[start:stop], threads)
     return distances
 
 
@@ -72,10 +76,11 @@ def unit_sums(
 ) -> UnitSums:
     """Sum a block of rows by winner."""
     n_counts = rows.n_columns if rows.n_nan else 1
-    sums = UnitSums(aligned_zeros(codebook.shape, np.float64), np.zeros((len(codebook), n_counts)))
+    sums = UnitSums(aligned_empty(codebook.shape, float), np.zeros((len(codebook), n_counts)))
+    sums.totals.fill(0)
     searcher = searcher_for(rows, codebook, metric)
     for start, stop, threads in _blocks(rows, codebook, advance):
         winners = np.empty((stop - start, 1), np.int64)
-        searcher.search(rows, start, winners, None, threads)
+        searcher.search(start, winners, None, threads)
         sum_rows(rows, start, winners[:, 0], weights, sums.totals, sums.counts, threads)
     return sums

@@ -25,7 +25,7 @@ from fastrbm.som._data import LARGEST, Data, Weights, check_size, largest_size
 from fastrbm.som._grid import Grid
 from fastrbm.som._map import TrainedMap
 from fastrbm.som._search import unit_sums
-from fastrbm.som._start import STARTS, Sample, first_codebook, shape_for
+from fastrbm.som._start import STARTS, Sample, first_codebook, sample_size, shape_for
 from fastrbm.som._training import OnlineRun, Plan, Schedule, batch_update
 
 
@@ -197,12 +197,15 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         generator = as_generator(self.random_state)
         init = check_choice("init", self.init, STARTS) if isinstance(self.init, str) else None
         counts, sizes = map(list, zip(*data.each(_survey), strict=True))
-        sample = Sample.of(data, counts, np.random.default_rng(0) if init == "pca" else generator)
+        size = sample_size(data.n_columns)
+        sample = Sample.of(data, counts, size, 0 if init == "pca" else generator)
         _refuse_stray_values(data, max(sizes), sample.values)
         shape: Any = self.shape
         if isinstance(shape, str) and shape == "auto":
             shape = shape_for(sample, sum(counts))
         plan = self._plan(Grid(shape, self.topology, self.toroidal))
+        if init == "sample" and plan.grid.n_units > size:
+            sample = Sample.of(data, counts, plan.grid.n_units, generator)
         if init:
             codebook = first_codebook(init, sample, plan.grid, generator)
         else:
@@ -255,13 +258,18 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def _train_online(self, data: Data, plan: Plan, n_epochs: int) -> Self:
         run = data.total(OnlineRun, self.cluster_centers_, plan)
         order = np.arange(data.n_rows) if data.weights is None else np.flatnonzero(data.weights)
+        # Short epochs share a call into C.
+        together = max(1, min(n_epochs, 2**24 // (len(order) * (run.size + 1000))))
+        orders = order[None] if together == 1 else np.tile(order, (together, 1))
         generator = np.random.default_rng([self._shuffle_key, self.n_iter_])
         try:
             with progress(n_epochs * len(order), "SOM", "row", self.verbose) as advance:
-                for _ in range(n_epochs):
-                    generator.shuffle(order)
-                    run.run_epoch(order, self.n_iter_, advance)
-                    self.n_iter_ += 1
+                for done in range(0, n_epochs, together):
+                    orders = orders[: n_epochs - done]
+                    run.run_epochs(
+                        generator.permuted(orders, axis=1, out=orders), self.n_iter_, advance
+                    )
+                    self.n_iter_ += len(orders)
         finally:  # Ctrl-C keeps the steps taken
             self.cluster_centers_ = run.codebook()
         return self
@@ -275,6 +283,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 

@@ -1,12 +1,16 @@
 """The size and the first codebook of a map. Both need no more than a sample of the rows."""
 
+import itertools
 import math
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from fastrbm._core.rows import Rows
+from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.winner import scale_for
 from fastrbm.som._data import Data, Weights
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import unit_sums
@@ -15,12 +19,9 @@ STARTS = ("pca", "sample", "random")
 PCA_SPREAD = 0.3  # of the rows' own: a grid that grows outward twists less than one that shrinks
 
 
-def sample_numbers(n_rows: int, n_features: int, generator: np.random.Generator) -> np.ndarray:
-    """Which rows make the sample, in order: all, or 500 to 20,000 with half a million values."""
-    size = min(max(2**19 // n_features, 500), 20_000)
-    if n_rows <= size:
-        return np.arange(n_rows)
-    return np.sort(generator.choice(n_rows, size, replace=False, shuffle=False))
+def sample_size(n_features: int) -> int:
+    """100 to 4,000 rows, with half a million values."""
+    return min(max(2**19 // n_features, 100), 4000)
 
 
 class Sample:
@@ -28,23 +29,30 @@ class Sample:
 
     def __init__(self, values: np.ndarray, weights: np.ndarray) -> None:
         self.weights = weights / weights.sum()
-        self.values = values.astype(float)
-        missing = np.isnan(values)
-        observed = np.ones(values.shape[1])
-        if missing.any():
+        self.values = values.astype(float, copy=False)
+        self.mean = np.einsum("i,ij->j", self.weights, self.values)
+        self.unseen = np.isnan(self.mean)  # the columns with no value in the sample
+        if self.unseen.any():
+            missing = np.isnan(values)
             self.values[missing] = 0
             observed = np.einsum("i,ij->j", self.weights, ~missing)
-        self.unseen = observed == 0  # the columns with no value in the sample
-        self.mean = np.einsum("i,ij->j", self.weights, self.values) / (observed + self.unseen)
-        np.copyto(self.values, self.mean, where=missing)
+            self.unseen = observed == 0
+            self.mean = np.einsum("i,ij->j", self.weights, self.values) / (observed + self.unseen)
+            np.copyto(self.values, self.mean, where=missing)
 
     @classmethod
-    def of(cls, data: Data, counts: list[int], generator: np.random.Generator) -> "Sample":
+    def of(cls, data: Data, counts: list[int], size: int, seed: Seed) -> "Sample":
         """`counts` has the rows that count in each block. The blocks do not sway the choice."""
-        numbers, starts = sample_numbers(sum(counts), data.n_columns, generator), np.cumsum(counts)
-        shares = np.split(numbers, np.searchsorted(numbers, starts[:-1]))
-        own = [share - first for share, first in zip(shares, starts - counts, strict=True)]
-        sample = cls(*map(np.concatenate, zip(*data.each(_take, own=own), strict=True)))
+        if sum(counts) <= size:
+            own = [np.arange(count) for count in counts]
+        else:
+            numbers = np.sort(as_generator(seed).choice(sum(counts), size, False, shuffle=False))
+            bounds = itertools.pairwise(itertools.accumulate(counts, initial=0))
+            own = [numbers[slice(*numbers.searchsorted(ends))] - ends[0] for ends in bounds]
+        parts = data.each(_take, own=own)
+        sample = cls(
+            *(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True)))
+        )
         if sample.unseen.any():
             sums = data.total(unit_sums, np.zeros((1, data.n_columns)), "euclidean")
             if not sums.counts.all():
@@ -59,10 +67,7 @@ class Sample:
         centred = self.values - self.mean
         centred *= np.sqrt(self.weights)[:, None]
         with single_thread_blas():
-            frame = np.eye(centred.shape[1]) if centred.shape[1] <= 64 else _main_subspace(centred)
-            inside = centred if centred.shape[1] <= 64 else centred @ frame
-            variances, directions = np.linalg.eigh(inside.T @ inside)
-            widest = (frame @ directions * np.sqrt(np.maximum(variances, 0))).T[::-1][:2]
+            widest = _narrow_axes(centred) if centred.shape[1] <= 64 else _wide_axes(centred)
         axes = np.zeros((2, centred.shape[1]))
         for axis, found in zip(axes, widest, strict=False):
             sizes = abs(found)  # the sign is free: fix it in a way that rounding does not sway
@@ -78,12 +83,20 @@ def _take(rows: Rows, weights: Weights, numbers: np.ndarray) -> tuple[np.ndarray
     return values, np.ones(len(numbers)) if weights is None else weights[numbers]
 
 
-def _main_subspace(centred: np.ndarray) -> np.ndarray:
-    """Orthonormal columns whose span holds the widest axes, by subspace iteration."""
-    frame = np.random.default_rng(0).standard_normal((centred.shape[1], 16))
+def _narrow_axes(centred: np.ndarray) -> np.ndarray:
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    return (directions * np.sqrt(np.maximum(variances, 0))).T[::-1]
+
+
+def _wide_axes(centred: np.ndarray) -> np.ndarray:
+    """By subspace iteration among the rows, in float32. Scales `centred` in place."""
+    scale = scale_for(max(centred.max(), -centred.min()))
+    rows = np.multiply(centred, scale, out=centred).astype(np.float32)
+    frame = np.random.default_rng(0).standard_normal((len(rows), 16), np.float32)
     for _ in range(3):
-        frame = np.linalg.qr(((centred @ frame).T @ centred).T)[0]
-    return frame
+        frame = linalg.qr(rows @ (frame.T @ rows).T, mode="economic", check_finite=False)[0]
+    sketch = (frame.T @ rows).astype(float)
+    return np.linalg.eigh(sketch @ sketch.T)[1].T[::-1][:2] @ sketch / scale
 
 
 def shape_for(sample: Sample, n_rows: int) -> tuple[int, int]:
@@ -109,6 +122,7 @@ def first_codebook(
     places = grid.positions - grid.positions.mean(axis=0)
     spreads = places.std(axis=0)
     places *= PCA_SPREAD / np.where(spreads > 1e-9, spreads, np.inf)
-    longer = int(spreads[1] > spreads[0])
-    along, athwart = places[:, longer, None], places[:, 1 - longer, None]
-    return sample.mean + along * sample.axes[0] + athwart * sample.axes[1]
+    places = places[:, ::-1] if spreads[1] > spreads[0] else places
+    codebook = np.einsum("uk,kj->uj", places, sample.axes)
+    codebook += sample.mean
+    return codebook

@@ -1,0 +1,197 @@
+/* Groups of near units, and the scan that passes over most of them. For a row x at distance `best`
+ * from its nearest unit so far, the triangle inequality rules out
+ *   - a group of centre m, if |x - m| > best + its radius, and
+ *   - all groups whose span from a pivot p exceeds best + |x - p|.
+ * The first serves a young map, far from its rows; the second a grown one. */
+#pragma once
+
+#include "winner/scan.h"
+
+#define SLACK 1e-4f /* exceeds the relative error of a distance between points */
+
+typedef struct {
+    float key;
+    int32_t number;
+} Keyed;
+
+static int by_key(const void *first, const void *second)
+{
+    const Keyed *a = first, *b = second;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->number - b->number;
+}
+
+static float between_points(const Screen *screen, int64_t first, int64_t second)
+{
+    int64_t n = screen->n_coordinates;
+    int method = screen->sketch.method;
+    const float *a = point_of(screen, first), *b = point_of(screen, second);
+    vfloat sums = {0};
+    for (int64_t j = 0; j < n; j += LANES)
+        sums += gap_term(method, vload_part(a + j, n - j) - vload_part(b + j, n - j));
+    return method == BY_GAPS ? vsum(sums) : sqrtf(vsum(sums)) * (method == BY_PRODUCT ? 0.5f : 1);
+}
+
+/* Keys each unit by its distance from a point, and returns the farthest. */
+static int32_t farthest_from(const Screen *screen, int32_t point, Keyed *units, int64_t n)
+{
+    int64_t farthest = 0;
+    for (int64_t i = 0; i < n; i++) {
+        units[i].key = between_points(screen, point, units[i].number);
+        farthest = units[i].key > units[farthest].key ? i : farthest;
+    }
+    return units[farthest].number;
+}
+
+/* Orders the units so that each GROUP lies together, by halving them between two far ones. */
+static void gather_near_units(const Screen *screen, Keyed *units, int64_t n)
+{
+    if (n <= GROUP)
+        return;
+    int32_t one_end = farthest_from(screen, units[0].number, units, n);
+    int32_t other_end = farthest_from(screen, one_end, units, n);
+    for (int64_t i = 0; i < n; i++) {
+        float other = between_points(screen, other_end, units[i].number);
+        units[i].key = units[i].key * units[i].key - other * other;
+    }
+    qsort(units, n, sizeof *units, by_key);
+    int64_t half = CEIL_DIV(n, GROUP) / 2 * GROUP;
+    gather_near_units(screen, units, half);
+    gather_near_units(screen, units + half, n - half);
+}
+
+static void describe_group(Screen *screen, int64_t n_units, int64_t group)
+{
+    const int32_t *members = screen->groups.members + group * GROUP;
+    int64_t size = MIN(GROUP, n_units - group * GROUP), number = n_units + group;
+    float *centre = point_of(screen, number), radius = 0, length = 0;
+    for (int64_t j = 0; j < screen->n_coordinates; j++) {
+        float sum = 0;
+        for (int64_t i = 0; i < size; i++)
+            sum += point_of(screen, members[i])[j];
+        centre[j] = sum / (float)size;
+        length += centre[j] * centre[j];
+    }
+    ((float *)screen->sketch.lengths)[number] = length / 4; /* read by product alone */
+    for (int64_t i = 0; i < size; i++)
+        radius = fmaxf(radius, between_points(screen, number, members[i]));
+    screen->groups.radii[group] = radius * (1 + SLACK);
+}
+
+/* Each pivot is the centre farthest from those before it. `nearest` starts as infinities. */
+static void choose_pivots(Screen *screen, int64_t n_units, Keyed *list, float *nearest)
+{
+    Groups *groups = &screen->groups;
+    int64_t n_groups = groups->n_groups, next = 0;
+    for (int64_t pivot = 0; pivot < groups->n_pivots; pivot++) {
+        int64_t own = next, centre = groups->pivots[pivot] = (int32_t)(n_units + own);
+        for (int64_t group = 0; group < n_groups; group++) {
+            float span = INFINITY;
+            for (int64_t i = group * GROUP; i < MIN((group + 1) * GROUP, n_units); i++)
+                span = fminf(span, between_points(screen, centre, groups->members[i]));
+            list[group] = (Keyed){group == own ? -1 : span, (int32_t)(n_units + group)};
+            nearest[group] = fminf(nearest[group], between_points(screen, centre, n_units + group));
+        }
+        for (int64_t group = 0; group < n_groups; group++)
+            next = nearest[group] > nearest[next] ? group : next;
+        qsort(list, n_groups, sizeof *list, by_key);
+        for (int64_t i = 0; i < n_groups; i++) {
+            groups->orders[pivot * n_groups + i] = list[i].number;
+            groups->spans[pivot * n_groups + i] = list[i].key * (1 - SLACK);
+        }
+    }
+}
+
+static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *arena)
+{
+    int64_t n_groups = CEIL_DIV(n_units, GROUP);
+    int64_t n_pivots = MIN(MIN(n_groups, 128), GROUP * lround(0.5 + 1.5 * sqrt(n_units) / GROUP));
+    Groups groups = {n_groups,
+                     n_pivots,
+                     ALLOCATE(arena, int32_t, n_units),
+                     ALLOCATE(arena, float, n_groups),
+                     ALLOCATE(arena, int32_t, n_pivots),
+                     ALLOCATE(arena, int32_t, n_pivots * n_groups),
+                     ALLOCATE(arena, float, n_pivots *n_groups),
+                     has_nan};
+    Keyed *list = ALLOCATE(arena, Keyed, n_units);
+    float *nearest = ALLOCATE(arena, float, n_groups);
+    if (arena->failed)
+        return false;
+    screen->groups = groups;
+    for (int32_t unit = 0; unit < n_units; unit++)
+        list[unit].number = unit;
+    gather_near_units(screen, list, n_units);
+    for (int64_t i = 0; i < n_units; i++)
+        groups.members[i] = list[i].number;
+    for (int64_t group = 0; group < n_groups; group++)
+        describe_group(screen, n_units, group), nearest[group] = INFINITY;
+    choose_pivots(screen, n_units, list, nearest);
+    return true;
+}
+
+/* The distance that a score stands for, rounded up. */
+INLINE vfloat distance_above(const Scan *scan, int v, vfloat score)
+{
+    vfloat distance = score_distance(scan, v, score) + score_margin(scan, v, score);
+    return scan->method == BY_GAPS ? distance : vsqrt(distance);
+}
+
+/* Appends a group's members to the scanned units. */
+static void scan_group(Scan *scan, const Screen *screen, int64_t n_units, int64_t group)
+{
+    int64_t size = MIN(GROUP, n_units - group * GROUP);
+    const int32_t *members = screen->groups.members + group * GROUP;
+    for (int64_t i = 0; i < size; i++)
+        scan->units[scan->n_scored + i] = members[i];
+    score_points(scan, screen, members, size, scan->scores + scan->n_scored * TILE, scan->least);
+    scan->n_scored += size;
+}
+
+/* Scores the units that may be among the n_best of a tile whose rows lie near a pivot. Returns the
+ * number of centres that it scored on the way. */
+static int64_t scan_groups(Scan *scan, const Screen *screen, int64_t n_units, int64_t pivot,
+                           int n_best)
+{
+    const Groups *groups = &screen->groups;
+    int64_t n_groups = groups->n_groups, first = 0;
+    const int32_t *order = groups->orders + pivot * n_groups;
+    const float *spans = groups->spans + pivot * n_groups;
+    _Alignas(64) float scores[GROUP * TILE];
+    vfloat reach[TILE_VECTORS] = {{0}}, best[TILE_VECTORS], unused[TILE_VECTORS] = {{0}};
+    start_scan(scan);
+    scan_group(scan, screen, n_units, order[0] - n_units);
+    for (; first < n_groups; first += GROUP) {
+        int64_t size = MIN(GROUP, n_groups - first);
+        if (!first) {
+            score_points(scan, screen, order, size, scores, unused);
+            EACH_VECTOR(v) reach[v] = distance_above(scan, v, vload(scores + v * LANES));
+        }
+        vfloat farthest = {0};
+        EACH_VECTOR(v)
+        {
+            best[v] = distance_above(scan, v, score_ceiling(scan, screen, v, scan->units, n_best));
+            farthest = vmax(reach[v] + best[v], farthest);
+        }
+        /* A missing value shortens a row's distances, but not the spans. */
+        float horizon = groups->has_nan ? INFINITY : -least_lane(-farthest);
+        if (spans[first] > horizon)
+            break;
+        if (first)
+            score_points(scan, screen, order + first, size, scores, unused);
+        uint32_t needed = 0;
+        for (int64_t i = !first; i < size; i++) {
+            uint32_t lanes = 0;
+            EACH_VECTOR(v)
+            {
+                vfloat score = vload(scores + i * TILE + v * LANES);
+                vfloat limit = best[v] + groups->radii[order[first + i] - n_units];
+                lanes |= vless(score_distance(scan, v, score) - score_margin(scan, v, score),
+                               scan->method == BY_GAPS ? limit : limit * limit);
+            }
+            needed |= (uint32_t)((lanes != 0) & (spans[first + i] <= horizon)) << i;
+        }
+        for (; needed; needed &= needed - 1)
+            scan_group(scan, screen, n_units, order[first + __builtin_ctz(needed)] - n_units);
+    }
+    return first;
+}

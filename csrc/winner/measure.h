@@ -1,0 +1,65 @@
+/* The distance from each row to each unit: from its score where that has the digits, and from the
+ * definition where it has not. */
+#pragma once
+
+#include "winner/exact.h"
+#include "winner/panels.h"
+
+/* Turns a row's scores into distances. Returns whether some are left negative, to be redone. */
+static bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64_t i, real *out)
+{
+    int method = scorer->sketch->method;
+    /* A product cancels digits, and the frame's rounding swamps a gap far below the row's size. */
+    real size = scorer->sizes[i], shift = method == BY_PRODUCT ? size : 0;
+    real share = method == BY_PRODUCT ? 0x1p-3f : method == BY_GAPS ? 0x1p-8f : 0x1p-16f;
+    real factor = (real)(codebook->metric == COSINE ? 0.5 : 1 / scorer->sketch->frame.scale);
+    vreal low = vsplat(size * share + (real)1e-30),
+          high = vsplat(isnormal(factor) ? (real)1e38 : 0);
+    uint32_t doubtful = 0;
+    for (int64_t unit = 0, n = codebook->n_units; unit < n; unit += REAL_LANES) {
+        vreal score = vload(scorer->scores + i * scorer->n_slots + unit) + shift;
+        uint32_t sound = vless(low, score) & vless(score, high);
+        doubtful |= ~sound & ((1u << MIN(n - unit, REAL_LANES)) - 1);
+        score = factor * (codebook->metric == EUCLIDEAN ? vsqrt(score) : score);
+        vstore_part(out + unit, vblend(sound, score, vsplat((real)-1)), n - unit);
+    }
+    return doubtful;
+}
+
+static void measure_rows(Scorer *scorer, const Codebook *codebook, int64_t first, int64_t n_rows,
+                         real *out)
+{
+    if (scorer->sketch)
+        score_rows(scorer, first, n_rows);
+    for (int64_t i = 0; i < n_rows; i++, out += codebook->n_units) {
+        if (scorer->sketch && !convert_scores(scorer, codebook, i, out))
+            continue;
+        const double *x = read_span(&scorer->reader, first + i, 0, codebook->n_features);
+        bool blank = is_blank(EUCLIDEAN, x, codebook->n_features);
+        for (int64_t unit = 0; unit < codebook->n_units; unit++)
+            if (!scorer->sketch || out[unit] < 0)
+                out[unit] = (real)(blank ? NAN : distance(codebook, x, unit));
+    }
+}
+
+static bool measure(const RowView *rows, int64_t start, int64_t stop, const Codebook *codebook,
+                    const Sketch *sketch, void *distances, int n_threads)
+{
+    bool failed = false;
+#pragma omp parallel num_threads(n_threads) reduction(|| : failed)
+    {
+        Arena arena = {0};
+        Scorer scorer = {.reader = open_reader(&arena, rows, sketch ? sketch->frame : (Frame){0})};
+        if (sketch)
+            scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
+        failed = arena.failed;
+        unsigned mode = flush_subnormals();
+        Range share = my_share(stop - start);
+        for (int64_t i = share.start; !failed && i < share.stop; i += MOST_ROWS)
+            measure_rows(&scorer, codebook, start + i, MIN(MOST_ROWS, share.stop - i),
+                         (real *)distances + i * codebook->n_units);
+        restore_subnormals(mode);
+        release(&arena);
+    }
+    return !failed;
+}

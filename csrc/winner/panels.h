@@ -1,0 +1,126 @@
+/* Scores of a few rows against every unit. A unit has a lane and rows are broadcast, so a row may
+ * be of any width: dense ones come a run of features at a time, sparse ones a value at a time. */
+#pragma once
+
+#include "winner/frame.h"
+
+enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
+enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2 };
+enum { RUN = 512, MOST_ROWS = 32 };
+
+/* The terms that a score adds in turn, which bound its rounding error. */
+INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + n_features / RUN; }
+
+typedef struct {
+    Reader reader;
+    const Sketch *sketch;
+    int64_t n_slots, pitch; /* units, padded to whole panels; and from one row's run to the next */
+    real *runs;
+    real *scores;          /* MOST_ROWS x n_slots */
+    real sizes[MOST_ROWS]; /* a row's score against the centre; |x|^2 by product */
+} Scorer;
+
+static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int64_t n_units)
+{
+    Scorer self = {.reader = reader, .sketch = sketch, .n_slots = ROUND_UP(n_units, PANEL)};
+    self.pitch = spread(MIN(reader.rows->n_columns, RUN));
+    self.runs = ALLOCATE(arena, real, MOST_ROWS * self.pitch);
+    self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
+    return self;
+}
+
+/* Adds n features from `start` on to the scores of n_rows rows, on n_vectors vectors of units. */
+INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n_rows, int64_t unit,
+                        int64_t start, int64_t n)
+{
+    const real *points[MOST_VECTORS], *lengths = (const real *)self->sketch->lengths + unit;
+    UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
+        in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
+    int64_t pitch = self->pitch, n_slots = self->n_slots;
+    for (int64_t row = 0; row < n_rows; row += SHARING_ROWS) {
+        const real *runs = self->runs + row * pitch;
+        real *scores = self->scores + row * n_slots + unit;
+        vreal sums[SHARING_ROWS][MOST_VECTORS] = {{{0}}};
+        for (int64_t j = 0; j < n; j++)
+            UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
+                UNROLLED for (int v = 0; v < n_vectors; v++)
+            {
+                vreal w = vload(points[v] + j * PANEL);
+                real x = runs[i * pitch + j];
+                sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
+            }
+        UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        {
+            real *score = scores + i * n_slots + v * REAL_LANES;
+            if (start || method == BY_PRODUCT)
+                sums[i][v] += vload(start ? score : lengths + v * REAL_LANES);
+            vstore(score, sums[i][v]);
+        }
+    }
+}
+
+INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_rows)
+{
+    int64_t n_features = self->reader.rows->n_columns;
+    double factors[MOST_ROWS];
+    for (int64_t i = 0; i < n_rows; i++)
+        factors[i] = row_factor(&self->reader, first + i), self->sizes[i] = 0;
+    for (int64_t start = 0; start < n_features; start += RUN) {
+        int64_t n = MIN(RUN, n_features - start);
+        for (int64_t i = 0; i < n_rows; i++) {
+            real *run = self->runs + i * self->pitch;
+            read_framed_span(&self->reader, first + i, factors[i], start, n, run);
+            self->sizes[i] += size_of(method, run, n);
+        }
+        for (int64_t unit = 0, n_vectors; unit < self->n_slots; unit += n_vectors * REAL_LANES) {
+            int64_t left = (self->n_slots - unit) / REAL_LANES;
+            n_vectors = left == 4 ? 2 : MIN(left, MOST_VECTORS);
+            UNROLLED for (int v = 1; v <= MOST_VECTORS; v++) if (v == n_vectors)
+                score_block(method, v, self, n_rows, unit, start, n);
+        }
+    }
+}
+
+/* Each stored value adds its multiple of one feature of the units. */
+static void score_sparse_row(Scorer *self, int64_t row, int64_t i)
+{
+    enum { N_VECTORS = 4 };
+    const RowView *rows = self->reader.rows;
+    int64_t start = row_start(rows, row), n = row_length(rows, row), n_slots = self->n_slots;
+    double factor = row_factor(&self->reader, row) * self->sketch->frame.scale, size = 0 * factor;
+    real *scores = self->scores + i * n_slots, *x = self->runs;
+    memcpy(scores, self->sketch->lengths, n_slots * sizeof *scores);
+    for (int64_t done = 0; done < n; done += RUN) {
+        int64_t count = MIN(RUN, n - done);
+        const int32_t *columns = rows->columns + start + done;
+        vstore(x + padded(count) - REAL_LANES, (vreal){0});
+        WITH_VALUES(rows, for (int64_t j = 0; j < count; j++) x[j] =
+                              (real)(values[start + done + j] * factor));
+        size += size_of(BY_PRODUCT, x, count);
+        for (int64_t unit = 0; unit < n_slots; unit += N_VECTORS * REAL_LANES) {
+            const real *points[N_VECTORS];
+            vreal sums[N_VECTORS] = {{0}};
+            UNROLLED for (int v = 0; v < N_VECTORS; v++) points[v] =
+                in_panels(self->sketch, MIN(unit + v * REAL_LANES, n_slots - REAL_LANES));
+            for (int64_t j = 0; j < count; j++)
+                UNROLLED for (int v = 0; v < N_VECTORS; v++) sums[v] +=
+                    x[j] * vload(points[v] + (int64_t)columns[j] * PANEL);
+            UNROLLED for (int v = 0; v < N_VECTORS; v++) if (unit + v * REAL_LANES < n_slots)
+                vstore(scores + unit + v * REAL_LANES,
+                       vload(scores + unit + v * REAL_LANES) + sums[v]);
+        }
+    }
+    self->sizes[i] = (real)size;
+}
+
+/* Fills the scores and the sizes of up to MOST_ROWS rows. */
+static void score_rows(Scorer *self, int64_t first, int64_t n_rows)
+{
+    if (self->sketch->sparse)
+        for (int64_t i = 0; i < n_rows; i++)
+            score_sparse_row(self, first + i, i);
+    else
+        UNROLLED for (int method = BY_PRODUCT; method <= BY_GAPS;
+                      method++) if (method == self->sketch->method)
+            score_dense_rows(method, self, first, n_rows);
+}
