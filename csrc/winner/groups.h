@@ -104,7 +104,8 @@ static void choose_pivots(Screen *screen, int64_t n_units, Keyed *list, float *n
 static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *arena)
 {
     int64_t n_groups = CEIL_DIV(n_units, GROUP);
-    int64_t n_pivots = MIN(MIN(n_groups, 128), GROUP * lround(0.5 + 1.5 * sqrt(n_units) / GROUP));
+    int64_t n_pivots = GROUP * lround(0.5 + 1.5 * sqrt(n_units) / GROUP);
+    n_pivots = MIN(MIN(n_pivots, n_groups), 1 + (1 << 21) / n_units); /* each meets every unit */
     Groups groups = {n_groups,
                      n_pivots,
                      ALLOCATE(arena, int32_t, n_units),

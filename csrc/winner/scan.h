@@ -10,6 +10,12 @@ enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registe
 #define MARGIN_FLOOR 1e-13f /* covers underflow, and the ties of float64 itself */
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
+/* The two lowest upper bounds among the first n scores. */
+typedef struct {
+    vfloat first, second;
+    int64_t n;
+} Ranked;
+
 typedef struct {
     int method;
     float rounding;     /* rounding_of a score */
@@ -18,7 +24,8 @@ typedef struct {
     int32_t *units;     /* room for a list of its own */
     int64_t n_scored;
     vfloat size[TILE_VECTORS];  /* the row's distance from the centre, on the scale of the scores */
-    vfloat least[TILE_VECTORS]; /* the lowest upper bound on a score */
+    vfloat least[TILE_VECTORS]; /* the lowest score */
+    Ranked ranked[TILE_VECTORS];
 } Scan;
 
 /* The relative error of a float32 sum of n products, with that of its inputs. */
@@ -122,7 +129,8 @@ static void score_points(const Scan *scan, const Screen *screen, const int32_t *
 INLINE void start_scan(Scan *scan)
 {
     scan->n_scored = 0;
-    EACH_VECTOR(v) scan->least[v] = vsplat(INFINITY);
+    vfloat none = vsplat(INFINITY);
+    EACH_VECTOR(v) scan->least[v] = none, scan->ranked[v] = (Ranked){none, none, 0};
 }
 
 static void scan_points(Scan *scan, const Screen *screen, const int32_t *numbers, int64_t n_listed)
@@ -136,6 +144,7 @@ static void scan_points(Scan *scan, const Screen *screen, const int32_t *numbers
 static void load_scores(Scan *scan, const float *scores, const float *sizes, int64_t n_slots,
                         int64_t n_units)
 {
+    start_scan(scan);
     EACH_VECTOR(v)
     {
         float *to = scan->scores + v * LANES;
@@ -150,19 +159,20 @@ static void load_scores(Scan *scan, const float *scores, const float *sizes, int
 }
 
 /* The score that the n_best nearest units are sure not to exceed, but for rounding. */
-static vfloat score_ceiling(const Scan *scan, const Screen *screen, int v, const int32_t *units,
+static vfloat score_ceiling(Scan *scan, const Screen *screen, int v, const int32_t *units,
                             int n_best)
 {
     if (n_best == 1 && !screen->rank)
         return scan->least[v];
-    vfloat first = vsplat(INFINITY), second = first;
-    for (int64_t place = 0; place < scan->n_scored; place++) {
+    vfloat first = scan->ranked[v].first, second = scan->ranked[v].second;
+    for (int64_t place = scan->ranked[v].n; place < scan->n_scored; place++) {
         vfloat upper = vload(scan->scores + place * TILE + v * LANES);
         if (screen->rank)
             upper += remainder_doubt(scan, screen, v, units[place]);
         second = vmin(second, vmax(first, upper));
         first = vmin(first, upper);
     }
+    scan->ranked[v] = (Ranked){first, second, scan->n_scored};
     return n_best == 1 ? first : second;
 }
 

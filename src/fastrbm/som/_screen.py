@@ -22,6 +22,7 @@ ROWS_FOR_BASIS = 2000
 ROWS_FOR_GROUPS = 10_000
 
 NARROW = 128  # the most features for groups; wider rows meet the units in panels
+MOST_GROUPED = 2**17  # units; grouping more would keep Ctrl-C waiting
 N_PROBES = 48  # rows on which each rank is tried
 
 
@@ -50,7 +51,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
             return searcher
         if wide:
             searcher.use_panels(threads)
-    if not wide and n_rows >= ROWS_FOR_GROUPS and n_units >= 64:
+    if not wide and n_rows >= ROWS_FOR_GROUPS and 64 <= n_units <= MOST_GROUPED:
         searcher.use_groups()
     return searcher
 

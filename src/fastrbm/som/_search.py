@@ -20,7 +20,7 @@ def _blocks(
 ) -> Iterator[tuple[int, int, int]]:
     """(start, stop, threads) for each call into C."""
     work = codebook.size / 16 + sum(codebook.shape)
-    for first, last in slices(rows.n_rows, work / 8, advance):
+    for first, last in slices(rows.n_rows, work, advance):
         for start in range(first, last, BLOCK):
             stop = min(start + BLOCK, last)
             yield start, stop, n_threads(work * (stop - start))
