@@ -85,6 +85,17 @@ def test_a_run(race, file, job, who):
     race(f"{job}, {file.stem}", who, lambda: python(*arguments, folder=file.parent), rounds=1)
 
 
+@pytest.mark.parametrize("who", ["fastrbm", "dwave-samplers"])
+def test_anneal(race, public_data, who):
+    script = (
+        "import sys, numpy; from dwave.samplers import SimulatedAnnealingSampler as Sampler\n"
+        "J = {(i, j): w for i, j, w in numpy.loadtxt(sys.argv[1], int, skiprows=1).tolist()}\n"
+        "Sampler().sample_ising({}, J, num_reads=64, num_sweeps=1000)"
+    )
+    start = ["-m", "fastrbm", "anneal"] if who == "fastrbm" else ["-c", script]
+    race("anneal, G22", who, lambda: python(*start, public_data("gset") / "G22.txt"), rounds=1)
+
+
 @pytest.fixture(scope="module", params=["csv", "parquet"])
 def gigabyte(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / f"table.{request.param}"
@@ -109,4 +120,5 @@ def test_loading(race, gigabyte, who):
         if "matrix" in who:
             np.ascontiguousarray(table.to_pandas())
 
-    race(f"load 1 GB {gigabyte.suffix}", who, ours if who == "fastrbm" else arrow, rounds=2)
+    run, rounds = ours if who == "fastrbm" else arrow, 2 if gigabyte.suffix == ".csv" else 6
+    race(f"load 1 GB {gigabyte.suffix}", who, run, rounds=rounds)

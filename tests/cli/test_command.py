@@ -94,6 +94,21 @@ def test_labels_that_look_like_formulas_or_like_each_other(run, iris):
     assert "both 'setosa' and 'Setosa'" in run.error(CLASSIFY)
 
 
+def test_files_without_a_header(run, iris):
+    iris.iloc[:, 3:5].to_csv("my-idx.csv", index=False, header=False)
+    iris["species"].to_csv("labels.txt", index=False, header=False)
+    run("train logistic-regression my-idx.csv --columns 2,1 --labels labels.txt -o m.npz")
+    assert run.json("score m.npz my-idx.csv --labels labels.txt")["accuracy"] > 0.9
+
+
+def test_a_file_of_labels_must_follow_the_ids_of_the_data(run, iris):
+    train = "train logistic-regression iris.csv --labels labels.csv -o m.npz"
+    iris[["id", "species"]].to_csv("labels.csv", index=False)
+    assert len(run.json(train)["classes"]) == 3
+    iris[["id", "species"]][::-1].to_csv("labels.csv", index=False)
+    assert "differ in 'id' at data row 1" in run.error(train)
+
+
 def test_arrays_and_a_file_of_labels(run):
     pixels = np.random.default_rng(0).integers(256, size=(40, 4, 4), dtype=np.uint8)
     Path("images-idx3-ubyte").write_bytes(

@@ -34,7 +34,7 @@ class Data:
         name = path.name.lower().removesuffix(".gz")
         if name.endswith(FASTA_SUFFIXES):
             return cls(path, None, *read_fasta(path))
-        if name.endswith(".npy") or re.search(r"[.-]idx\d?([-.]\w+)?$|ubyte$", name):
+        if name.endswith(".npy") or re.search(r"(\.idx\d?|idx\d-[a-z]+)$", name):
             array = _read_npy(path) if name.endswith(".npy") else read_idx(path)
             if not array.ndim or not array.size or array.dtype.kind not in "biufU":
                 raise ValueError(f"{path} holds no rows of numbers: {array.dtype} {array.shape}.")
@@ -138,11 +138,7 @@ def read_targets(
     """The answers, from `columns` of the data or from all of the file `labels`."""
     source = data
     if labels:
-        source = Data.read(labels, encoding=encoding)
-        if source.n_rows != data.n_rows:
-            raise ValueError(
-                f"{data.path} has {data.n_rows:,} rows, but {labels} has {source.n_rows:,}."
-            )
+        source = _read_labels(labels, data, encoding)
         names = source.table.names if source.table else []
         columns = [name for name in names if len(names) == 1 or source.named.kind(name) != "id"]
     if are_classes and len(columns) > 1:
@@ -151,6 +147,28 @@ def read_targets(
         return source.labels(columns[0] if columns else None)
     values = source.named.numbers(columns)
     return values[:, 0] if len(columns) == 1 else values
+
+
+def _read_labels(path: Path, data: Data, encoding: str) -> Data:
+    """A file whose rows go with those of `data`, in order."""
+    source = Data.read(path, encoding=encoding)
+    if (
+        (table := source.table)
+        and table.has_header
+        and table.names[0] in table.labels(table.names[0])
+    ):
+        source = Data.read(path, encoding=encoding, header=0)  # the first line is a label too
+    if source.n_rows != data.n_rows:
+        raise ValueError(f"{data.path} has {data.n_rows:,} rows, but {path} has {source.n_rows:,}.")
+    for name in source.table.names if source.table and data.table else []:
+        if source.named.kind(name) == "id" and data.named.has(name):
+            differs = source.named.labels(name) != data.named.labels(data.named.find(name))
+            if differs.any():
+                raise ValueError(
+                    f"{data.path} and {path} differ in {name!r} at data row "
+                    f"{differs.argmax() + 1}. Put their rows in the same order."
+                )
+    return source
 
 
 def missing(values: Any) -> np.ndarray:

@@ -70,7 +70,8 @@ class Fitted:
         X, used = data.array, []
         if table is not None:
             others = [name for name in table.names if name not in without]
-            if not table.has_header and len(others) == width:
+            by_name = table.has_header or (names and all(map(table.has, names)))
+            if not by_name and len(others) == width:
                 used = others
             elif names:
                 used = [table.find(name) for name in names]

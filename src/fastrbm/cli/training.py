@@ -136,7 +136,7 @@ class Job:
             raise ValueError(f"{data.path} has no columns of numbers to learn from.")
         are_words = [table.kind(name) == "text" for name in columns]
         X = data.frame(columns, hasattr(model, "visible") and any(are_words))
-        return X if table.has_header or len(columns) < len(table.names) else X.to_numpy()
+        return X if table.has_header or columns != table.names else X.to_numpy()
 
     def _columns(self, data: Data, without: list[str], text: bool | None) -> list[str]:
         without = [*without, *data.find(self.ignore)]

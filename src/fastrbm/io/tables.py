@@ -155,7 +155,7 @@ class Table:
         if any(column.null_count for column in chosen.columns):
             types.add(np.float32)
         matrix = np.empty(chosen.shape, np.result_type(*types))
-        batches = chosen.to_batches(max(1024, 2**16 // len(names)))  # transposed within the cache
+        batches = chosen.to_batches(max(1024, 2**19 // len(names)))  # transposed within the cache
 
         def fill(batch: pa.RecordBatch, stop: int) -> None:
             block = batch.to_tensor(null_to_nan=matrix.dtype.kind == "f", row_major=False)
