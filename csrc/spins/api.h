@@ -19,10 +19,11 @@ enum {
     FORM_SPARSE,       /* cached.h: CSR */
     FORM_DENSE_LANES,  /* lanes.h: a row of J per unit, padded with rows of zeros */
     FORM_SPARSE_LANES, /* lanes.h: CSR whose row k belongs to unit order[k] */
-    FORM_PATTERNS,     /* lanes.h: J = -X X' off the diagonal; a row of X per unit, and 8 more */
+    FORM_PATTERNS,     /* lanes.h: J = -X X' off the diagonal; a row of X per unit, then zeros */
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
+enum { PATTERN_BLOCK = 8 }; /* the side of `diagonal_blocks`; X is padded to a multiple of it */
 
 typedef struct {
     int form;
@@ -34,6 +35,7 @@ typedef struct {
     int64_t stride;        /* dense and patterns: values from one row to the next */
     const int64_t *starts; /* CSR */
     const int32_t *columns, *order;
+    const float *diagonal_blocks; /* patterns: the squares along the diagonal of -X X' */
 } GraphView;
 
 /* The matrices have a row of n_padded for each chain. */

@@ -10,6 +10,9 @@ enum {
     DENSE_ROWS = (VECTOR_BYTES == 64 ? 16 : 8) / TEAM_VECTORS, /* whose sums fit in registers */
 };
 
+#define EACH_ROW_AND_VECTOR                                                                        \
+    UNROLLED for (int r = 0; r < DENSE_ROWS; r++) UNROLLED for (int v = 0; v < n_vectors; v++)
+
 typedef struct {
     uint32_t *up, *frozen, *best;
     vfloat *overlaps; /* with each stored pattern */
@@ -84,7 +87,7 @@ INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t ro
         graph->biases[row] + 2 * (even[v] + odd[v]);
 }
 
-/* The fields of DENSE_ROWS units from `start` on: a matrix product. */
+/* The fields of a group of DENSE_ROWS units from `start` on: a matrix product. */
 INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
                          vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
@@ -100,67 +103,56 @@ INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start
             UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
                 rows[r * graph->stride + j] * twos;
         }
-    UNROLLED for (int r = 0; r < DENSE_ROWS; r++) UNROLLED for (int v = 0; v < n_vectors; v++)
-        fields[r][v] = graph->biases[start + r] + sums[r][v];
+    EACH_ROW_AND_VECTOR fields[r][v] = graph->biases[start + r] + sums[r][v];
+}
+
+/* The same for stored patterns: f_i = n_patterns s_i - sum over patterns of x_i overlap. These are
+ * whole numbers, and so exact. */
+INLINE void pattern_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+                           vfloat fields[DENSE_ROWS][TEAM_VECTORS])
+{
+    int64_t n_patterns = graph->stride;
+    const float *x = graph->values + start * n_patterns;
+    vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
+    for (int64_t p = 0; p < n_patterns; p++)
+        EACH_ROW_AND_VECTOR sums[r][v] += x[r * n_patterns + p] * team->overlaps[p * n_vectors + v];
+    EACH_ROW_AND_VECTOR fields[r][v] =
+        times_spins(team->up[start + r], v, vsplat((float)n_patterns)) - sums[r][v];
 }
 
 /* Tells the later units of that group how `unit` moved. */
-INLINE void correct_dense_fields(const GraphView *graph, int64_t unit, const vfloat *steps,
-                                 int n_vectors, vfloat fields[DENSE_ROWS][TEAM_VECTORS])
+INLINE void correct_fields(const GraphView *graph, int form, int64_t unit, const vfloat *steps,
+                           int n_vectors, vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
-    const float *couplings = graph->values + unit * graph->stride + (unit - unit % DENSE_ROWS);
-    UNROLLED for (int r = 1; r < DENSE_ROWS; r++) UNROLLED for (int v = 0; v < n_vectors; v++)
-        fields[r][v] += couplings[r] * steps[v];
+    int64_t start = unit - unit % DENSE_ROWS;
+    const float *couplings = form == FORM_PATTERNS ? graph->diagonal_blocks + unit * PATTERN_BLOCK +
+                                                         start % PATTERN_BLOCK
+                                                   : graph->values + unit * graph->stride + start;
+    EACH_ROW_AND_VECTOR if (r > 0) fields[r][v] += couplings[r] * steps[v];
 }
 
-/* f_i = n_patterns s_i - sum over patterns of x_i overlap: whole numbers, and so exact. */
-INLINE void pattern_fields(const GraphView *graph, const Team *team, int64_t unit, int n_vectors,
-                           vfloat *fields)
+/* Tells the overlaps how the units of a group moved. */
+INLINE void add_to_overlaps(const GraphView *graph, const Team *team, int64_t start,
+                            vfloat moves[DENSE_ROWS][TEAM_VECTORS], int n_vectors)
 {
-    enum { N_SUMS = 8 / TEAM_VECTORS };
-    const float *x = graph->values + unit * graph->stride;
-    const vfloat *overlaps = team->overlaps;
-    vfloat sums[N_SUMS][TEAM_VECTORS] = {{{0}}};
-    int64_t p = 0;
-    for (; p + N_SUMS <= graph->stride; p += N_SUMS)
-        UNROLLED for (int k = 0; k < N_SUMS; k++) UNROLLED for (int v = 0; v < n_vectors; v++)
-            sums[k][v] += x[p + k] * overlaps[(p + k) * n_vectors + v];
-    for (; p < graph->stride; p++)
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[0][v] +=
-            x[p] * overlaps[p * n_vectors + v];
-    UNROLLED for (int v = 0; v < n_vectors; v++)
-    {
-        fields[v] = times_spins(team->up[unit], v, vsplat((float)graph->stride));
-        UNROLLED for (int k = 0; k < N_SUMS; k++) fields[v] -= sums[k][v];
+    int64_t n_patterns = graph->stride;
+    const float *x = graph->values + start * n_patterns;
+    vfloat steps[DENSE_ROWS][TEAM_VECTORS], *overlaps = team->overlaps;
+    EACH_ROW_AND_VECTOR steps[r][v] = moves[r][v];
+    for (int64_t p = 0; p < n_patterns; p++, overlaps += n_vectors) {
+        vfloat sums[TEAM_VECTORS];
+        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] = overlaps[v];
+        EACH_ROW_AND_VECTOR sums[v] += x[r * n_patterns + p] * steps[r][v];
+        UNROLLED for (int v = 0; v < n_vectors; v++) overlaps[v] = sums[v];
     }
 }
 
-INLINE void add_to_overlaps(const GraphView *graph, const Team *team, int64_t unit,
-                            const vfloat *steps, int n_vectors)
-{
-    const float *restrict x = graph->values + unit * graph->stride;
-    vfloat *restrict overlaps = team->overlaps;
-    for (int64_t p = 0, n_patterns = graph->stride; p < n_patterns; p++) {
-        float value = x[p];
-        UNROLLED for (int v = 0; v < n_vectors; v++) overlaps[p * n_vectors + v] +=
-            value * steps[v];
-    }
-}
-
-/* A few patterns at a time. The last group reads on past the end of each row, and what it makes of
- * that is never used. */
+/* From zeros. */
 INLINE void find_overlaps(const GraphView *graph, const Team *team, int n_vectors)
 {
-    for (int64_t p = 0; p < graph->stride; p += DENSE_ROWS) {
-        vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-        for (int64_t unit = 0; unit < graph->n_units; unit++)
-            UNROLLED for (int v = 0; v < n_vectors; v++)
-            {
-                vfloat spins = add_where(team->up + unit, v, vsplat(-1.0f), vsplat(2.0f));
-                UNROLLED for (int k = 0; k < DENSE_ROWS; k++) sums[k][v] +=
-                    graph->values[unit * graph->stride + p + k] * spins;
-            }
-        UNROLLED for (int k = 0; k < DENSE_ROWS; k++) UNROLLED for (int v = 0; v < n_vectors; v++)
-            team->overlaps[(p + k) * n_vectors + v] = sums[k][v];
+    for (int64_t start = 0; start < graph->n_units; start += DENSE_ROWS) {
+        vfloat spins[DENSE_ROWS][TEAM_VECTORS];
+        EACH_ROW_AND_VECTOR spins[r][v] = times_spins(team->up[start + r], v, vsplat(1.0f));
+        add_to_overlaps(graph, team, start, spins, n_vectors);
     }
 }

@@ -23,19 +23,18 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
         random[v] = open_streams(key, first + v * LANES, sweep);
         half[v] = vload(half_temperatures + v * LANES);
     }
-    vfloat group[DENSE_ROWS][TEAM_VECTORS] = {{{0}}}, steps[TEAM_VECTORS];
-    uint32_t moved = 0;
+    vfloat group[DENSE_ROWS][TEAM_VECTORS] = {{{0}}}, steps[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
+    uint32_t moved = 0, group_moved = 0;
     for (int64_t row = 0; row < graph.n_units; row++) {
-        int64_t unit = form == FORM_SPARSE_LANES ? graph.order[row] : row;
+        int64_t unit = form == FORM_SPARSE_LANES ? graph.order[row] : row, r = row % DENSE_ROWS;
+        if (form == FORM_DENSE_LANES && r == 0)
+            dense_fields(&graph, &team, unit, n_vectors, group);
+        if (form == FORM_PATTERNS && r == 0)
+            pattern_fields(&graph, &team, unit, n_vectors, group);
         if (form == FORM_SPARSE_LANES)
             sparse_fields(&graph, team.up, row, n_vectors, fields);
-        else if (form == FORM_PATTERNS)
-            pattern_fields(&graph, &team, unit, n_vectors, fields);
-        else {
-            if (unit % DENSE_ROWS == 0)
-                dense_fields(&graph, &team, unit, n_vectors, group);
-            UNROLLED for (int v = 0; v < n_vectors; v++) fields[v] = group[unit % DENSE_ROWS][v];
-        }
+        else
+            UNROLLED for (int v = 0; v < n_vectors; v++) fields[v] = group[r][v];
         uint32_t flips = 0;
         UNROLLED for (int v = 0; v < n_vectors; v++)
         {
@@ -48,13 +47,18 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
         UNROLLED for (int v = 0; v < n_vectors; v++) gain[v] =
             vblend(flips >> v * LANES, gain[v] + fields[v], gain[v]);
         team.up[unit] ^= flips;
-        moved |= flips;
-        UNROLLED for (int v = 0; v < n_vectors; v++) steps[v] =
+        moved |= flips, group_moved |= flips;
+        if (form == FORM_SPARSE_LANES)
+            continue;
+        UNROLLED for (int v = 0; v < n_vectors; v++) steps[r][v] =
             vblend(flips >> v * LANES, times_spins(team.up[unit], v, vsplat(2.0f)), (vfloat){0});
-        if (form == FORM_DENSE_LANES)
-            correct_dense_fields(&graph, unit, steps, n_vectors, group);
-        if (form == FORM_PATTERNS && flips)
-            add_to_overlaps(&graph, &team, unit, steps, n_vectors);
+        if (form == FORM_DENSE_LANES || group_moved)
+            correct_fields(&graph, form, unit, steps[r], n_vectors, group);
+        if (form == FORM_PATTERNS && group_moved &&
+            (r + 1 == DENSE_ROWS || row + 1 == graph.n_units)) {
+            add_to_overlaps(&graph, &team, unit - r, steps, n_vectors);
+            group_moved = 0;
+        }
     }
     UNROLLED for (int v = 0; v < n_vectors; v++) vstore(gains + v * LANES, gain[v]);
     return moved;
@@ -115,8 +119,7 @@ static bool run_lanes(const GraphView *graph, const ChainView *chains, const Swe
         .up = ALLOCATE(&arena, uint32_t, graph->n_padded),
         .frozen = chains->frozen ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
         .best = chains->best ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
-        .overlaps =
-            patterns ? ALLOCATE(&arena, vfloat, (graph->stride + DENSE_ROWS) * TEAM_VECTORS) : NULL,
+        .overlaps = patterns ? ALLOCATE(&arena, vfloat, graph->stride * TEAM_VECTORS) : NULL,
     };
     if (!arena.failed) {
         if (patterns)

@@ -8,7 +8,8 @@ from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
 
 cdef extern from "spins/api.h" nogil:
-    enum: FORM_DENSE, FORM_SPARSE, FORM_DENSE_LANES, FORM_SPARSE_LANES, FORM_PATTERNS, UNIT_PADDING
+    enum: FORM_DENSE, FORM_SPARSE, FORM_DENSE_LANES, FORM_SPARSE_LANES, FORM_PATTERNS
+    enum: UNIT_PADDING, PATTERN_BLOCK
 
     ctypedef struct GraphView:
         int form
@@ -21,6 +22,7 @@ cdef extern from "spins/api.h" nogil:
         const int64_t *starts
         const int32_t *columns
         const int32_t *order
+        const float *diagonal_blocks
 
     ctypedef struct ChainView:
         int64_t n_chains, first
@@ -104,9 +106,7 @@ cdef class Graph(Buffers):
             np.multiply(couplings, 1 / scale, out=self.newest(n)[:n])
             return
         if self.view.form == FORM_PATTERNS:
-            self.view.stride = len(couplings)
-            self.view.values = <const float *> self.allocate(n + 8, self.view.stride, np.float32)
-            self.newest(self.view.stride)[:n] = couplings.T
+            self.set_patterns(couplings)
             return
         self.rows = couplings
         data = couplings.data
@@ -118,6 +118,17 @@ cdef class Graph(Buffers):
             if n and not 0 <= order.min() <= order.max() < n:
                 raise ValueError("The order names units that the graph does not have.")
             self.view.order = <const int32_t *> self.copy(order, n, n, np.int32)
+
+    cdef set_patterns(self, patterns):
+        cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, n_patterns = len(patterns)
+        cdef int64_t n_rows = (n + side - 1) // side * side
+        self.view.stride = n_patterns
+        self.view.values = <const float *> self.allocate(n_rows, n_patterns, np.float32)
+        X = self.newest(n_patterns)
+        X[:n] = patterns.T
+        X = X.reshape(-1, side, n_patterns)
+        self.view.diagonal_blocks = <const float *> self.allocate(n_rows, side, np.float32)
+        np.negative((X @ X.copy().mT).reshape(-1, side), out=self.newest(side))
 
     @property
     def form(self):
