@@ -14,7 +14,8 @@ Choice = TypeVar("Choice")
 
 def check_int(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
     """`value` as an int from `low` to `high`. The default limit fits a C int."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+    if not (whole and low <= int(value) <= high):
         raise ValueError(f"{name} must be an integer from {low} to {high:,}, not {value!r}.")
     return int(value)
 
@@ -23,7 +24,7 @@ def check_real(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, ends: str = "[]"
 ) -> float:
     """`value` as a finite float in an interval; `ends` is one of [], [), (] and ()."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    number = float(value) if isinstance(value, (float, Real)) else math.nan
     above = number > low if ends[0] == "(" else number >= low
     below = number < high if ends[1] == ")" else number <= high
     if not (above and below and math.isfinite(number)):
@@ -42,11 +43,16 @@ def check_shaped(
     name: str, value: Any, shape: tuple[int | None, ...], dtype: DTypeLike = np.float64
 ) -> np.ndarray:
     """`value` as a finite, contiguous array that C may read. None in `shape` is any length > 0."""
-    with np.errstate(over="ignore"):
-        array = np.require(value, dtype, ["C", "A", "E"])
-    if array.ndim != len(shape) or not all(
-        have > 0 if want is None else have == want
-        for have, want in zip(array.shape, shape, strict=True)
+    array = value
+    if not (type(array) is np.ndarray and array.dtype == dtype and array.flags.carray):
+        with np.errstate(over="ignore"):
+            array = np.require(value, dtype, ["C", "A", "E"])
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or not all(
+            have > 0 if want is None else have == want
+            for have, want in zip(array.shape, shape, strict=True)
+        )
     ):
         wanted = str(shape).replace("None", "n")
         raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")

@@ -19,33 +19,36 @@ def check_rows(
     model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
-    known = (
-        not reset
-        and _is_plain(X)
-        and X.shape[1] == getattr(model, "n_features_in_", None)
-        and not hasattr(model, "feature_names_in_")
-    )
+    known = not reset and _has_known_columns(model, X)
     if not known and hasattr(X, "columns"):  # a wrong name explains more than what follows from it
         validate_data(model, X, reset=reset, skip_check_array=True)
     rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
-    if not known and not hasattr(X, "columns"):
+    if reset and not hasattr(X, "columns") and not hasattr(model, "feature_names_in_"):
+        model.n_features_in_ = rows.n_columns
+    elif not known and not hasattr(X, "columns"):
         validate_data(model, rows.data, reset=reset, skip_check_array=True)
     return rows
+
+
+def _has_known_columns(model: Any, X: Any) -> bool:
+    """Whether X surely fits the model, which spares scikit-learn's slow comparison."""
+    names = getattr(model, "feature_names_in_", None)
+    if getattr(X, "shape", ())[1:] != (getattr(model, "n_features_in_", None),):
+        return False
+    if not hasattr(X, "columns"):
+        return names is None
+    given = np.asarray(X.columns)
+    return given.dtype.kind == "i" if names is None else given.tolist() == list(names)
 
 
 def as_rows(
     X: Any, name: str = "X", *, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
-    if sparse.issparse(X) and hasattr(X, "check_format"):
-        X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
     if not _is_plain(X):
-        formats = "csr" if accept_sparse else False
-        X = check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
+        X = _as_matrix(X, name, accept_sparse)
     check_int(f"The number of columns of {name}", X.shape[1])
-    rows = Rows(_canonical(X) if sparse.issparse(X) else _kernel_type(X))
+    rows = Rows(_kernel_type(X) if isinstance(X, np.ndarray) else _canonical(X))
     per_row = rows.n_stored / rows.n_rows
     for start, stop in slices(rows.n_rows, per_row):
         rows.summarize(start, stop, n_threads(per_row * (stop - start)))
@@ -58,6 +61,23 @@ def as_rows(
 
 def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
+def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
+    elif sparse.issparse(X) and hasattr(X, "check_format"):
+        X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
+    elif hasattr(X, "iat") and X.ndim == 2 and all(map(_is_number_type, X.dtypes)):  # pandas
+        X = X.to_numpy()
+    if _is_plain(X):
+        return X
+    formats = "csr" if accept_sparse else False
+    return check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
+
+
+def _is_number_type(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
 def _kernel_type(values: np.ndarray) -> np.ndarray:

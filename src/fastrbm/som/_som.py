@@ -261,14 +261,15 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         # Short epochs share a call into C.
         together = max(1, min(n_epochs, 2**24 // (len(order) * (run.size + 1000))))
         orders = order[None] if together == 1 else np.tile(order, (together, 1))
-        generator = np.random.default_rng([self._shuffle_key, self.n_iter_])
+        seed = [self._shuffle_key, self.n_iter_]
+        generator = np.random.default_rng(seed) if len(order) > 1 else None  # which is slow to make
         try:
             with progress(n_epochs * len(order), "SOM", "row", self.verbose) as advance:
                 for done in range(0, n_epochs, together):
                     orders = orders[: n_epochs - done]
-                    run.run_epochs(
-                        generator.permuted(orders, axis=1, out=orders), self.n_iter_, advance
-                    )
+                    if generator:
+                        generator.permuted(orders, axis=1, out=orders)
+                    run.run_epochs(orders, self.n_iter_, advance)
                     self.n_iter_ += len(orders)
         finally:  # Ctrl-C keeps the steps taken
             self.cluster_centers_ = run.codebook()

@@ -119,8 +119,9 @@ def first_codebook(
         low, high = sample.values.min(axis=0), sample.values.max(axis=0)
         return generator.uniform(low, high, (grid.n_units, n_features))
     # The grid's longer side follows the widest axis.
-    places = grid.positions - grid.positions.mean(axis=0)
-    spreads = places.std(axis=0)
+    places = grid.positions
+    places -= places.mean(axis=0)
+    spreads = np.sqrt((places**2).mean(axis=0))
     places *= PCA_SPREAD / np.where(spreads > 1e-9, spreads, np.inf)
     places = places[:, ::-1] if spreads[1] > spreads[0] else places
     codebook = np.einsum("uk,kj->uj", places, sample.axes)
