@@ -1,6 +1,8 @@
 """Restricted Boltzmann machines, and the deep models that are stacked from them."""
 
+from fastrbm.boltzmann.autoencoder import DeepAutoencoder
+from fastrbm.boltzmann.dbm import DBM
 from fastrbm.boltzmann.dbn import DBN, DBNClassifier, DBNRegressor
 from fastrbm.boltzmann.rbm import RBM
 
-__all__ = ["DBN", "RBM", "DBNClassifier", "DBNRegressor"]
+__all__ = ["DBM", "DBN", "RBM", "DBNClassifier", "DBNRegressor", "DeepAutoencoder"]

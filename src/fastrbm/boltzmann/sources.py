@@ -26,7 +26,7 @@ def unpack(states: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray
     return np.unpackbits(states.bits[rows], axis=1, count=count, bitorder="little").view(bool)
 
 
-def take(source: Source, rows: np.ndarray) -> np.ndarray:
+def take(source: Source, rows: np.ndarray | slice) -> np.ndarray:
     """A few rows of a source, as a layer would read them."""
     if source.rows is None:
         return unpack(source, rows)

@@ -36,8 +36,7 @@ class Stack(Model):
 
         The top of a `generative` stack will be sampled from, and so learns by persistent chains.
         """
-        sizes = check_layer_sizes(self.hidden_layer_sizes)
-        check_int("The number of hidden layers", len(sizes))
+        sizes = self._stack_sizes()
         if X_unlabeled is not None:
             extra = check_rows(self, X_unlabeled, reset=False)
             rows = _joined(rows, extra)
@@ -59,6 +58,18 @@ class Stack(Model):
             finally:
                 if rbm.__sklearn_is_fitted__():
                     self.rbms_.append(rbm)
+
+    def _stack_sizes(self) -> tuple[int, ...]:
+        """The hidden units of each RBM."""
+        sizes = check_layer_sizes(self.hidden_layer_sizes)
+        check_int("The number of hidden layers", len(sizes))
+        return sizes
+
+    def _complete_stack(self, generator: np.random.Generator) -> None:
+        """Add, untrained, the layers that an interrupted `_pretrain` did not reach."""
+        for size in self._stack_sizes()[len(self.rbms_) :]:
+            rbm = self._new_rbm(size, "cd", draw_key(generator)).set_params(n_iter=0)
+            self.rbms_.append(rbm.fit(self.rbms_[-1].hidden_mean_[None]))
 
     def _new_rbm(self, size: int, method: str, seed: int) -> RBM:
         n_epochs = check_int("pretrain_iter", self.pretrain_iter, 0)
