@@ -7,8 +7,10 @@
 #include "layer/operand.h"
 #include "layer/panels.h"
 
-/* The accumulators of a dense tile fill three quarters of the registers. */
-enum { TILE_ROWS = VECTOR_BYTES == 64 ? 6 : 3 };
+/* The accumulators of a dense tile fill three quarters of the registers. Eight of them, or more,
+ * hide the latency of a multiply-add. */
+enum { ACCUMULATORS = VECTOR_BYTES == 64 ? 24 : 12, MOST_ROWS = 8 };
+#define TILE_ROWS MIN(MOST_ROWS, ACCUMULATORS / n_vectors)
 
 #define EACH_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
 #define VECTOR_AT(row) ((row) + v * REAL_LANES)
@@ -47,7 +49,7 @@ typedef struct {
 INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Tile start, Tile out,
                           uintptr_t ahead, int64_t pace, const int n_rows, const int n_vectors)
 {
-    vreal sums[TILE_ROWS][PANEL_VECTORS];
+    vreal sums[MOST_ROWS][PANEL_VECTORS];
     const real *values = x->values + first * x->row_stride;
     const int64_t row_stride = x->row_stride, depth_stride = x->depth_stride;
     UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] =
@@ -83,12 +85,7 @@ INLINE void multiply_dense(const Operand *x, int64_t first, int64_t n_rows, cons
         if (++run >= upcoming.n_runs)
             run = 0, ahead += part;
     }
-    if (TILE_ROWS > 4 && r + 4 <= n_rows)
-        TILE_OF(MIN(4, TILE_ROWS)), r += 4;
-    if (r + 2 <= n_rows)
-        TILE_OF(2), r += 2;
-    if (r < n_rows)
-        TILE_OF(1);
+    UNROLLED for (int size = 1; size < TILE_ROWS; size++) if (n_rows - r == size) TILE_OF(size);
 #undef TILE_OF
 }
 

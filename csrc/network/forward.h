@@ -64,28 +64,40 @@ static int64_t activate(int activation, Patch patch, Tile values, Tile slopes,
 #define AS(kind)                                                                                   \
     (drops ? activate_as(kind, true, patch, values, slopes, dropout)                               \
            : activate_as(kind, false, patch, values, slopes, dropout))
-    return activation == RELU ? AS(RELU) : activation == LOGISTIC ? AS(LOGISTIC) : AS(activation);
+    switch (activation) {
+    case RELU: return AS(RELU);
+    case LOGISTIC: return AS(LOGISTIC);
+    case TANH: return AS(TANH);
+    default: return AS(activation);
+    }
 #undef AS
 }
 
 static void load_inputs(Worker *worker, const Dropout *dropout)
 {
-    enum { AHEAD = 2 };
-    const RowSource *source = worker->pass->examples->inputs;
+    /* Copies, which no store can change, stay in registers. */
+    RowSource source = *worker->pass->examples->inputs;
+    const RowView view = *source.rows;
+    source.rows = &view;
+    const Tile inputs = worker->pass->layers->inputs;
+    const int64_t ahead = 2 + 256 / (source.n_columns + 16);
     const Layer *layer = worker->pass->layers;
     if (worker->pass->listed_inputs) {
-        load_rows(&worker->source_rows, source, worker->order, worker->first, worker->n_rows);
+        load_rows(&worker->source_rows, worker->pass->examples->inputs, worker->order,
+                  worker->first, worker->n_rows);
         return;
     }
     Range rows = share_of(worker, worker->n_rows, GROUP);
-    bool counts = listed_below(layer->n_units) > 0, drops = dropout->input_probability > 0;
+    bool counts = layer->n_units > REAL_LANES, drops = dropout->input_probability > 0;
     int64_t n_lit = 0;
     for (int64_t r = rows.start; r < rows.stop; r++) {
-        if (worker->order && r + AHEAD < rows.stop)
-            prefetch_row(source->rows, row_number(worker, r + AHEAD));
-        real *row = tile_row(layer->inputs, r);
-        read_source_row(source, row_number(worker, r), worker->wide_row, row);
-        for (int64_t i = 0; counts && !drops && i < layer->n_inputs; i += REAL_LANES)
+        int64_t number = row_number(worker, r);
+        int64_t coming = row_number(worker, MIN(r + ahead, rows.stop - 1));
+        if ((uint64_t)(coming - number) > (uint64_t)ahead)
+            prefetch_row(&view, coming);
+        real *row = tile_row(inputs, r);
+        read_source_row(&source, number, worker->wide_row, row);
+        for (int64_t i = 0; counts && !drops && i < source.n_columns; i += REAL_LANES)
             n_lit += __builtin_popcount(vless((vreal){0}, vabs(vload(row + i))));
     }
     for (int64_t p = 0; drops && p < count_panels(layer->n_inputs); p++)

@@ -41,6 +41,15 @@ INLINE const real *read_targets(const Worker *worker, int64_t r)
     return worker->targets;
 }
 
+INLINE real read_lone(const RowSource *source, int64_t row)
+{
+    double value = 0;
+    if (row_length(source->rows, row))
+        WITH_VALUES(source->rows, value = values[row_start(source->rows, row)]);
+    value -= source->shift ? source->shift[0] : 0;
+    return (real)(source->scale ? value * source->scale[0] : value);
+}
+
 /* With one output, the lanes of a vector are rows. */
 static void score_one_output(const Worker *worker, Range rows, real scale)
 {
@@ -48,18 +57,16 @@ static void score_one_output(const Worker *worker, Range rows, real scale)
     const Layer top = *pass->top;
     const RowSource *source = pass->examples->targets;
     const int32_t *labels = pass->examples->labels;
+    real *fields = worker->lone_fields, *targets = worker->lone_targets;
+    /* All are gathered first: a vector cannot be loaded from stores that are still on their way. */
+    for (int64_t r = rows.start; r < rows.stop; r++) {
+        fields[r] = *tile_row(top.outputs, r);
+        targets[r] =
+            labels ? labels[row_number(worker, r)] : read_lone(source, row_number(worker, r));
+    }
     for (int64_t first = rows.start; first < rows.stop; first += REAL_LANES) {
         int64_t n = MIN(REAL_LANES, rows.stop - first);
-        real fields[REAL_LANES] = {0}, targets[REAL_LANES] = {0};
-        for (int64_t i = 0; i < n; i++) {
-            int64_t row = row_number(worker, first + i);
-            fields[i] = *tile_row(top.outputs, first + i);
-            if (labels)
-                targets[i] = labels[row];
-            else
-                read_source_row(source, row, worker->wide_row, targets + i);
-        }
-        Verdict verdict = judge(pass, vload(fields), vload(targets));
+        Verdict verdict = judge(pass, vload(fields + first), vload(targets + first));
         for (int64_t i = 0, r = first; i < n; i++, r++) {
             double weight = row_weight(worker, r);
             pass->losses[r] = weight * verdict.loss[i];

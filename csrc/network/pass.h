@@ -37,6 +37,7 @@ typedef struct {
     int64_t first, n_rows;
     Operand source_rows, source_columns, rows, columns, delta_rows;
     real *square, *strip, *targets;
+    real *lone_fields, *lone_targets; /* of a top layer of one unit, row by row */
     double *wide_row;
 } Worker;
 
@@ -94,7 +95,7 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
     const RowSource *source = pass->examples->inputs;
     int64_t block = shape->block, widest = 0;
     for (int l = pass->listed_inputs; l < shape->n_layers; l++)
-        if (listed_below(shape->sizes[l + 1]) > 0)
+        if (shape->sizes[l + 1] > REAL_LANES)
             widest = MAX(widest, shape->sizes[l]);
     Worker worker = {.pass = pass,
                      .rank = rank,
@@ -103,6 +104,8 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
                      .rows = new_operand(arena, block, widest, widest),
                      .square = ALLOCATE(arena, real, PANEL * PANEL),
                      .targets = ALLOCATE(arena, real, padded(pass->top->n_units)),
+                     .lone_fields = ALLOCATE(arena, real, block + REAL_LANES),
+                     .lone_targets = ALLOCATE(arena, real, block + REAL_LANES),
                      .wide_row = ALLOCATE(arena, double, MAX(shape->sizes[0], pass->top->n_units))};
     if (pass->listed_inputs)
         worker.source_rows = new_source_operand(arena, source, block);

@@ -49,7 +49,7 @@ CASES = [
             exempt=NO_RATE,
             label=f"MLPRegressor-{solver}",
         )
-        for solver in ("lm", "lbfgs")
+        for solver in ("lm", "bfgs", "lbfgs")
     ),
     ModelCase(LinearRegression, {}, predictions, error, 1e-6, exempt=NO_RATE),
     ModelCase(

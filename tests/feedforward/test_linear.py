@@ -112,7 +112,7 @@ def test_polynomial_terms_are_those_of_scikit_learn():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("solver", ["newton", "lbfgs", "gd", "sgd"])
+@pytest.mark.parametrize("solver", ["newton", "bfgs", "lbfgs", "gd", "sgd"])
 @pytest.mark.parametrize(
     "options", [{"C": 0.1, "class_weight": "balanced"}, {"fit_intercept": False}]
 )
@@ -127,7 +127,7 @@ def test_logistic_regression_finds_the_optimum_of_scikit_learn(options, solver, 
     assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X), atol=1e-12)
 
 
-def test_newton_on_many_rows_finds_the_same_optimum():
+def test_a_start_from_a_sample_of_many_rows_finds_the_same_optimum():
     X, y = classes(2, 70_000)
     X[:, 0] = np.arange(70_000) % 9973 == 5  # a column that a sample of the rows may miss
     peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)

@@ -16,7 +16,7 @@ def wave(n_rows, noise=0.0, seed=0):
     return X, np.sin(2 * X[:, 0]) + X[:, 1] + noise * rng.normal(size=n_rows)
 
 
-@pytest.mark.parametrize("solver", ["sgd", "adam", "lbfgs", "lm", "evolution"])
+@pytest.mark.parametrize("solver", ["sgd", "adam", "bfgs", "lbfgs", "lm", "evolution"])
 def test_every_solver_learns_data_of_any_scale(solver):
     X, y = wave(200)
     X, y = X * [1e-6, 1e5] + [1, 1e9], 1e7 + 1e3 * y
@@ -40,8 +40,9 @@ def test_the_solver_suits_the_problem():
         return MLPRegressor(*args, max_iter=1, **params).fit(*wave(n_rows)).solver_
 
     assert chosen(500, 8, "tanh") == "lm"
-    assert chosen(500) == "lbfgs"
-    assert chosen(5000) == chosen(500, dropout=0.1) == chosen(500, batch_size=1) == "adam"
+    assert chosen(500, 8) == chosen(500, 8, "tanh", alpha=0.1) == "bfgs"
+    assert chosen(500, 300) == "lbfgs"
+    assert chosen(5000, 300) == chosen(500, dropout=0.1) == chosen(500, batch_size=1) == "adam"
     with pytest.raises(ValueError, match="no gradient"):
         chosen(50, 3, "step", solver="adam")
     with pytest.raises(ValueError, match="up to 4,000 weights"):

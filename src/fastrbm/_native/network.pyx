@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_IsContiguous
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_IsContiguous
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
@@ -106,9 +106,14 @@ cdef void *address(array, dtype, tuple shape) except? NULL:
     """Where a contiguous array of just this type and shape starts. None gives NULL."""
     if array is None:
         return NULL
-    if array.dtype != dtype or array.shape != shape or not array.flags.c_contiguous:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef bint is_contiguous = PyBuffer_IsContiguous(&view, b"C")
+    cdef void *values = view.buf
+    PyBuffer_Release(&view)
+    if array.dtype != dtype or array.shape != shape or not is_contiguous:
         raise ValueError(f"Expected a contiguous {np.dtype(dtype)} array of shape {shape}.")
-    return <void *> <uintptr_t> array.__array_interface__["data"][0]
+    return values
 
 
 cdef int check_memory(bint done) except -1:

@@ -1,8 +1,10 @@
-"""Solvers that see all rows at each step: L-BFGS, Levenberg-Marquardt and evolution."""
+"""Solvers that see all rows at each step: quasi-Newton, Levenberg-Marquardt and evolution."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import optimize
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from fastrbm._core.slices import progress
 from fastrbm._core.threads import single_thread_blas
@@ -10,8 +12,13 @@ from fastrbm._native.network import Examples
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
+from fastrbm.feedforward.quasi_newton import LimitedInverse, WholeInverse, descent_path
+from fastrbm.feedforward.settings import Run
 
-MOST_PARAMETERS = {"lm": 4000, "evolution": 4000}
+WHITENING_FLOOR = 0.02  # of the inputs' mean variance: thinner directions are stretched no further
+FIRST_GAIN = 3.0  # BFGS mends too long a step sooner than too short a one
+MOST_PARAMETERS = {"bfgs": 4000, "lm": 4000, "evolution": 4000}
+SAMPLE_ROWS = 100  # for each weight: enough to show the curvature of a convex loss
 EVOLUTION_REACH = 10.0  # the largest weight tried; on scaled inputs, it saturates a unit
 
 
@@ -22,7 +29,12 @@ class Search:
     """
 
     def __init__(
-        self, network: Network, examples: Examples, parameters: np.ndarray, monitor: Monitor
+        self,
+        network: Network,
+        examples: Examples,
+        parameters: np.ndarray,
+        monitor: Monitor,
+        rows: np.ndarray | None = None,
     ) -> None:
         self.settings, self.run, self.monitor = monitor.settings, monitor.run, monitor
         self.network, self.parameters = network, parameters
@@ -32,7 +44,8 @@ class Search:
                 f"This solver takes up to {most:,} weights, and the model has "
                 f"{len(parameters):,}: use solver='lbfgs', or one that takes mini-batches."
             )
-        self.objective = Objective(network, examples, parameters.dtype)
+        self.objective = Objective(network, examples, parameters.dtype, rows)
+        self.is_convex = len(network.sizes) == 2
         self.n_free = len(parameters) - (0 if self.settings.fit_intercept else network.sizes[-1])
         factors = np.ones(len(parameters))
         weights, biases = network.split(factors)
@@ -43,16 +56,20 @@ class Search:
         self.factors = factors[: self.n_free] / self.objective.total_weight
 
     def solve(self) -> None:
-        method = {"lbfgs": self.lbfgs, "lm": self.levenberg_marquardt, "evolution": self.evolve}
+        methods = {"lm": self.levenberg_marquardt, "evolution": self.evolve}
         settings = self.settings
         self.run.solver = settings.solver
         with (
             single_thread_blas(),
             progress(settings.max_iter, settings.title, "step", settings.verbose) as self.advance,
         ):
-            method[settings.solver](self.parameters[: self.n_free].astype(float))
+            methods.get(settings.solver, self.quasi_newton)(
+                self.parameters[: self.n_free].astype(float)
+            )
 
     def whole(self, point: np.ndarray) -> np.ndarray:
+        if self.n_free == len(self.parameters):
+            return point.astype(self.parameters.dtype, copy=False)
         return np.concatenate([point, self.parameters[self.n_free :]], dtype=self.parameters.dtype)
 
     def penalty(self, points: np.ndarray) -> float:
@@ -72,23 +89,76 @@ class Search:
         if self.accept(point, intermediate_result.fun - self.penalty(point)):
             raise StopIteration
 
-    def lbfgs(self, point: np.ndarray) -> None:
-        def value_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, gradient = self.objective.gradient(self.whole(point))
-            pull = self.run.alpha * self.factors * point
-            return loss + pull @ point / 2, gradient[: self.n_free] + pull
+    def quasi_newton(self, point: np.ndarray) -> None:
+        settings, ridge, n_calls = self.settings, self.run.alpha * self.factors, 0
+        losses = {}
 
-        options = {"maxiter": self.settings.max_iter, "maxfun": self.settings.max_fun}
-        options |= {"gtol": self.settings.tol, "ftol": 1e-14}  # type: ignore[dict-item]
-        result = optimize.minimize(
-            value_and_gradient, point, (), "L-BFGS-B", True, callback=self.callback, options=options
+        def function(point: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal n_calls
+            n_calls += 1
+            loss, gradient = self.objective.gradient(self.whole(point))
+            gradient, value = gradient[: self.n_free], loss
+            if settings.alpha:
+                pull = ridge * point
+                gradient += pull
+                value += blas.ddot(pull, point) / 2
+            losses[value] = loss
+            return value, gradient
+
+        inverse: WholeInverse | LimitedInverse = LimitedInverse()
+        if settings.solver == "bfgs":
+            point, matrix = (
+                self.convex_start(point) if self.is_convex else (point, self.whitening())
+            )
+            inverse = WholeInverse(matrix)
+        for n_steps, (point, value, gradient) in enumerate(descent_path(function, point, inverse)):
+            is_flat = abs(gradient[blas.idamax(gradient)]) <= settings.tol
+            if (n_steps or is_flat) and (self.accept(point, losses[value]) or is_flat):
+                break
+            if n_steps >= settings.max_iter or n_calls >= settings.max_fun:
+                return
+        self.run.converged = True
+
+    def whitening(self) -> np.ndarray:
+        """An inverse Hessian under which the inputs count as uncorrelated."""
+        n_inputs, n_units = self.network.sizes[:2]
+        layer = Network((n_inputs, 1), ("identity",))
+        inputs = self.objective.examples.inputs
+        examples = Examples(
+            inputs, np.zeros(inputs.n_rows, np.int32), self.objective.examples.weights
         )
-        self.run.converged = result.status != 1  # which means that it ran out of steps
+        moments = Objective(layer, examples, float).curvature(np.zeros(n_inputs + 1))[2]
+        first = _inverse(
+            moments, np.full(len(moments), WHITENING_FLOOR * moments.trace() / len(moments))
+        )
+        matrix = np.eye(self.n_free)
+        for unit in range(n_units):
+            place = slice(unit, len(first) * n_units, n_units)
+            matrix[place, place] = first
+        return FIRST_GAIN * matrix
+
+    def convex_start(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The optimum of a sample of the rows, if they are many, and the inverse Hessian there."""
+        objective, n, ridge = self.objective, self.n_free, self.run.alpha * self.factors
+        n_sample = max(SAMPLE_ROWS * n, len(objective.rows) // 64)
+        if len(objective.rows) > 4 * n_sample and not point.any():
+            picks = np.random.default_rng(0).integers(len(objective.rows), size=n_sample)
+            rows, thinning = objective.rows[np.sort(picks)], len(objective.rows) / n_sample
+            settings = replace(self.settings, solver="lm", tol=1e-3, max_iter=10, verbose=0)
+            run = Run(self.run.generator, alpha=self.run.alpha + 1 / thinning)
+            start = self.parameters.copy()
+            sample = Search(self.network, objective.examples, start, Monitor(settings, run), rows)
+            sample.solve()
+            point, objective = start[:n], sample.objective
+        matrix = objective.curvature(self.whole(point))[2][:n, :n]
+        return point, _inverse(
+            matrix, ridge + 1e-2 * matrix.diagonal().max() / len(objective.rows) ** 0.5
+        )
 
     def levenberg_marquardt(self, point: np.ndarray) -> None:
         """Gauss-Newton steps, damped by the rule of Nielsen (1999)."""
         n, run = self.n_free, self.run
-        is_convex = len(self.network.sizes) == 2  # and so nearly every step is taken
+        is_convex = self.is_convex  # and so nearly every step is taken
         loss, gradient, matrix = self.objective.curvature(self.whole(point))
         damping = (1e-9 if is_convex else 0.1) * max(matrix.diagonal().max(), 1e-30)
         while len(run.losses) < self.settings.max_iter and not run.converged:
@@ -115,7 +185,7 @@ class Search:
                 run.converged = True
                 break
             point = point + step
-            damping *= max(1 / 3, 1 - (2 * min(fall / promised, 1) - 1) ** 3)
+            damping *= max(0.1, 1 - (2 * min(fall / promised, 1) - 1) ** 3)
             if not self.accept(point, loss) and len(run.losses) < self.settings.max_iter:
                 loss, gradient, matrix = sums or self.objective.curvature(trial)
 
@@ -166,6 +236,12 @@ class Search:
             vectorized=True,
         )
         self.run.converged |= bool(result.success)
+
+
+def _inverse(upper: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    """Of the symmetric matrix plus `diagonal`; the identity if rounding leaves that singular."""
+    factor, identity = _cholesky(upper, diagonal), np.eye(len(upper))
+    return identity if factor is None else lapack.dpotrs(factor, identity, lower=True)[0]
 
 
 def _cholesky(upper: np.ndarray, diagonal: np.ndarray) -> np.ndarray | None:

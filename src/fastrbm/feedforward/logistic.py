@@ -22,8 +22,8 @@ from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run
 from fastrbm.feedforward.targets import probabilities
 
-SOLVERS = ("auto", "newton", "lbfgs", "gd", "sgd")
-NEWTON_WORK = 5000  # units x weights^2, for each row: beyond this, L-BFGS is quicker
+SOLVERS = ("auto", "newton", "bfgs", "lbfgs", "gd", "sgd")
+MATRIX_WORK = 20_000  # units x weights^2, for a row's curvature: beyond this, L-BFGS is quicker
 
 
 class LogisticRegression(LinearClassifier, Iterative):
@@ -36,9 +36,9 @@ class LogisticRegression(LinearClassifier, Iterative):
         maximum-likelihood fit.
     fit_intercept : bool, default=True
     class_weight : dict, "balanced" or None, default=None
-    solver : {{"auto", "newton", "lbfgs", "gd", "sgd"}}, default="auto"
-        "auto" is Newton's method for few weights, and L-BFGS for many. "gd" is batch gradient
-        descent, and "sgd" updates after each row.
+    solver : {{"auto", "newton", "bfgs", "lbfgs", "gd", "sgd"}}, default="auto"
+        "auto" is BFGS for few weights, started from the curvature of a sample of the rows, and
+        L-BFGS for many. "gd" is batch gradient descent, and "sgd" updates after each row.
     tol : float, default=1e-5
         The solver ends at about this gradient of the mean loss, on standardised columns.
     {DESCENT_PARAMETERS}
@@ -106,7 +106,7 @@ class LogisticRegression(LinearClassifier, Iterative):
         top = "logistic" if self._n_units == 1 else "softmax"
         network = Network((rows.n_columns, self._n_units), (top,), cross_entropy=True)
         if solver == "auto":
-            solver = "newton" if self._n_units * network.n_parameters**2 < NEWTON_WORK else "lbfgs"
+            solver = "bfgs" if self._n_units * network.n_parameters**2 < MATRIX_WORK else "lbfgs"
 
         def keep(layer: Layer, run: Run) -> None:
             self._set_layer(from_scaled(layer, scaling))

@@ -43,9 +43,10 @@ PARAMETERS = """Parameters
         The units of each hidden layer. It may be empty.
     activation : {"relu", "tanh", "logistic", "gaussian", "identity", "step"}, default="relu"
         Of the hidden units. Step units have no gradient, and are trained by evolution.
-    solver : {"auto", "adam", "sgd", "lbfgs", "lm", "evolution"}, default="auto"
-        "lm" is Levenberg-Marquardt. "auto" takes it for a small network of smooth units, L-BFGS
-        for few rows, and Adam for the rest, or where a batch size, a rate or dropout is set.
+    solver : {"auto", "adam", "sgd", "bfgs", "lbfgs", "lm", "evolution"}, default="auto"
+        "lm" is Levenberg-Marquardt, and "bfgs" keeps the whole matrix that "lbfgs" abridges. For a
+        small network, "auto" is "lm" if the units are smooth and `alpha` is "auto", or else "bfgs".
+        It is "lbfgs" for few rows, and "adam" for the rest or where a rate or the like is set.
     loss : {"auto", "log_loss", "squared_error"}, default="auto"
         Cross-entropy ("log_loss") for a classifier and squared error for a regressor, unless set.
     alpha : float or "auto", default="auto"
@@ -65,7 +66,7 @@ PARAMETERS = """Parameters
     shuffle : bool, default=True
     tol : float, default=1e-4
         SGD, Adam and early stopping end once the loss has not fallen by this much for over
-        `n_iter_no_change` iterations. L-BFGS and Levenberg-Marquardt end at a gradient this small.
+        `n_iter_no_change` iterations. The other gradient solvers end at a gradient this small.
     momentum : float, default=0.9
     nesterovs_momentum : bool, default=True
     beta_1, beta_2, epsilon : float, default=0.9, 0.999, 1e-8
@@ -77,7 +78,7 @@ PARAMETERS = """Parameters
     validation_fraction : float, default=0.1
     n_iter_no_change : int, default=10
     max_fun : int, default=15000
-        The most evaluations of L-BFGS.
+        The most evaluations of BFGS and L-BFGS.
     n_init : int, default=1
         Random starts. The one with the lowest loss is kept.
     scale : bool, default=True
@@ -215,8 +216,9 @@ class MLP(NetworkModel):
             return "evolution"
         if any(getattr(self, name) != default for name, default in BATCH_DEFAULTS.items()):
             return "adam"
-        if self.activation != "relu" and n <= 600 and n_rows * self.n_outputs_ * n * n <= 2e9:
-            return "lm"
+        if n <= 600 and n_rows * n <= 2e7:
+            infers = self.activation != "relu" and self.alpha == "auto"
+            return "lm" if infers and n_rows * self.n_outputs_ * n * n <= 2e9 else "bfgs"
         return "lbfgs" if n_rows <= 2000 and n <= 50_000 else "adam"
 
     def _start(self, examples: Examples, settings: Settings, warm: bool) -> None:

@@ -9,6 +9,7 @@ from fastrbm._native.network import Examples
 from fastrbm.feedforward.network import Network
 
 CHUNK_WORK = 2e8  # a thread sums about this many operations before it adds its part to the total
+LEAST_CHUNK_WORK = 5e5
 
 
 class Objective:
@@ -28,7 +29,10 @@ class Objective:
         self.total_weight = float(len(rows) if weights is None else weights[rows].sum())
         self.n_parameters = network.n_parameters
         block = network.block_rows(examples.inputs, len(rows))
+        if network.n_parameters < 1000:  # the weights are always at hand, and so can the rows be
+            block = min(block, 64)
         self._engine = network.engine(np.zeros(self.n_parameters, dtype), block)
+        self._plans, self._n_threads = [self._plan(False), self._plan(True)], n_threads()
 
     def loss(self, parameters: np.ndarray) -> float:
         return self._mean(parameters, None, None)
@@ -36,7 +40,9 @@ class Objective:
     def gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         """The loss and its gradient."""
         gradient = np.zeros(self.n_parameters)
-        return self._mean(parameters, gradient, None), gradient / self.total_weight
+        loss = self._mean(parameters, gradient, None)
+        gradient *= 1 / self.total_weight
+        return loss, gradient
 
     def curvature(self, parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, its gradient, and its Gauss-Newton matrix on and above the diagonal."""
@@ -60,18 +66,27 @@ class Objective:
         n_chunks = max(at_least, min(int(n_rows * per_row / CHUNK_WORK), n_rows // 64))
         return np.arange(n_chunks + 1) * n_rows // n_chunks
 
+    def _plan(self, with_matrix: bool) -> tuple[np.ndarray, float]:
+        """The bounds of the chunks, and the work for one row."""
+        per_row = 200 + 3 * self.n_parameters
+        if with_matrix:
+            per_row += self.network.sizes[-1] * self.n_parameters**2 // 2
+        # 1, 2, 4, 8 or 16 chunks, which threads share evenly, each worth adding up on its own
+        n_chunks = min(len(self.rows) // 128, int(len(self.rows) * per_row / LEAST_CHUNK_WORK))
+        return self._chunks(per_row, 1 << min(4, (n_chunks // 2).bit_length())), per_row
+
     def _mean(
         self, parameters: np.ndarray, gradient: np.ndarray | None, matrix: np.ndarray | None
     ) -> float:
+        """The mean loss. The arrays get sums."""
         self._engine.pack(parameters)
-        per_row = 200 + 3 * self.n_parameters
-        if matrix is not None:
-            per_row += self.network.sizes[-1] * matrix.size // 2
-        # 1, 2, 4, 8 or 16 chunks, which threads share evenly, of 512 rows or more
-        bounds = self._chunks(per_row, 1 << min(4, (len(self.rows) // 1024).bit_length()))
-        n_chunks, loss = len(bounds) - 1, 0.0
-        team = min(n_chunks, n_threads(len(self.rows) * per_row))
-        for start, stop in slices(-(-n_chunks // team), bounds[1] * per_row / 8):
+        bounds, per_row = self._plans[matrix is not None]
+        n_chunks, work, loss = len(bounds) - 1, len(self.rows) * per_row, 0.0
+        team = min(n_chunks, self._n_threads)
+        rounds = -(-n_chunks // team)
+        for start, stop in (
+            slices(rounds, work / n_chunks / 8) if work > CHUNK_WORK else [(0, rounds)]
+        ):
             part = bounds[start * team : stop * team + 1]
             loss = self._engine.evaluate(
                 self.examples, self.rows, part, loss, gradient, matrix, team

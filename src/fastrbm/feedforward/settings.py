@@ -8,7 +8,7 @@ import numpy as np
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.saveable import Saveable
 
-SOLVERS = ("auto", "sgd", "adam", "lbfgs", "lm", "evolution")
+SOLVERS = ("auto", "sgd", "adam", "bfgs", "lbfgs", "lm", "evolution")
 SCHEDULES = ("constant", "linear", "invscaling", "adaptive")
 
 
