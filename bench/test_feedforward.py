@@ -217,7 +217,7 @@ LINEAR = {
         "scikit-learn newton-cholesky": linear_model.LogisticRegression(solver="newton-cholesky"),
     },
     "Perceptron": {
-        "fastrbm": fastrbm.Perceptron(random_state=0),
+        "fastrbm": fastrbm.Perceptron(n_iter_no_change=5, random_state=0),
         "scikit-learn": linear_model.Perceptron(),
     },
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/memory.h"
+#include "core/row_vectors.h"
 #include "layer/real.h"
 #include "layer/source.h"
 
@@ -130,25 +131,6 @@ INLINE void list_row(Operand *x, int64_t r, const real *values)
         end = list_bits(indices + end, bits, REAL_LANES, i) - indices;
     }
     x->starts[r + 1] = end;
-}
-
-/* Up to a vector of stored values from `start`, as doubles. The lanes past the first n are 0. */
-INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
-{
-    if (rows->type == ROWS_FLOAT64)
-        return vload_part((const double *)rows->values + start, n);
-#if VECTOR_BYTES == 64
-    __mmask8 lanes = (__mmask8)((1u << MIN(n, DOUBLE_LANES)) - 1);
-    if (rows->type == ROWS_FLOAT32)
-        return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, (const float *)rows->values + start));
-    __m128i bytes = _mm_maskz_loadu_epi8(lanes, (const uint8_t *)rows->values + start);
-    return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(bytes));
-#else
-    vdouble x = {0};
-    WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
-                          values[start + i]);
-    return x;
-#endif
 }
 
 INLINE void store_doubles(real *to, vdouble x, int64_t n)

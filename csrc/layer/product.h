@@ -10,7 +10,8 @@
 /* The accumulators of a dense tile fill three quarters of the registers. Eight of them, or more,
  * hide the latency of a multiply-add. */
 enum { ACCUMULATORS = VECTOR_BYTES == 64 ? 24 : 12, MOST_ROWS = 8 };
-#define TILE_ROWS MIN(MOST_ROWS, ACCUMULATORS / n_vectors)
+enum { TILE_ROWS = ACCUMULATORS / PANEL_VECTORS }; /* on a whole panel */
+#define ROWS_AT_ONCE MIN(MOST_ROWS, ACCUMULATORS / n_vectors)
 
 #define EACH_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
 #define VECTOR_AT(row) ((row) + v * REAL_LANES)
@@ -58,7 +59,7 @@ INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Ti
     do { /* a path for depth 0 would send the sums through memory */
         vreal weights[PANEL_VECTORS];
         EACH_VECTOR weights[v] = vload(VECTOR_AT(panel));
-        if (n_rows == TILE_ROWS && n_vectors == PANEL_VECTORS)
+        if (n_rows == ROWS_AT_ONCE && n_vectors == PANEL_VECTORS)
             __builtin_prefetch((const void *)(ahead += pace), 0, 2);
         UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] +=
             values[r * row_stride] * weights[v];
@@ -73,19 +74,19 @@ INLINE void multiply_dense(const Operand *x, int64_t first, int64_t n_rows, cons
                            Tile start, Tile out, Upcoming upcoming, const int n_vectors)
 {
     /* The whole tiles take the upcoming runs in turn, and a part of one each. */
-    int64_t n_parts = upcoming.n_runs ? n_rows / TILE_ROWS / upcoming.n_runs : 0;
+    int64_t n_parts = upcoming.n_runs ? n_rows / ROWS_AT_ONCE / upcoming.n_runs : 0;
     int64_t part = n_parts ? upcoming.n_bytes / n_parts : 0;
     int64_t pace = n_parts ? MIN(64, CEIL_DIV(part, x->depth)) : 0, r = 0, run = 0;
     uintptr_t ahead = (uintptr_t)(n_parts ? upcoming.at : panel);
 #define TILE_OF(size)                                                                              \
     multiply_tile(x, first + r, panel, tile_from(start, r, 0), tile_from(out, r, 0),               \
                   ahead + run * upcoming.gap, pace, size, n_vectors)
-    for (; r + TILE_ROWS <= n_rows; r += TILE_ROWS) {
-        TILE_OF(TILE_ROWS);
+    for (; r + ROWS_AT_ONCE <= n_rows; r += ROWS_AT_ONCE) {
+        TILE_OF(ROWS_AT_ONCE);
         if (++run >= upcoming.n_runs)
             run = 0, ahead += part;
     }
-    UNROLLED for (int size = 1; size < TILE_ROWS; size++) if (n_rows - r == size) TILE_OF(size);
+    UNROLLED for (int size = 1; size < ROWS_AT_ONCE; size++) if (n_rows - r == size) TILE_OF(size);
 #undef TILE_OF
 }
 

@@ -64,7 +64,7 @@ typedef struct {
     const void *weights, *biases;
 } PlainLayer;
 
-/* Those that return bool say whether they got their memory. */
+/* Unless they say otherwise, those that return bool say whether they got their memory. */
 typedef struct {
     int64_t (*packed_size)(const Shape *shape);
     void (*pack)(const Shape *shape, const void *flat, void *packed);
@@ -108,9 +108,10 @@ typedef struct {
     /* Sets bit 0 of wrong[row] if the units misjudge the row, and bit 1 if `others` do. */
     bool (*find_errors)(UnitRows units, const double *others, const ExampleView *examples,
                         int64_t start, int64_t stop, uint8_t *wrong, int n_threads);
-    /* out[row] = the row times the weights, plus the bias. */
-    void (*unit_fields)(const RowView *rows, const double *weights, double bias, int64_t start,
-                        int64_t stop, double *out, int n_threads);
+    /* Each row times the weights, plus the bias; or the probabilities that a logistic unit with
+     * that field is off and on. Says whether all fields are finite. */
+    bool (*unit_fields)(const RowView *rows, const double *weights, double bias, int64_t start,
+                        int64_t stop, bool as_probabilities, double *out, int n_threads);
 } LinearKernels;
 
 DECLARE_KERNELS(LinearKernels, linear_kernels)

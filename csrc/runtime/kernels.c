@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "core/random.h"
+#include "core/row_vectors.h"
 #include "core/threads.h"
 #include "runtime/api.h"
 
@@ -56,46 +57,52 @@ static void summarize(const RowView *rows, int64_t start, int64_t stop, Summary 
     }
 }
 
-/* Folds up to a vector of one row's values into the statistics of the columns from `column` on. */
-INLINE void fold(double *statistics, int64_t n_columns, int64_t column, int64_t n, vdouble x,
-                 double weight, const double *centres)
+/* Folds x into the statistics of up to a vector of columns. */
+INLINE void fold(vdouble sums[N_COLUMN_STATISTICS], vdouble x, double weight, vdouble centres)
 {
     vdouble zero = {0}, counted = vselect((vlong)(x == x), vsplat(weight), zero);
-    vdouble gap = vselect((vlong)(x == x), x - vload_part(centres + column, n), zero);
-    UNROLLED for (int s = 0; s < N_COLUMN_STATISTICS; s++) {
-        double *at = statistics + s * n_columns + column;
-        vdouble old = vload_part(at, n);
-        vdouble new = s == COLUMN_WEIGHT    ? old + counted
-                      : s == COLUMN_SUM     ? old + counted * gap
-                      : s == COLUMN_SQUARES ? old + counted * gap * gap
-                      : s == COLUMN_LOW     ? vmin(x, old)
-                                            : vmax(x, old);
-        vstore_part(at, new, n);
+    vdouble gap = vselect((vlong)(x == x), x - centres, zero);
+    sums[COLUMN_WEIGHT] += counted;
+    sums[COLUMN_SUM] += counted * gap;
+    sums[COLUMN_SQUARES] += counted * gap * gap;
+    sums[COLUMN_LOW] = vmin(x, sums[COLUMN_LOW]);
+    sums[COLUMN_HIGH] = vmax(x, sums[COLUMN_HIGH]);
+}
+
+#define EACH_STATISTIC UNROLLED for (int s = 0; s < N_COLUMN_STATISTICS; s++)
+
+INLINE void fold_stored(const RowView *rows, int64_t row, double weight, const double *centres,
+                        double *statistics)
+{
+    for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
+        double *column = statistics + rows->columns[k];
+        vdouble sums[N_COLUMN_STATISTICS];
+        EACH_STATISTIC sums[s] = vsplat(column[s * rows->n_columns]);
+        fold(sums, load_doubles(rows, k, 1), weight, vsplat(centres[rows->columns[k]]));
+        EACH_STATISTIC column[s * rows->n_columns] = sums[s][0];
     }
 }
 
+/* The statistics stay in registers for a few rows, which are added in their order. */
 static void sum_columns(const RowView *rows, int64_t start, int64_t stop, const double *weights,
                         const double *centres, double *statistics)
 {
-    double chunk[CHUNK] = {0};
-    int64_t n_columns = rows->n_columns;
-    for (int64_t row = start; row < stop; row++) {
-        double weight = weights ? weights[row] : 1;
-        int64_t first = row_start(rows, row), n = weight > 0 ? row_length(rows, row) : 0;
-        for (int64_t done = 0; done < n; done += CHUNK) {
-            int64_t size = MIN(CHUNK, n - done), i = 0;
-            read_values(rows, first + done, size, chunk);
-            if (rows->starts)
-                for (; i < size; i++)
-                    fold(statistics, n_columns, rows->columns[first + done + i], 1,
-                         vsplat(chunk[i]), weight, centres);
-            for (; i + DOUBLE_LANES <= size; i += DOUBLE_LANES)
-                fold(statistics, n_columns, done + i, DOUBLE_LANES, vload(chunk + i), weight,
-                     centres);
-            if (i < size)
-                fold(statistics, n_columns, done + i, size - i, vload(chunk + i), weight, centres);
+    enum { FEW = 8 };
+    const RowView view = *rows;
+    const int64_t n = view.n_columns;
+    for (int64_t row = start; view.starts && row < stop; row++)
+        if (!weights || weights[row] > 0)
+            fold_stored(&view, row, weights ? weights[row] : 1, centres, statistics);
+    for (int64_t first = start; !view.starts && first < stop; first += FEW)
+        for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+            vdouble sums[N_COLUMN_STATISTICS], centre = vload_part(centres + i, n - i);
+            EACH_STATISTIC sums[s] = vload_part(statistics + s * n + i, n - i);
+            for (int64_t row = first; row < MIN(first + FEW, stop); row++)
+                if (!weights || weights[row] > 0)
+                    fold(sums, load_doubles(&view, row * view.stride + i, n - i),
+                         weights ? weights[row] : 1, centre);
+            EACH_STATISTIC vstore_part(statistics + s * n + i, sums[s], n - i);
         }
-    }
 }
 
 #define APPLY(function, x)                                                                         \

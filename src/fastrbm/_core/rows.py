@@ -1,6 +1,7 @@
 """From whatever the user calls X to `Rows` that a kernel reads in place."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ def check_rows(
     model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
-    known = not reset and _has_known_columns(model, X)
+    known = not reset and has_known_columns(model, X)
     if not known and hasattr(X, "columns"):  # a wrong name explains more than what follows from it
         validate_data(model, X, reset=reset, skip_check_array=True)
     rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
@@ -30,7 +31,7 @@ def check_rows(
     return rows
 
 
-def _has_known_columns(model: Any, X: Any) -> bool:
+def has_known_columns(model: Any, X: Any) -> bool:
     """Whether X surely fits the model, which spares scikit-learn's slow comparison."""
     names = getattr(model, "feature_names_in_", None)
     if getattr(X, "shape", ())[1:] != (getattr(model, "n_features_in_", None),):
@@ -45,10 +46,7 @@ def as_rows(
     X: Any, name: str = "X", *, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
-    if not _is_plain(X):
-        X = _as_matrix(X, name, accept_sparse)
-    check_int(f"The number of columns of {name}", X.shape[1])
-    rows = Rows(_kernel_type(X) if isinstance(X, np.ndarray) else _canonical(X))
+    rows = unread_rows(X, name, accept_sparse)
     per_row = rows.n_stored / rows.n_rows
     for start, stop in slices(rows.n_rows, per_row):
         rows.summarize(start, stop, n_threads(per_row * (stop - start)))
@@ -57,6 +55,23 @@ def as_rows(
     if rows.low == -np.inf or rows.high == np.inf:
         raise ValueError(f"{name} contains infinity at {first_cell(rows, np.isinf)}.")
     return rows
+
+
+def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
+    """`as_rows` before any value is looked at: there is no summary, and there may be NaN."""
+    if accept_sparse and _is_plain_csr(X):
+        with suppress(ValueError):  # `Rows` checks the indices; others need sorting, or explaining
+            return Rows(X if type(X) is sparse.csr_array else sparse.csr_array(X))
+    if not _is_plain(X):
+        X = _as_matrix(X, name, accept_sparse)
+    check_int(f"The number of columns of {name}", X.shape[1])
+    return Rows(_kernel_type(X) if isinstance(X, np.ndarray) else _canonical(X))
+
+
+def _is_plain_csr(X: Any) -> bool:
+    if not (sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in ROW_TYPES):
+        return False
+    return min(X.shape) > 0 and X.shape[1] < 2**31 and X.indices.dtype == np.int32
 
 
 def _is_plain(X: Any) -> bool:
@@ -139,7 +154,7 @@ class ColumnStatistics(NamedTuple):
 def column_statistics(rows: Rows, weights: np.ndarray | None = None) -> ColumnStatistics:
     """Weighted statistics of each column, past NaN and rows of weight 0. All NaN gives mean 0."""
     centres = np.zeros(rows.n_columns)
-    # Sums of squares lose digits to a large mean, so a second pass is centred on the first.
+    # Sums of squares lose digits to a large mean, so a second pass may be centred on the first.
     for _ in range(1 if rows.low >= 0 and rows.high <= 1 else 2):
         statistics = np.repeat([[0.0], [0.0], [0.0], [np.inf], [-np.inf]], rows.n_columns, axis=1)
         for start, stop in slices(rows.n_rows, rows.n_stored / rows.n_rows):
@@ -158,6 +173,8 @@ def column_statistics(rows: Rows, weights: np.ndarray | None = None) -> ColumnSt
         weight[weight == 0] = 1
         shift = total / weight
         centres = centres + shift
+        if (shift**2 <= 0.99 * squares / weight).all():
+            break
     return ColumnStatistics(centres, np.maximum(squares / weight - shift**2, 0), low, high)
 
 

@@ -76,7 +76,7 @@ def unit_fields(
     stop: int,
     out: np.ndarray,
     n_threads: int,
-) -> None: ...
+) -> bool: ...
 def outputs_of_few(
     X: Any,
     shift: np.ndarray | None,

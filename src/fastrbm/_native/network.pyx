@@ -89,8 +89,8 @@ cdef extern from "network/api.h" nogil:
         bint (*find_errors)(
             UnitRows, const double *, const ExampleView *, int64_t, int64_t, uint8_t *, int
         ) noexcept nogil
-        void (*unit_fields)(
-            const RowView *, const double *, double, int64_t, int64_t, double *, int
+        bint (*unit_fields)(
+            const RowView *, const double *, double, int64_t, int64_t, bint, double *, int
         ) noexcept nogil
 
     const LinearKernels *linear_kernels(int)
@@ -359,21 +359,29 @@ def unit_fields(
     double bias,
     int64_t start,
     int64_t stop,
-    double[::1] out not None,
+    double[:, ::1] out not None,
     int n_threads,
 ):
-    """Set `out` from start to stop to the rows times the weights, plus the bias."""
+    """Set rows of `out` to fields or, if it has two columns, to probabilities of off and on.
+
+    Returns whether all the fields are finite.
+    """
     rows.check_range(start, stop)
     if weights.shape[0] != rows.view.n_columns or out.shape[0] != rows.view.n_rows:
         raise ValueError("The weights or the fields do not match the rows.")
+    if not 1 <= out.shape[1] <= 2:
+        raise ValueError("There must be one or two columns.")
+    cdef bint is_finite
     with nogil:
-        linear_kernels(current_isa()).unit_fields(
-            &rows.view, &weights[0], bias, start, stop, &out[0], n_threads
+        is_finite = linear_kernels(current_isa()).unit_fields(
+            &rows.view, &weights[0], bias, start, stop, out.shape[1] == 2, &out[0, 0], n_threads
         )
+    return is_finite
 
 
 cdef enum:
-    FEW_ROWS = 8
+    FEW_ROWS = 8  # or more, as long as they take under FEW_OPERATIONS
+    FEW_OPERATIONS = 400_000
     FEW_LAYERS = 16
 
 
@@ -400,7 +408,7 @@ def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_ou
 
     Returns None for all else, and for anything wrong, which the general path then explains.
     """
-    if not (type(X) is np.ndarray and X.ndim == 2 and 0 < len(X) <= FEW_ROWS and X.size):
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size):
         return None
     cdef int n_layers = len(coefs), layer
     if not (0 < n_layers == len(intercepts) <= FEW_LAYERS and type(coefs[0]) is np.ndarray):
@@ -409,6 +417,7 @@ def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_ou
     cdef int[FEW_LAYERS] activations
     cdef PlainLayer[FEW_LAYERS] layers
     cdef char kind = b"f" if coefs[0].itemsize == 4 else b"d"
+    cdef double work = 0
     sizes[0] = X.shape[1]
     for layer in range(n_layers):
         sizes[layer + 1] = getattr(intercepts[layer], "size", 0)
@@ -417,6 +426,9 @@ def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_ou
         layers[layer].biases = plain_values(intercepts[layer], kind, -1, sizes[layer + 1])
         if not (layers[layer].weights and layers[layer].biases and sizes[layer + 1]):
             return None
+        work += 300 + sizes[layer] * (16.0 + sizes[layer + 1])
+    if len(X) > FEW_ROWS and len(X) * work > FEW_OPERATIONS:
+        return None
     cdef int row_type = X.itemsize // 4
     cdef RowView rows = RowView(row_type, len(X), sizes[0], NULL, sizes[0], NULL, NULL)
     rows.values = plain_values(X, (<const char *> b"Bfd")[min(row_type, 2)], rows.n_rows, sizes[0])

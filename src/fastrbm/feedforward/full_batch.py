@@ -111,7 +111,8 @@ class Search:
                 self.convex_start(point) if self.is_convex else (point, self.whitening())
             )
             inverse = WholeInverse(matrix)
-        for n_steps, (point, value, gradient) in enumerate(descent_path(function, point, inverse)):
+        path = descent_path(function, point, inverse)
+        for n_steps, (point, value, gradient) in enumerate(path):
             is_flat = abs(gradient[blas.idamax(gradient)]) <= settings.tol
             if (n_steps or is_flat) and (self.accept(point, losses[value]) or is_flat):
                 break

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.parameters import check_choice, check_int, check_real, fitted_array
-from fastrbm._core.rows import Rows, check_rows
+from fastrbm._core.rows import Rows, check_rows, has_known_columns, unread_rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._core.seeds import as_generator
@@ -16,7 +16,6 @@ from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples, outputs_of_few, unit_fields
-from fastrbm._native.runtime import ROW_TYPES
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.targets import check_targets, choose_classes, encode_labels
@@ -51,19 +50,6 @@ def from_scaled(layer: Layer, scaling: Scaling) -> Layer:
     return weights, layer[1] - np.einsum("i,ij", scaling.shift, weights)
 
 
-def layer_outputs(layer: Layer, rows: Rows, activation: str = "identity") -> np.ndarray:
-    """Float64 outputs, rows by units. Those of a lone unit are its fields, and are not checked."""
-    weights, biases = layer
-    if len(biases) > 1:
-        network = Network(weights.shape, (activation,))
-        return network.outputs(np.concatenate([weights.ravel(), biases]), Source.of_rows(rows))
-    out, work = np.empty(rows.n_rows), 8 + rows.n_stored / rows.n_rows
-    for start, stop in slices(rows.n_rows, work / 4):
-        threads = n_threads((stop - start) * work / 2)
-        unit_fields(rows, weights.ravel(), biases[0], start, stop, out, threads)
-    return out[:, None]
-
-
 class LinearModel(Model):
     """An estimator whose fields are ``X @ coef_.T + intercept_``."""
 
@@ -72,33 +58,39 @@ class LinearModel(Model):
     n_features_in_: int
 
     def _layer(self) -> Layer:
-        shape = (None, getattr(self, "n_features_in_", 0))
-        coef = fitted_array(self, "coef_", shape[-np.ndim(getattr(self, "coef_", [])) :])
-        weights = coef.reshape(-1, shape[1]).T
-        return weights, fitted_array(self, "intercept_", coef.shape[:-1]).reshape(-1)
+        is_vector, n = np.ndim(self.__dict__.get("coef_")) == 1, self.__dict__.get("n_features_in_")
+        coef = fitted_array(self, "coef_", (n,) if is_vector else (None, n))
+        return np.atleast_2d(coef).T, fitted_array(self, "intercept_", coef.shape[:-1]).reshape(-1)
 
-    def _outputs(self, X: Any, activation: str = "identity") -> np.ndarray:
-        """`activation` applies where there are several units."""
-        is_plain = "feature_names_in_" not in self.__dict__ and type(X) is np.ndarray
-        coef, intercept = self.__dict__.get("coef_"), self.__dict__.get("intercept_")
-        if is_plain and type(coef) is np.ndarray:
-            biases = np.array(intercept, ndmin=1)
-            weights = coef.T if coef.ndim == 2 else coef[:, None]
-            top = activation if len(biases) > 1 else "identity"
-            outputs = outputs_of_few(X, None, None, [weights], [biases], top, top, len(biases))
+    def _outputs(self, X: Any, as_probabilities: bool = False) -> np.ndarray:
+        """Float64 fields, a column for each unit, or probabilities, a column for each class."""
+        coef, biases = (
+            self.__dict__.get("coef_"),
+            np.array(self.__dict__.get("intercept_"), ndmin=1),
+        )
+        top = "softmax" if as_probabilities else "identity"
+        if len(biases) > 1 and type(coef) is np.ndarray and has_known_columns(self, X):
+            outputs = outputs_of_few(X, None, None, [coef.T], [biases], top, top, len(biases))
             if outputs is not None:
                 return outputs
-        layer = self._layer()
-        # A lone unit's field is finite only if its row is, which saves a pass over the data.
-        trusted = is_plain and len(layer[1]) == 1 and X.shape[1:] == (self.n_features_in_,)
-        trusted = trusted and X.dtype in ROW_TYPES and len(X) > 0
-        rows = Rows(X) if trusted else check_rows(self, X, reset=False)
-        outputs = layer_outputs(layer, rows, activation)
-        if len(layer[1]) == 1 and not np.isfinite(outputs).all():
-            check_rows(self, X, reset=False)
-            row = np.argmin(np.isfinite(outputs))
-            raise ValueError(f"The model overflows on row {row}, whose values are too large.")
-        return outputs
+        weights, biases = self._layer()
+        if len(biases) == 1:
+            return self._lone_outputs(X, weights.ravel(), biases[0], as_probabilities)
+        inputs = Source.of_rows(check_rows(self, X, reset=False))
+        return Network(weights.shape, (top,)).outputs(np.append(weights, biases), inputs)
+
+    def _lone_outputs(
+        self, X: Any, weights: np.ndarray, bias: float, as_probabilities: bool
+    ) -> np.ndarray:
+        """A field is finite only if its row is, which saves a pass over the data."""
+        rows = unread_rows(X) if has_known_columns(self, X) else check_rows(self, X, reset=False)
+        out, work = np.empty((rows.n_rows, 1 + as_probabilities)), 8 + rows.n_stored / rows.n_rows
+        for start, stop in slices(rows.n_rows, work / 8):
+            threads = n_threads((stop - start) * work / 20)  # memory, not arithmetic, sets the pace
+            if not unit_fields(rows, weights, bias, start, stop, out, threads):
+                check_rows(self, X, reset=False)
+                raise ValueError("The model overflows on a row whose values are too large.")
+        return out
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

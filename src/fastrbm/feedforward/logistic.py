@@ -20,7 +20,6 @@ from fastrbm.feedforward.linear import (
 )
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run
-from fastrbm.feedforward.targets import probabilities
 
 SOLVERS = ("auto", "newton", "bfgs", "lbfgs", "gd", "sgd")
 MATRIX_WORK = 20_000  # units x weights^2, for a row's curvature: beyond this, L-BFGS is quicker
@@ -133,8 +132,7 @@ class LogisticRegression(LinearClassifier, Iterative):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
-        outputs = self._outputs(X, "softmax")
-        return probabilities(special.expit(outputs)) if outputs.shape[1] == 1 else outputs
+        return self._outputs(X, as_probabilities=True)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, exact even where that rounds to 0."""

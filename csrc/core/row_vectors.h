@@ -1,0 +1,28 @@
+/* The user's values, a vector at a time. */
+#pragma once
+
+#include "core/rows.h"
+#include "core/simd.h"
+
+/* Up to a vector of stored values from `start`, as doubles. The lanes past the first n are 0. */
+INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
+{
+    /* Rows mostly come in order. Asking ahead makes a pass over narrow ones several times faster.
+     */
+    const int size = rows->type == ROWS_FLOAT64 ? 8 : rows->type == ROWS_FLOAT32 ? 4 : 1;
+    __builtin_prefetch((const void *)((uintptr_t)rows->values + start * size + 2048));
+    if (rows->type == ROWS_FLOAT64)
+        return vload_part((const double *)rows->values + start, n);
+#if VECTOR_BYTES == 64
+    __mmask8 lanes = (__mmask8)((1u << MIN(n, DOUBLE_LANES)) - 1);
+    if (rows->type == ROWS_FLOAT32)
+        return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, (const float *)rows->values + start));
+    __m128i bytes = _mm_maskz_loadu_epi8(lanes, (const uint8_t *)rows->values + start);
+    return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(bytes));
+#else
+    vdouble x = {0};
+    WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
+                          values[start + i]);
+    return x;
+#endif
+}
