@@ -155,11 +155,11 @@ def test_a_failure_is_one_line_and_damages_nothing(command, cause, run, iris):
 @pytest.mark.skipif(os.name == "nt", reason="sends a signal")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_saves_and_resume_goes_on(number, run, iris, monkeypatch):
-    def signalled(self, *args, fit=training.Job._fit):
+    def signalled(*args, fit=training._fit):
         timer = threading.Timer(0.5, os.kill, (os.getpid(), number))
         timer.start()
         try:
-            fit(self, *args)
+            fit(*args)
         finally:
             timer.cancel()
 
@@ -167,7 +167,7 @@ def test_ctrl_c_saves_and_resume_goes_on(number, run, iris, monkeypatch):
     run(f"{train} --rescale range -o m.npz")
     whole = Path("m.npz").read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr(training.Job, "_fit", signalled)
+        patch.setattr(training, "_fit", signalled)
         message = run.error(f"{train} --rescale range --n-iter 100000000 -o m.npz")
     assert message.endswith("--resume -o m-interrupted.npz")
     assert Path("m.npz").read_bytes() == whole

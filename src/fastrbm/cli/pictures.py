@@ -43,7 +43,7 @@ class Scene:
             offer = f"these pictures: {', '.join(known)}" if known else "no picture"
             raise ValueError(f"{given}, this {self.fitted.name} has {offer}.")
         panels = [panel for kind in kinds for panel in known[kind]]
-        n_columns = math.ceil(math.sqrt(len(panels)))
+        n_columns = 3 if len(panels) == 3 else math.ceil(math.sqrt(len(panels)))
         n_lines = math.ceil(len(panels) / n_columns)
         width, height = 6.0, 4.6
         if is_map and len(panels) > 1:

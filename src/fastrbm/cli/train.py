@@ -76,9 +76,10 @@ def _estimator(name: str) -> Any:
 
 def _command(kind: type) -> click.Command:
     def run(**values: Any) -> None:
-        from fastrbm.cli.training import Job
+        from fastrbm.cli import training
 
-        Job.of(kind, parameters.given(values), values).run()
+        typed = parameters.given(values)
+        training.run(kind, typed, **values)
 
     name, summary = command_name(kind.__name__), (inspect.getdoc(kind) or "").split("\n\n")[0]
     supervised = inspect.signature(kind.fit).parameters["y"].default is not None  # type: ignore[attr-defined]
