@@ -58,7 +58,7 @@ class LinearModel(Model):
     n_features_in_: int
 
     def _layer(self) -> Layer:
-        is_vector, n = np.ndim(self.__dict__.get("coef_")) == 1, self.__dict__.get("n_features_in_")
+        is_vector, n = np.ndim(getattr(self, "coef_", 0)) == 1, self.__dict__.get("n_features_in_")
         coef = fitted_array(self, "coef_", (n,) if is_vector else (None, n))
         return np.atleast_2d(coef).T, fitted_array(self, "intercept_", coef.shape[:-1]).reshape(-1)
 
