@@ -20,8 +20,8 @@ SYMBOLS = string.ascii_letters + string.digits + "-.*?"
 NOT_A_SYMBOL = re.compile(f"[^{re.escape(SYMBOLS)}]")
 PREAMBLE = re.compile(r"\s*+(?:[#;].*+\s*+)*+")
 COMMENT = re.compile(r"\n;.*")
-NORMALIZED = str.maketrans(string.ascii_lowercase + ".", string.ascii_uppercase + "-", " \t\n")
-MATCHES_ONLY = str.maketrans("", "", string.ascii_lowercase + ". \t\n")
+SPACES, INSERTIONS = b" \t\n", string.ascii_lowercase.encode() + b"."
+NORMALIZED = bytes.maketrans(INSERTIONS, string.ascii_uppercase.encode() + b"-")
 
 FilePath = str | os.PathLike[str]
 
@@ -52,7 +52,7 @@ def read_fasta(path: FilePath, drop_insertions: bool | None = None) -> Alignment
     if drop_insertions is None:
         drop_insertions = Path(path).name.lower().removesuffix(".gz").endswith((".a2m", ".a3m"))
     try:
-        return _parse(_read_text(path), MATCHES_ONLY if drop_insertions else NORMALIZED)
+        return _parse(_read_text(path), SPACES + INSERTIONS if drop_insertions else SPACES)
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"Cannot read {path} as aligned FASTA: {error}.") from error
 
@@ -110,19 +110,27 @@ def _read_text(path: FilePath) -> str:
     return "".join(blocks)
 
 
-def _parse(text: str, cleaning: dict[int, Any]) -> Alignment:
-    text = COMMENT.sub("", PREAMBLE.sub("", text, count=1))
+def _parse(text: str, dropped: bytes) -> Alignment:
+    text = PREAMBLE.sub("", text, count=1)
+    text = COMMENT.sub("", text) if ";" in text else text
     if not text.startswith(">"):
         found = f"it starts with {text[:30]!r}" if text else "it is empty"
         raise ValueError(f"{found}, where a line '>name' should be")
-    names, rows = [], []
-    for record in text[1:].split("\n>"):
+    names, bodies = [], []
+    for record in text.split("\n>"):
         name, _, lines = record.partition("\n")
-        names.append(name.strip())
-        rows.append(lines.translate(cleaning))
-    _check_aligned(rows, names)
-    codes = np.frombuffer("".join(rows).encode(), np.uint8).astype(np.uint32)
-    return Alignment(codes.view("U1").reshape(len(rows), -1), names)
+        names.append(name)
+        bodies.append(lines)
+    names[0] = names[0][1:]
+    names = list(map(str.strip, names))
+    # All records are cleaned and checked at once, each ended by a zero byte.
+    letters = "\0".join([*bodies, ""]).encode().translate(NORMALIZED, dropped)
+    n_sites = letters.index(0)
+    is_even = letters[n_sites :: n_sites + 1] == bytes(len(names))
+    if not (n_sites and is_even and len(letters.translate(None, SYMBOLS.encode())) == len(names)):
+        _check_aligned(letters.decode().split("\0")[:-1], names)
+    table = np.frombuffer(letters, np.uint8).reshape(len(names), -1)[:, :-1]
+    return Alignment(table.astype(np.uint32).view("U1"), names)
 
 
 def _check_aligned(rows: list[str], names: list[str]) -> None:
