@@ -137,11 +137,12 @@ validation_fraction, n_iter_no_change
 
     @blockwise
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """The row that each code stands for, on the scale of the data."""
+        """The row that each code stands for, on the data's scale; float32 if that was [0, 1]."""
         (decoder, parameters), codes = self._half(decodes=True), as_rows(X)
         if codes.n_columns != decoder.sizes[0]:
             raise ValueError(f"X has {codes.n_columns} columns, but a code has {decoder.sizes[0]}.")
-        return self.input_scaling_.undo(decoder.outputs(parameters, Source.of_rows(codes)))
+        rebuilt = decoder.outputs(parameters, Source.of_rows(codes))
+        return self.input_scaling_.undo(rebuilt) if self._scales_input else rebuilt
 
     @blockwise
     def reconstruction_error(self, X: Any) -> np.ndarray:
@@ -150,8 +151,12 @@ validation_fraction, n_iter_no_change
         inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
         errors, spans = np.empty(inputs.n_rows), self.input_scaling_.scale**-2.0
         for block, rebuilt in network.output_blocks(parameters, inputs):
-            rebuilt -= take(inputs, block)
-            errors[block] = np.einsum("ij,j->i", np.square(rebuilt, dtype=float), spans)
+            np.subtract(rebuilt, take(inputs, block), out=rebuilt, dtype=np.float32)
+            rebuilt *= rebuilt
+            if self._scales_input:
+                errors[block] = np.einsum("ij,j->i", rebuilt, spans)
+            else:
+                errors[block] = np.einsum("ij->i", rebuilt)
         return errors
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -207,6 +212,10 @@ validation_fraction, n_iter_no_change
         layers = slice(depth, 2 * depth) if decodes else slice(0, depth)
         half = Network(whole.sizes[layers.start : layers.stop + 1], whole.activations[layers])
         return half, half.join(self.coefs_[layers], self.intercepts_[layers], np.float32)
+
+    @property
+    def _scales_input(self) -> bool:
+        return bool(self.input_scaling_.shift.any() or (self.input_scaling_.scale != 1).any())
 
     @property
     def _n_features_out(self) -> int:

@@ -1,8 +1,10 @@
 """The hidden layers of a deep Boltzmann machine given a row, approximated by independent units."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastrbm._core.rows import Rows, as_rows
 from fastrbm._core.slices import slices
@@ -37,7 +39,7 @@ class MeanField:
         """States for the joint machine: the rows, drawn if grey, and a draw of the even layers."""
         states = np.empty((rows.n_rows, len(self.joint.visible_bias)), bool)
         for block, (even, _) in self._solved(rows):
-            visible = _dense(rows, block)
+            visible = rows.data[block].toarray() if rows.is_sparse else rows.data[block]
             states[block, : rows.n_columns] = (
                 visible if rows.is_binary else _draw(visible, generator)
             )
@@ -49,7 +51,7 @@ class MeanField:
         energies = np.empty(rows.n_rows)
         for block, (even, _) in self._solved(rows):
             log_chance = _Coins(even).log_chance(even)  # at the means: minus the entropy
-            energies[block] = self._joint_energy(_dense(rows, block), even) + log_chance
+            energies[block] = self._joint_energy(rows.data[block], even) + log_chance
         return energies
 
     def sampled_free_energy(
@@ -59,7 +61,7 @@ class MeanField:
         are drawn from the mean field and weighted by importance."""
         energies = np.empty(rows.n_rows)
         for block, (even, _) in self._solved(rows):
-            visible, coins = _dense(rows, block), _Coins(even)
+            visible, coins = rows.data[block], _Coins(even)
             log_sum = np.full(len(even), -np.inf)
             for _ in range(n_draws):
                 states = _draw(even, generator)
@@ -70,7 +72,8 @@ class MeanField:
 
     def _solved(self, rows: Rows) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray]]]:
         """Blocks of rows with their even and odd means. Each block's arrays serve the next."""
-        source, size = Source.of_rows(rows), max(16, BLOCK_VALUES // sum(self.sizes))
+        source, n_stored = Source.of_rows(rows), rows.n_stored // rows.n_rows
+        size = max(16, BLOCK_VALUES // (n_stored + sum(self.sizes[1:])))
         size, work = min(size, rows.n_rows), self.joint.weights.size / 16 + 20 * sum(self.sizes)
         even = np.empty((size, sum(self.sizes[2::2])), np.float32)
         odd = np.empty((size, sum(self.sizes[1::2])), np.float32)
@@ -81,8 +84,12 @@ class MeanField:
                 self._solver.solve(source, first + start, even[part], odd[part], threads)
             yield slice(first, first + n_rows), (even[:n_rows], odd[:n_rows])
 
-    def _joint_energy(self, visible: np.ndarray, even: np.ndarray) -> np.ndarray:
-        return self.joint.free_energy(Source.of_rows(as_rows(np.hstack([visible, even]))))
+    def _joint_energy(self, visible: Any, even: np.ndarray) -> np.ndarray:
+        if sparse.issparse(visible):
+            states = sparse.hstack([visible, sparse.csr_array(even)], format="csr")
+        else:
+            states = np.hstack([visible, even])
+        return self.joint.free_energy(Source.of_rows(as_rows(states)))
 
 
 class _Coins:
@@ -99,7 +106,3 @@ class _Coins:
 
 def _draw(means: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return generator.random(means.shape, np.float32) < means
-
-
-def _dense(rows: Rows, block: slice) -> np.ndarray:
-    return rows.data[block].toarray() if rows.is_sparse else rows.data[block]
