@@ -28,7 +28,7 @@ _MODULES = {
     "spins": ["BoltzmannMachine", "Hopfield", "Ising", "ModernHopfield", "anneal"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_PACKAGES = ["datasets", "io", "montecarlo", "plot"]
+_PACKAGES = ["datasets", "io", "montecarlo", "plot", "sequences"]
 
 __all__ = sorted(_HOMES)
 

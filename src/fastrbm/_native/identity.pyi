@@ -1,0 +1,9 @@
+import numpy as np
+
+TARGET_BLOCK: int
+
+class Neighbours:
+    def __init__(self, codes: np.ndarray, least: int) -> None: ...
+    @property
+    def counts(self) -> np.ndarray: ...
+    def add(self, first: int, last: int, start: int, stop: int, n_threads: int) -> None: ...

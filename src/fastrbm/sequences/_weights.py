@@ -1,0 +1,48 @@
+"""Weights that make a cluster of near-identical sequences count as one."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastrbm._core.parameters import check_real
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.identity import TARGET_BLOCK, Neighbours
+from fastrbm.sequences._symbols import encode
+
+MAX_SYMBOLS = 256
+QUERY_CELLS = 2**25  # against one block of targets, these take some milliseconds
+
+
+def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
+    """One over the number of sequences, itself included, that are like each sequence.
+
+    Their sum is the effective number of sequences. The time grows as the square of their number.
+
+    Parameters
+    ----------
+    sequences : list of str, or array of shape (n_sequences, n_sites)
+        With up to 256 different symbols. A gap is a symbol like any other.
+    identity : float
+        Two sequences are alike if at least this share of their sites hold the same symbol.
+
+    Examples
+    --------
+    >>> identity_weights(["ACDEF", "ACDEW", "WWDEF"])
+    array([0.5, 0.5, 1. ])
+    """
+    check_real("identity", identity, 0, 1, "(]")
+    symbols, codes = encode(sequences)
+    if len(symbols) > MAX_SYMBOLS:
+        raise ValueError(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}.")
+    n_rows, n_sites = codes.shape
+    neighbours = Neighbours(codes, max(1, math.ceil(round(identity * n_sites, 6))))
+    n_queries = min(n_rows, max(TARGET_BLOCK, QUERY_CELLS // n_sites))
+    work = 4 * n_queries * n_sites
+    for first in range(0, n_rows, n_queries):
+        last = min(first + n_queries, n_rows)
+        for start, stop in slices(-(-n_rows // TARGET_BLOCK), work):
+            targets = start * TARGET_BLOCK, min(stop * TARGET_BLOCK, n_rows)
+            neighbours.add(first, last, *targets, n_threads(work * (stop - start)))
+    return 1 / neighbours.counts
