@@ -3,9 +3,8 @@
 
 #include <math.h>
 
-#include "core/simd.h"
 #include "core/threads.h"
-#include "winner/api.h"
+#include "winner/frame.h"
 
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
 {
@@ -18,6 +17,12 @@ INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
         vdouble gap = vmax(vabs(x - w), zero); /* 0 where x is NaN */
         sums[0] += metric == EUCLIDEAN ? gap * gap : gap;
     }
+}
+
+INLINE double cosine_distance(double product, double squares, double other_squares)
+{
+    double lengths = sqrt(squares) * sqrt(other_squares);
+    return lengths > 0 ? MAX(1 - product / lengths, 0) : 1;
 }
 
 INLINE double distance_by(int metric, const double *x, const double *w, int64_t n)
@@ -33,8 +38,7 @@ INLINE double distance_by(int metric, const double *x, const double *w, int64_t 
     double sum = vsum(even[0] + odd[0]);
     if (metric != COSINE)
         return metric == EUCLIDEAN ? sqrt(sum) : sum;
-    double lengths = sqrt(vsum(even[1] + odd[1])) * sqrt(vsum(even[2] + odd[2]));
-    return lengths > 0 ? MAX(1 - sum / lengths, 0) : 1;
+    return cosine_distance(sum, vsum(even[1] + odd[1]), vsum(even[2] + odd[2]));
 }
 
 static double distance(const Codebook *codebook, const double *x, int64_t unit)
@@ -44,6 +48,28 @@ static double distance(const Codebook *codebook, const double *x, int64_t unit)
     return codebook->metric == EUCLIDEAN ? distance_by(EUCLIDEAN, x, w, n)
            : codebook->metric == COSINE  ? distance_by(COSINE, x, w, n)
                                          : distance_by(MANHATTAN, x, w, n);
+}
+
+/* A Euclidean or cosine distance from a CSR row's stored values alone, with |w|^2 remembered in
+ * `squares`. Returns false where that would cancel digits. */
+static inline bool sparse_distance(const Codebook *codebook, const RowView *rows, int64_t row,
+                                   int64_t unit, double *squares, double *out)
+{
+    const double *w = codebook->units + unit * codebook->n_features;
+    if (!*squares)
+        *squares = sum_of_squares(w, codebook->n_features);
+    double product = 0, size = 0;
+    WITH_VALUES(
+        rows, for (int64_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
+            product += values[i] * w[rows->columns[i]];
+            size += (double)values[i] * values[i];
+        });
+    if (codebook->metric == COSINE) {
+        *out = cosine_distance(product, size, *squares);
+        return true;
+    }
+    *out = sqrt(size + *squares - 2 * product);
+    return 2 * product < 0.9 * (size + *squares);
 }
 
 /* A row that says nothing about its winner: all missing or, for the cosine, without direction. */

@@ -51,14 +51,16 @@ INLINE const double *read_span(const Reader *reader, int64_t row, int64_t first,
     return reader->row;
 }
 
-/* 1 / |x|; infinite for zeros. */
-INLINE double inverse_length(const double *x, int64_t n)
+INLINE double sum_of_squares(const double *x, int64_t n)
 {
     vdouble squares = {0};
     for (int64_t j = 0; j < n; j += DOUBLE_LANES)
         squares += vload_part(x + j, n - j) * vload_part(x + j, n - j);
-    return 1 / sqrt(vsum(squares));
+    return vsum(squares);
 }
+
+/* 1 / |x|; infinite for zeros. */
+INLINE double inverse_length(const double *x, int64_t n) { return 1 / sqrt(sum_of_squares(x, n)); }
 
 /* What a row is multiplied by before it is centred. */
 INLINE double row_factor(const Reader *reader, int64_t row)

@@ -6,7 +6,7 @@
 
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
 enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2 };
-enum { RUN = 512, MOST_ROWS = 32 };
+enum { RUN = 256, MOST_ROWS = 32 };
 
 /* The terms that a score adds in turn, which bound its rounding error. */
 INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + n_features / RUN; }
@@ -16,6 +16,8 @@ typedef struct {
     const Sketch *sketch;
     int64_t n_slots, pitch; /* units, padded to whole panels; and from one row's run to the next */
     real *runs;
+    uintptr_t next_runs; /* where dense rows go on: asked for while the scores are summed */
+    int64_t value_size;
     real *scores;          /* MOST_ROWS x n_slots */
     real sizes[MOST_ROWS]; /* a row's score against the centre; |x|^2 by product */
 } Scorer;
@@ -24,6 +26,9 @@ static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int
 {
     Scorer self = {.reader = reader, .sketch = sketch, .n_slots = ROUND_UP(n_units, PANEL)};
     self.pitch = spread(MIN(reader.rows->n_columns, RUN));
+    self.value_size = reader.rows->type == ROWS_UINT8     ? 1
+                      : reader.rows->type == ROWS_FLOAT32 ? 4
+                                                          : 8;
     self.runs = ALLOCATE(arena, real, MOST_ROWS * self.pitch);
     self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
     return self;
@@ -37,11 +42,14 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
         in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
     int64_t pitch = self->pitch, n_slots = self->n_slots;
+    int64_t step = self->value_size, stride = self->reader.rows->stride * step;
     for (int64_t row = 0; row < n_rows; row += SHARING_ROWS) {
+        uintptr_t next = self->next_runs + row * stride;
         const real *runs = self->runs + row * pitch;
         real *scores = self->scores + row * n_slots + unit;
         vreal sums[SHARING_ROWS][MOST_VECTORS] = {{{0}}};
-        for (int64_t j = 0; j < n; j++)
+        for (int64_t j = 0; j < n; j++) {
+            __builtin_prefetch((void *)(next + (j & (SHARING_ROWS - 1)) * stride + j * step), 0, 2);
             UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
                 UNROLLED for (int v = 0; v < n_vectors; v++)
             {
@@ -49,6 +57,7 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
                 real x = runs[i * pitch + j];
                 sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
             }
+        }
         UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
         {
             real *score = scores + i * n_slots + v * REAL_LANES;
@@ -61,7 +70,8 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
 
 INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_rows)
 {
-    int64_t n_features = self->reader.rows->n_columns;
+    const RowView *rows = self->reader.rows;
+    int64_t n_features = rows->n_columns;
     double factors[MOST_ROWS];
     for (int64_t i = 0; i < n_rows; i++)
         factors[i] = row_factor(&self->reader, first + i), self->sizes[i] = 0;
@@ -72,6 +82,10 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
             read_framed_span(&self->reader, first + i, factors[i], start, n, run);
             self->sizes[i] += size_of(method, run, n);
         }
+        self->next_runs =
+            (uintptr_t)rows->values + self->value_size * (start + n < n_features
+                                                              ? first * rows->stride + start + n
+                                                              : (first + n_rows) * rows->stride);
         for (int64_t unit = 0, n_vectors; unit < self->n_slots; unit += n_vectors * REAL_LANES) {
             int64_t left = (self->n_slots - unit) / REAL_LANES;
             n_vectors = left == 4 ? 2 : MIN(left, MOST_VECTORS);

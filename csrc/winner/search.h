@@ -25,6 +25,7 @@ typedef struct {
     float *features;      /* TILE x room, if there is a basis */
     Queue fresh, *queues; /* a queue per pivot */
     int64_t saving;       /* the scores that the groups have spared, less those that they cost */
+    double *squares;      /* |w|^2 of the units that sparse rows have met; 0 for the others */
     int32_t *all_units;
     int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
     float *bounds;
@@ -59,6 +60,7 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
     self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
     self->bounds = ALLOCATE(arena, float, LANES *n_units);
+    self->squares = ALLOCATE(arena, double, sketch->sparse ? n_units : 0);
     self->places = ALLOCATE(arena, int32_t, n_units);
     self->queues = ALLOCATE(arena, Queue, n_pivots);
     int64_t size = TILE * self->width;
@@ -70,9 +72,14 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
 static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
 {
     const Matches *matches = self->matches;
-    if (n_listed == 1 && self->screen && !matches->distances) {
-        matches->winners[row - matches->start] = units[0];
-        return;
+    if (n_listed == 1 && self->screen) {
+        int64_t at = row - matches->start;
+        matches->winners[at] = units[0];
+        if (!matches->distances ||
+            (self->screen->sketch.sparse &&
+             sparse_distance(self->codebook, self->reader.rows, row, units[0],
+                             self->squares + units[0], matches->distances + at)))
+            return;
     }
     const double *x = read_span(&self->reader, row, 0, self->codebook->n_features);
     settle(self->codebook, x, units, n_listed, matches, row);
@@ -125,7 +132,8 @@ static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
     for (int v = 0; v * LANES < tile->n_rows; v++) {
         vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
         vfloat margin = score_margin(scan, v, ceiling);
-        if (self->screen->rank) /* wide rows round the most, so a second bound pays */
+        /* Wide rows round the most, so a second bound pays. */
+        if (scan->method == BY_PRODUCT && (self->screen->rank || self->screen->sketch.depth))
             margin = vmin(margin, margin_of_longest(scan, v, (float)self->screen->sketch.longest));
         uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
         if (matches->n_best == 1 && !self->screen->rank) { /* most rows have one contender */
@@ -198,6 +206,7 @@ static Ahead rows_after(const RowView *rows, int64_t row)
 static void search_rows(Searcher *self, int64_t first, int n_rows)
 {
     const Screen *screen = self->screen;
+    const RowView *rows = self->reader.rows;
     Queue *tile = &self->fresh;
     int64_t n_units = self->codebook->n_units;
     if (!screen) {
@@ -216,6 +225,9 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
         decide_tile(self, tile, self->all_units);
         return;
     }
+    if (!screen->rank && !rows->starts)
+        for (int64_t row = first + TILE; row < MIN(first + 2 * TILE, rows->n_rows); row++)
+            prefetch_row(rows, row);
     for (int i = 0; i < n_rows; i++) {
         read_framed(&self->reader, first + i,
                     screen->rank ? self->features + i * room : tile->coordinates + i * width);
@@ -223,7 +235,7 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
         if (screen->rank && (i + 1 == sharing + SHARING_ROWS || i + 1 == n_rows))
             project(screen, self->scan.rounding, self->features + sharing * room, room,
                     self->codebook->n_features, tile->coordinates + sharing * width, width,
-                    rows_after(self->reader.rows, first + i));
+                    rows_after(rows, first + i));
     }
     if (screen->groups.n_pivots && self->saving > 0) {
         queue_rows(self);

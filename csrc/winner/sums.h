@@ -8,10 +8,16 @@
 #include "winner/api.h"
 #include "winner/lanes.h"
 
-INLINE vdouble widen(const float *from)
+/* The first n floats, up to a vector of doubles. */
+INLINE vdouble widen(const float *from, int64_t n)
 {
     narrow_vreal x;
-    memcpy(&x, from, sizeof x);
+    if (n >= DOUBLE_LANES) {
+        memcpy(&x, from, sizeof x);
+    } else {
+        vfloat part = vload_part(from, n);
+        memcpy(&x, &part, sizeof x);
+    }
 #if VECTOR_BYTES > 16
     return X86(cvtps_pd)(x); /* GCC would convert the halves apart */
 #else
@@ -19,19 +25,34 @@ INLINE vdouble widen(const float *from)
 #endif
 }
 
-INLINE void add_row(const RowView *rows, int64_t row, double weight, double *restrict total)
+/* Adds a dense row of floats or doubles, and asks for a later one on the way. */
+INLINE void add_dense_row(int type, const void *row, const char *later, int64_t n, double weight,
+                          double *restrict total)
 {
-    int64_t start = row_start(rows, row), n = row_length(rows, row), j = 0;
-    if (rows->starts) {
+    const float *floats = row;
+    const double *doubles = row;
+    int64_t size = type == ROWS_FLOAT32 ? 4 : 8, j = 0;
+    for (; j + DOUBLE_LANES <= n; j += DOUBLE_LANES) {
+        __builtin_prefetch(later + j * size);
+        vdouble x = type == ROWS_FLOAT32 ? widen(floats + j, DOUBLE_LANES) : vload(doubles + j);
+        vstore(total + j, vload(total + j) + weight * x);
+    }
+    __builtin_prefetch(later + n * size - 1);
+    if (j < n) {
+        vdouble x =
+            type == ROWS_FLOAT32 ? widen(floats + j, n - j) : vload_part(doubles + j, n - j);
+        vstore_part(total + j, vload_part(total + j, n - j) + weight * x, n - j);
+    }
+}
+
+static void add_row(const RowView *rows, int64_t row, double weight, double *restrict total)
+{
+    int64_t start = row_start(rows, row), n = row_length(rows, row);
+    if (rows->starts)
         WITH_VALUES(rows, for (int64_t i = start; i < start + n; i++) total[rows->columns[i]] +=
                           weight * values[i]);
-        return;
-    }
-    if (rows->type == ROWS_FLOAT32)
-        for (const float *x = rows->values; j + DOUBLE_LANES <= n; j += DOUBLE_LANES)
-            vstore(total + j, vload(total + j) + weight * widen(x + start + j));
-    if (j < n)
-        WITH_VALUES(rows, for (; j < n; j++) total[j] += weight * values[start + j]);
+    else
+        WITH_VALUES(rows, for (int64_t j = 0; j < n; j++) total[j] += weight * values[start + j]);
 }
 
 static void add_observed(const double *x, int64_t n, double weight, double *total, double *counts)
@@ -46,12 +67,16 @@ static void add_observed(const double *x, int64_t n, double weight, double *tota
     }
 }
 
-/* Adds the rows that a range of units won. `x` has room for a row. */
-static void sum_share(RowView rows, Matches matches, const double *weights, UnitSums sums,
-                      Range units, double *x)
+enum { ANY_ROWS = -1 };
+
+/* Adds the rows that a range of units won. `x` has room for a row. `dense_type` is ANY_ROWS, or the
+ * type of rows that are dense and complete. */
+INLINE void sum_share(int dense_type, RowView rows, Matches matches, const double *weights,
+                      UnitSums sums, Range units, double *x)
 {
-    enum { BATCH = 4096, AHEAD = 16 };
-    int64_t n = rows.n_columns, ahead = n < 256 ? AHEAD : 1;
+    enum { BATCH = 4096, AHEAD = 32 };
+    int64_t n = rows.n_columns, ahead = MIN(1 + 2048 / n, AHEAD);
+    int64_t pitch = rows.stride * (dense_type == ROWS_FLOAT32 ? 4 : 8);
     for (int64_t first = matches.start; first < matches.stop; first += BATCH) {
         const int64_t *winners = matches.winners + (first - matches.start);
         int32_t won[BATCH + AHEAD];
@@ -64,12 +89,20 @@ static void sum_share(RowView rows, Matches matches, const double *weights, Unit
         for (int64_t i = 0; i < n_won; i++) {
             int64_t row = first + won[i], unit = winners[won[i]];
             double weight = weights ? weights[row] : 1;
+            double *total = sums.totals + unit * n;
+            if (dense_type != ANY_ROWS) {
+                const char *bytes = (const char *)rows.values + first * pitch;
+                add_dense_row(dense_type, bytes + won[i] * pitch, bytes + won[i + ahead] * pitch, n,
+                              weight, total);
+                sums.counts[unit] += weight;
+                continue;
+            }
             prefetch_row(&rows, first + won[i + ahead]);
             if (sums.by_feature) {
                 read_row(&rows, row, x);
-                add_observed(x, n, weight, sums.totals + unit * n, sums.counts + unit * n);
+                add_observed(x, n, weight, total, sums.counts + unit * n);
             } else {
-                add_row(&rows, row, weight, sums.totals + unit * n);
+                add_row(&rows, row, weight, total);
                 sums.counts[unit] += weight;
             }
         }
@@ -87,9 +120,16 @@ static bool sum_rows(const RowView *rows, const Matches *matches, const double *
     if (arena.failed)
         return false;
 #pragma omp parallel for num_threads(n_threads) schedule(dynamic)
-    for (int64_t share = 0; share < n_shares; share++)
-        sum_share(*rows, *matches, weights, *sums, near_equal_part(sums->n_units, share, n_shares),
-                  buffers + omp_get_thread_num() * room);
+    for (int64_t share = 0; share < n_shares; share++) {
+        Range units = near_equal_part(sums->n_units, share, n_shares);
+        double *x = buffers + omp_get_thread_num() * room;
+        if (rows->starts || sums->by_feature || rows->type == ROWS_UINT8)
+            sum_share(ANY_ROWS, *rows, *matches, weights, *sums, units, x);
+        else if (rows->type == ROWS_FLOAT32)
+            sum_share(ROWS_FLOAT32, *rows, *matches, weights, *sums, units, x);
+        else
+            sum_share(ROWS_FLOAT64, *rows, *matches, weights, *sums, units, x);
+    }
     release(&arena);
     return true;
 }

@@ -49,6 +49,10 @@ def assert_nearest(X, codebook, metric, given_as=None):
             rtol=1e-13,
             atol=1e-14 if metric == "cosine" else 0,
         )
+    least = np.hstack([found for *_, found in matches(rows, codebook, metric, 1, True)])
+    assert_allclose(
+        least[~blank], truth.min(axis=1)[~blank], rtol=1e-12, atol=1e-14 * (metric == "cosine")
+    )
     truth[np.isnan(X).all(axis=1)] = np.nan
     distances = all_distances(rows, codebook, metric, X.dtype)
     with np.errstate(over="ignore"):

@@ -36,7 +36,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     # A product sends each row with a missing value through the full search: fine, if they are few.
     many_missing = metric == "euclidean" and rows.n_nan > n_rows / 20
     by_product = metric != "manhattan" and not many_missing
-    dense_cost = min(codebook.size, 100 * (n_units + n_features))  # the second, in a typical basis
+    dense_cost = min(codebook.size, 150 * (n_units + n_features))  # the second, in a typical basis
     if by_product and sparse_cost(rows, n_units) < dense_cost:
         searcher.use_sketch(True, True, True, threads)
         return searcher

@@ -12,7 +12,7 @@ from fastrbm._core.threads import n_threads
 from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
 from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_cost
 
-BLOCK = 2**17  # rows whose winners are held at a time
+BLOCK = 2**18  # rows whose winners are held at a time
 
 
 def _blocks(
