@@ -54,10 +54,11 @@ static bool measure(const RowView *rows, int64_t start, int64_t stop, const Code
             scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
         failed = arena.failed;
         unsigned mode = flush_subnormals();
-        Range share = my_share(stop - start);
-        for (int64_t i = share.start; !failed && i < share.stop; i += MOST_ROWS)
-            measure_rows(&scorer, codebook, start + i, MIN(MOST_ROWS, share.stop - i),
-                         (real *)distances + i * codebook->n_units);
+#pragma omp for schedule(guided) nowait
+        for (int64_t row = start; row < stop; row += MOST_ROWS)
+            if (!failed)
+                measure_rows(&scorer, codebook, row, MIN(MOST_ROWS, stop - row),
+                             (real *)distances + (row - start) * codebook->n_units);
         restore_subnormals(mode);
         release(&arena);
     }

@@ -7,6 +7,7 @@
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
 enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2 };
 enum { RUN = 256, MOST_ROWS = 32 };
+enum { PITCH = RUN + REAL_LANES }; /* between rows' runs: constant, which spares registers */
 
 /* The terms that a score adds in turn, which bound its rounding error. */
 INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + n_features / RUN; }
@@ -14,7 +15,7 @@ INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + 
 typedef struct {
     Reader reader;
     const Sketch *sketch;
-    int64_t n_slots, pitch; /* units, padded to whole panels; and from one row's run to the next */
+    int64_t n_slots; /* units, padded to whole panels */
     real *runs;
     uintptr_t next_runs; /* where dense rows go on: asked for while the scores are summed */
     int64_t value_size;
@@ -25,11 +26,10 @@ typedef struct {
 static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int64_t n_units)
 {
     Scorer self = {.reader = reader, .sketch = sketch, .n_slots = ROUND_UP(n_units, PANEL)};
-    self.pitch = spread(MIN(reader.rows->n_columns, RUN));
     self.value_size = reader.rows->type == ROWS_UINT8     ? 1
                       : reader.rows->type == ROWS_FLOAT32 ? 4
                                                           : 8;
-    self.runs = ALLOCATE(arena, real, MOST_ROWS * self.pitch);
+    self.runs = ALLOCATE(arena, real, MOST_ROWS * PITCH);
     self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
     return self;
 }
@@ -41,11 +41,11 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
     const real *points[MOST_VECTORS], *lengths = (const real *)self->sketch->lengths + unit;
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
         in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
-    int64_t pitch = self->pitch, n_slots = self->n_slots;
+    int64_t n_slots = self->n_slots;
     int64_t step = self->value_size, stride = self->reader.rows->stride * step;
     for (int64_t row = 0; row < n_rows; row += SHARING_ROWS) {
         uintptr_t next = self->next_runs + row * stride;
-        const real *runs = self->runs + row * pitch;
+        const real *runs = self->runs + row * PITCH;
         real *scores = self->scores + row * n_slots + unit;
         vreal sums[SHARING_ROWS][MOST_VECTORS] = {{{0}}};
         for (int64_t j = 0; j < n; j++) {
@@ -54,7 +54,7 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
                 UNROLLED for (int v = 0; v < n_vectors; v++)
             {
                 vreal w = vload(points[v] + j * PANEL);
-                real x = runs[i * pitch + j];
+                real x = runs[i * PITCH + j];
                 sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
             }
         }
@@ -78,7 +78,7 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
     for (int64_t start = 0; start < n_features; start += RUN) {
         int64_t n = MIN(RUN, n_features - start);
         for (int64_t i = 0; i < n_rows; i++) {
-            real *run = self->runs + i * self->pitch;
+            real *run = self->runs + i * PITCH;
             read_framed_span(&self->reader, first + i, factors[i], start, n, run);
             self->sizes[i] += size_of(method, run, n);
         }

@@ -13,6 +13,7 @@ from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
 from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_cost
 
 BLOCK = 2**18  # rows whose winners are held at a time
+TILES = 64  # rows that fill the tiles of two threads
 
 
 def _blocks(
@@ -20,10 +21,12 @@ def _blocks(
 ) -> Iterator[tuple[int, int, int]]:
     """(start, stop, threads) for each call into C."""
     work = codebook.size / 16 + sum(codebook.shape)
-    for first, last in slices(rows.n_rows, work, advance):
-        for start in range(first, last, BLOCK):
-            stop = min(start + BLOCK, last)
+    for first, last in slices(-(-rows.n_rows // TILES), work * TILES / 4):
+        for start in range(first * TILES, min(last * TILES, rows.n_rows), BLOCK):
+            stop = min(start + BLOCK, last * TILES, rows.n_rows)
             yield start, stop, n_threads(work * (stop - start))
+            if advance:
+                advance(stop - start)
 
 
 def matches(
