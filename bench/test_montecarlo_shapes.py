@@ -10,9 +10,11 @@ from scipy.special import ndtr, ndtri
 
 from fastrbm import montecarlo as mc
 from fastrbm._core import diagnostics
+from fastrbm._core.threads import n_threads
 from tests.montecarlo.targets import compiled_normal, compiled_rastrigin, normal, rastrigin
 
 numba = pytest.importorskip("numba")
+numba.config.NUMBA_NUM_THREADS = n_threads()
 pytestmark = pytest.mark.filterwarnings(
     "ignore::fastrbm.montecarlo.MixingWarning", "ignore::fastrbm.montecarlo.AccuracyWarning"
 )

@@ -35,8 +35,8 @@ class Source:
         """Those of `n` points that are in bounds, and the distribution's density at them, or 1."""
         if self.distribution is None:
             return self.place(uniform((self.n_dims, n), generator).T), 1.0
-        points = np.asfortranarray(self.distribution.draw(n, self.n_dims, generator))
-        densities = np.exp(self.distribution.log_density(points))
+        points = self.distribution.draw(n, self.n_dims, generator)
+        points, densities = np.asfortranarray(points), np.exp(self.distribution.log_density(points))
         if self.low.max() == -FAR and self.high.min() == FAR:
             return points, densities
         inside = ((self.low <= points) & (points <= self.high)).all(axis=1)
