@@ -15,7 +15,7 @@ import numpy as np
 from fastrbm._core.files import replacing
 from fastrbm._core.parameters import check_int
 
-MAX_CHARACTERS = 2**30  # of a file once unpacked; a million sequences of 1,000 sites fit
+MAX_BYTES = 2**30  # of a file once unpacked; a million sequences of 1,000 sites fit
 SYMBOLS = string.ascii_letters + string.digits + "-.*?"
 NOT_A_SYMBOL = re.compile(f"[^{re.escape(SYMBOLS)}]")
 PREAMBLE = re.compile(r"\s*+(?:[#;].*+\s*+)*+")
@@ -39,7 +39,7 @@ def read_fasta(path: FilePath, drop_insertions: bool | None = None) -> Alignment
     Parameters
     ----------
     path : str or Path
-        A file of up to 2**30 characters once unpacked.
+        A file of up to 1 GiB once unpacked.
     drop_insertions : bool, optional
         Whether lower-case letters and dots are insertions, which are left out. By default they are
         in files named .a2m or .a3m. Elsewhere they are read as capitals and gaps (``-``).
@@ -99,15 +99,14 @@ def _is_zipped(path: FilePath) -> bool:
 def _read_text(path: FilePath) -> str:
     # Sequences are ASCII, so a header in another encoding can spoil nothing but itself.
     opener: Any = gzip.open if _is_zipped(path) else open
-    blocks, size = [], 0
+    with opener(path, "rb") as file:
+        if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
+            raise ValueError(f"it has more than the limit of {MAX_BYTES:,} bytes")
     with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        while block := file.read(2**20):
-            if "\0" in block:
-                raise ValueError("it is not UTF-8 text (a gzipped file's name must end in .gz)")
-            if (size := size + len(block)) > MAX_CHARACTERS:
-                raise ValueError(f"it has more than the limit of {MAX_CHARACTERS:,} characters")
-            blocks.append(block)
-    return "".join(blocks)
+        text = file.read()
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text (a gzipped file's name must end in .gz)")
+    return text
 
 
 def _parse(text: str, dropped: bytes) -> Alignment:
