@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -21,10 +21,10 @@ Result = TypeVar("Result")
 
 _forked = False
 _usable_cores = cache(joblib.cpu_count)
-_controller = cache(ThreadpoolController)
+_blas_pools = cache(lambda: ThreadpoolController().select(user_api="blas").lib_controllers)
 _guard_lock = threading.Lock()
 _guard_holders = 0
-_guard = ExitStack()
+_old_limits: dict[Any, int] = {}  # of the pools that the guard has limited
 
 
 def n_threads(work: float = math.inf) -> int:
@@ -45,7 +45,9 @@ def single_thread_blas() -> Iterator[None]:
     global _guard_holders
     with _guard_lock:
         if _guard_holders == 0:
-            _guard.enter_context(_controller().select(user_api="blas").limit(limits=1))
+            for pool in _blas_pools():  # in a quarter of the time of the controller's `limit`
+                _old_limits[pool] = pool.get_num_threads()
+                pool.set_num_threads(1)
         _guard_holders += 1
     try:
         yield
@@ -53,7 +55,8 @@ def single_thread_blas() -> Iterator[None]:
         with _guard_lock:
             _guard_holders -= 1
             if _guard_holders == 0:
-                _guard.close()
+                for pool, limit in _old_limits.items():
+                    pool.set_num_threads(limit)
 
 
 def map_blocks(

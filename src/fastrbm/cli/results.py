@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
 
 from fastrbm.cli import series
@@ -75,6 +74,8 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
         wrong = model.predict(X) != y
         return {"accuracy": 1 - wrong.mean(), "errors": wrong.sum()}
     if is_regressor(model):
+        from sklearn import metrics  # slow to import
+
         predicted = model.predict(X)
         measures = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
         return {each.__name__.removesuffix("_score"): each(y, predicted) for each in measures}

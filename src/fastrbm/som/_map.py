@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.cluster import AgglomerativeClustering
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import normalize
 from sklearn.utils.multiclass import check_classification_targets
@@ -105,6 +104,8 @@ class TrainedMap:
             A number asks for Ward's method between neighbours, so that each cluster is one patch
             of the grid. A clusterer is cloned and fitted to the codebook.
         """
+        from sklearn.cluster import AgglomerativeClustering  # slow to import
+
         vectors = normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
         if hasattr(clusters, "fit_predict"):
             return clone(clusters).fit_predict(vectors)
