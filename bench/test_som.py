@@ -99,9 +99,14 @@ def test_batch(race, data, who):
 
 
 # numbasom's schedule is fixed: a rate from 0.1 to 0.1 / e, and a radius from 10 to 1 that bounds a
-# nearly flat neighbourhood. A Gaussian of half that radius spreads as far.
+# nearly flat neighbourhood. A Gaussian of half that radius spreads about as far. Its end trades one
+# error for the other, so it is set, for each width of the rows, to where both are numbasom's.
+MATCHING_END = {784: 0.55, 16: 0.65}
+
+
 def online_fastrbm(X):
-    som = SOM(SHAPE, algorithm="online", n_iter=1, radius=5, final_radius=0.5, random_state=0)
+    end = MATCHING_END[X.shape[1]]
+    som = SOM(SHAPE, algorithm="online", n_iter=1, radius=5, final_radius=end, random_state=0)
     som.set_params(learning_rate=0.1, final_learning_rate=0.1 / math.e)
     som.set_params(learning_rate_decay="exponential")
     return som.fit(X).cluster_centers_
