@@ -1,5 +1,6 @@
 """The `race` fixture, and the table of ratios that `pytest bench` prints at its end."""
 
+import time
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -23,14 +24,18 @@ ROWS = defaultdict(dict)
 def race(benchmark):
     """Time `run` as contender `who` of a row: "fastrbm", or a peer's name.
 
-    The best of `rounds` counts, after one call of `warm_up`. `quality` turns the result into the
-    text beside the time. `scale` turns the time into the row's unit: a float, or a function of
-    the result.
+    The best of `rounds` counts, after calls of `warm_up`: one, or as many as fill `settle` seconds,
+    in which the last contender's threads stop spinning. `quality` turns the result into the text
+    beside the time. `scale` turns the time into the row's unit: a float, or a function of the
+    result.
     """
 
-    def measure(row, who, run, *, quality=None, rounds=3, warm_up=None, scale=1.0):
-        if warm_up:
+    def measure(row, who, run, *, quality=None, rounds=3, warm_up=None, settle=0.0, scale=1.0):
+        settled = time.perf_counter() + settle
+        while warm_up:
             warm_up()
+            if time.perf_counter() >= settled:
+                break
         benchmark.group = row
         result = benchmark.pedantic(run, rounds=rounds)
         text = benchmark.extra_info["quality"] = quality(result) if quality else ""

@@ -31,7 +31,7 @@ CHAINS = [
 
 def enter(race, ours, row, own, peer, peers, quality=None):
     run = own if ours else peers
-    race(row, "fastrbm" if ours else peer, run, warm_up=run, quality=quality)
+    race(row, "fastrbm" if ours else peer, run, warm_up=run, settle=0.12, quality=quality)
 
 
 def numpy_walk(x, n_steps, width):

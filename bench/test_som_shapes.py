@@ -106,7 +106,7 @@ class NumPyMap:
 
 
 def timed(race, row, who, run):
-    race(row, who, run, rounds=5 if who == "fastrbm" else 2, warm_up=run)
+    race(row, who, run, warm_up=run, settle=0.12)
 
 
 @pytest.mark.parametrize("who", ["fastrbm", "fastersom"])
