@@ -166,29 +166,6 @@ def test_predict(race, data, who):
     )
 
 
-@pytest.mark.parametrize("n_workers", [2, 1])
-def test_workers(race, n_workers):
-    distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
-    centres = 3 * np.random.default_rng(0).standard_normal((20, 16), np.float32)
-
-    def block(block_id):
-        rng = np.random.default_rng(block_id)
-        return rng.standard_normal((10**6, 16), np.float32) + rng.choice(centres, 10**6)
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-    with distributed.Client(n_workers=n_workers, threads_per_worker=1, **options):
-        X = da.map_blocks(block, chunks=((10**6,) * 10, 16), meta=centres).persist()
-        distributed.wait(X)
-        race(
-            "Batch on Dask, 10,000,000 x 16, 10 epochs",
-            "fastrbm" if n_workers == 2 else "one worker",
-            lambda: SOM(SHAPE, n_iter=EPOCHS).fit(X),
-            quality=lambda som: f"QE {som.quantization_error(X):.4f}",
-            rounds=2,
-            warm_up=lambda: SOM(SHAPE, n_iter=0).fit(X),
-        )
-
-
 @pytest.mark.parametrize("who", ["fastrbm", "reference"])
 @pytest.mark.parametrize("work", ["search", "batch epoch", "online epoch"])
 def test_reference(race, work, who):
