@@ -136,10 +136,10 @@ def torch_until(X, y, target, seed):
 @pytest.mark.parametrize(
     "who", ["fastrbm", "scikit-learn lbfgs", "scikit-learn adam", "PyTorch L-BFGS"]
 )
-@pytest.mark.parametrize("n_steps", [200, 1000])
-def test_small_net(race, river, who, n_steps):
-    """The target is the median error of scikit-learn's L-BFGS; a time is the mean of 3 seeds."""
-    seeds = range(3)
+@pytest.mark.parametrize(("n_steps", "n_seeds"), [(200, 15), (1000, 5)])
+def test_small_net(race, river, who, n_steps, n_seeds):
+    """The target is the median error of scikit-learn's L-BFGS; a time is the mean over seeds."""
+    seeds = range(n_seeds)
     fits = [small_net("scikit-learn lbfgs", seed, n_steps, *river) for seed in seeds]
     target = np.median([squared_error(model, *river) for model in fits])
     row = f"21-8-1, 2,500 rows, to the error of {n_steps} L-BFGS steps ({target:.4f})"
@@ -150,12 +150,12 @@ def test_small_net(race, river, who, n_steps):
             lambda: [torch_until(*river, target, seed) for seed in seeds],
             quality=lambda errors: f"{np.mean(errors):.4f}",
             rounds=1,
-            scale=1 / 3,
+            scale=1 / n_seeds,
             warm_up=lambda: torch_until(*river, 1, 0),
         )
         return
     if who.endswith("adam"):  # 300 epochs take longer than any other contender
-        needed = [300] * 3
+        seeds, needed = [0], [300]
     else:
         needed = [
             fewest_steps(
@@ -168,10 +168,10 @@ def test_small_net(race, river, who, n_steps):
         who,
         lambda: [small_net(who, seed, needed[seed], *river) for seed in seeds],
         quality=lambda fits: (
-            f"{np.mean([squared_error(fit, *river) for fit in fits]):.4f}, steps {needed}"
+            f"{np.mean([squared_error(fit, *river) for fit in fits]):.4f}, {np.mean(needed):.0f} steps"
         ),
         rounds=5 if who == "fastrbm" else 1 if who.endswith("adam") else 2,
-        scale=1 / 3,
+        scale=1 / len(seeds),
     )
 
 

@@ -16,15 +16,22 @@ INLINE vfloat exp_float(vfloat x)
     return series * (vfloat)(((vuint)shifted + 127) << 23);
 }
 
-INLINE vdouble exp_double(vdouble x)
+/* Returns r, and sets `power` to 2^n. */
+INLINE vdouble reduce_double(vdouble x, vdouble *power)
 {
     x = vmin(vsplat(708.0), vmax(vsplat(-708.0), x));
     vdouble shifted = x * 1.4426950408889634 + 0x1.8p52, n = shifted - 0x1.8p52;
-    vdouble r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    *power = (vdouble)(((vulong)shifted + 1023) << 52);
+    return x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+}
+
+INLINE vdouble exp_double(vdouble x)
+{
+    vdouble power, r = reduce_double(x, &power);
     double coefficient = 1.0 / 479001600; /* 1 / 12! */
     vdouble series = vsplat(coefficient);
     UNROLLED for (int k = 12; k > 0; k--) series = series * r + (coefficient *= k);
-    return series * (vdouble)(((vulong)shifted + 1023) << 52);
+    return series * power;
 }
 
 /* 2 atanh(s) = log((1 + s) / (1 - s)), by the first n_terms of its series. */
@@ -55,17 +62,27 @@ INLINE vdouble log_double(vdouble x)
     return n * 0.6931471805599453 + two_atanh_double((m - 1) / (m + 1), 10);
 }
 
-/* sigmoid(x) = 1 / (1 + e^-x), and softplus(x) = log(1 + e^x) = max(x, 0) + log(1 + e^-|x|). */
-#define DEFINE_LOGISTIC(real, vreal, n_terms)                                                      \
-    INLINE vreal sigmoid_##real(vreal x) { return 1 / (1 + exp_##real(-x)); }                      \
+INLINE vfloat sigmoid_float(vfloat x) { return 1 / (1 + exp_float(-x)); }
+
+/* Pade's exp(r) = (even + odd) / (even - odd) shares the division, and is half the series' work. */
+INLINE vdouble sigmoid_double(vdouble x)
+{
+    vdouble power, r = reduce_double(-x, &power), square = r * r;
+    vdouble even = 1 + square * (5.0 / 44 + square * (1.0 / 792 + square * (1.0 / 665280)));
+    vdouble odd = r * (0.5 + square * (1.0 / 66 + square * (1.0 / 15840)));
+    return (even - odd) / (even - odd + power * (even + odd));
+}
+
+/* softplus(x) = log(1 + e^x) = max(x, 0) + log(1 + e^-|x|). */
+#define DEFINE_SOFTPLUS(real, vreal, n_terms)                                                      \
     INLINE vreal softplus_##real(vreal x)                                                          \
     {                                                                                              \
         /* The floor on |x| keeps the square of e / (2 + e) a normal number. */                    \
         vreal e = exp_##real(-min_##real(splat_##real(sizeof(real) == 4 ? 40 : 350), vabs(x)));    \
         return max_##real((vreal){0}, x) + two_atanh_##real(e / (2 + e), n_terms);                 \
     }
-DEFINE_LOGISTIC(float, vfloat, 7)
-DEFINE_LOGISTIC(double, vdouble, 16)
+DEFINE_SOFTPLUS(float, vfloat, 7)
+DEFINE_SOFTPLUS(double, vdouble, 16)
 
 #define vexp(x) BY_VECTOR(x, exp)(x)
 #define vlog(x) BY_VECTOR(x, log)(x)

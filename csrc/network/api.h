@@ -23,7 +23,8 @@ typedef struct {
     const double *weights; /* of the rows, or NULL */
 } ExampleView;
 
-/* Batch b is the rows order[bounds[b]] up to order[bounds[b + 1]]. */
+/* Batch b is the rows order[bounds[b]] up to order[bounds[b + 1]]. Where no parameter changes, an
+ * order of NULL stands for 0, 1, 2, ... */
 typedef struct {
     const int64_t *order, *bounds;
     int64_t n_batches;
@@ -114,6 +115,16 @@ typedef struct {
                         int64_t stop, bool as_probabilities, double *out, int n_threads);
 } LinearKernels;
 
+/* A symmetric matrix of n by n is held in strips of this many columns, padded with zeros. */
+enum { STRIP = 32 };
+
+typedef struct {
+    /* Adds a b' + b a' to the matrix, and sets `out` to the new matrix times x. */
+    void (*update_and_multiply)(double *strips, int64_t n, const double *a, const double *b,
+                                const double *x, double *out);
+} BfgsKernels;
+
+DECLARE_KERNELS(BfgsKernels, bfgs_kernels)
 DECLARE_KERNELS(LinearKernels, linear_kernels)
 DECLARE_KERNELS(NetworkKernels, network_kernels_float)
 DECLARE_KERNELS(NetworkKernels, network_kernels_double)

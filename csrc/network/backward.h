@@ -53,15 +53,27 @@ static Operand delta_rows(Worker *worker, const Layer *layer, int64_t p)
 {
     Tile deltas = panel_of(layer->deltas, p);
     int64_t n_rows = worker->n_rows, depth = MIN(PANEL, layer->n_units - p * PANEL), n_lit = 0;
-    for (int64_t i = 0; i < n_rows * deltas.stride; i += REAL_LANES)
-        n_lit += __builtin_popcount(vless((vreal){0}, vabs(vload(deltas.at + i))));
-    return n_lit < listed_below(layer->n_inputs) * n_rows * depth
-               ? list_tile(worker->delta_rows, deltas, n_rows, depth)
-               : dense_operand(deltas, n_rows, depth);
+    const double few = listed_below(layer->n_inputs);
+    for (int64_t i = 0; few > 0 && i < n_rows * deltas.stride; i += REAL_LANES)
+        n_lit += count_lit(vload(deltas.at + i));
+    return n_lit < few * n_rows * depth ? list_tile(worker->delta_rows, deltas, n_rows, depth)
+                                        : dense_operand(deltas, n_rows, depth);
+}
+
+/* The gradient of a panel's biases. Four sums hide the latency of an addition. */
+static void sum_rows(Tile deltas, int64_t n_rows, const real *start, real *out)
+{
+    for (int64_t j = 0; j < deltas.stride; j += REAL_LANES) {
+        vreal sums[4] = {vload(start + j)};
+        for (int64_t r = 0; r < n_rows; r += 4)
+            UNROLLED for (int i = 0; i < 4; i++) if (r + i < n_rows) sums[i] +=
+                vload(tile_row(deltas, r + i) + j);
+        vstore(out + j, (sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
 }
 
 /* Learns the weights from `inputs` to panel p, whose columns start at row `first` of `columns`.
- * The input past the last is the bias, which is not penalised. */
+ * The input past the last is the bias, which has no column and is not penalised. */
 static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Operand *columns,
                   int64_t first, Use use, Upcoming upcoming)
 {
@@ -71,11 +83,14 @@ static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Op
     int64_t offset = weights.at - worker->pass->layers->weights.values;
     Tile sum = {use.sum + offset, width}, gradient = {worker->square, width};
     Tile deltas = panel_of(layer->deltas, p), start = use.continues ? sum : NO_START;
-    multiply_ahead(columns, first, n, deltas, start, use.step ? gradient : sum, upcoming);
+    if (columns)
+        multiply_ahead(columns, first, n, deltas, start, use.step ? gradient : sum, upcoming);
+    else
+        sum_rows(deltas, worker->n_rows, start.at, use.step ? gradient.at : sum.at);
     if (!use.step)
         return;
     Step step = *use.step;
-    if (inputs.start == layer->n_inputs) {
+    if (!columns) {
         step.penalty = 0, step.kept = 1;
     } else if (l == 0 && step.input_penalties) {
         for (int64_t i = 0; i < n; i++) {
@@ -98,7 +113,7 @@ static void pass_down(const Worker *worker, const Layer *layer, int64_t p, Range
     multiply_ahead(deltas, 0, worker->n_rows, square, p ? sums : NO_START, sums, upcoming);
     if (p == count_panels(layer->n_units) - 1) {
         const real *slopes = panel_of(layer[-1].slopes, below).at;
-        for (int64_t i = 0; i < worker->n_rows * sums.stride; i += REAL_LANES)
+        for (int64_t i = 0, n = worker->n_rows * sums.stride; i < n; i += REAL_LANES)
             vstore(sums.at + i, vload(sums.at + i) * vload(slopes + i));
     }
 }
@@ -107,14 +122,13 @@ static void backward_layer(Worker *worker, int l, Use use)
 {
     const Layer *layer = &worker->pass->layers[l];
     const bool learns = use.step || use.sum;
-    const Operand ones = {1, worker->n_rows, .values = &(real){1}};
     Range mine = share_of(worker, layer->n_inputs, l ? PANEL : 1);
     enum { SQUARE_BYTES = PANEL * PANEL * sizeof(real) };
     int64_t n_moments = !use.step ? 0 : use.step->method == ADAM ? 2 : 1, first = 0;
     int64_t to_moments = use.step ? use.step->to_moments : 0, gap = to_moments * sizeof(real);
-    Operand columns = learns ? input_columns(worker, l, mine, &first) : ones;
+    Operand columns = learns ? input_columns(worker, l, mine, &first) : (Operand){0};
     for (int64_t p = 0; p < count_panels(layer->n_units); p++) {
-        Operand deltas = l ? delta_rows(worker, layer, p) : ones;
+        Operand deltas = l ? delta_rows(worker, layer, p) : (Operand){0};
         for (int64_t i = mine.start; i < mine.stop; i += PANEL) {
             Range inputs = {i, MIN(i + PANEL, mine.stop)};
             /* While a square is passed down its moments arrive, and then the next square. */
@@ -131,7 +145,7 @@ static void backward_layer(Worker *worker, int l, Use use)
         }
         if (learns && p % worker->team_size == worker->rank &&
             !(use.step && use.step->fixes_biases))
-            learn(worker, l, p, (Range){layer->n_inputs, layer->n_inputs + 1}, &ones, 0, use,
+            learn(worker, l, p, (Range){layer->n_inputs, layer->n_inputs + 1}, NULL, 0, use,
                   (Upcoming){0});
     }
     wait_for_team(worker);

@@ -13,10 +13,10 @@ typedef struct {
 } Solo;
 
 static void begin_solo(Solo *solo, const Shape *shape, const real *packed,
-                       const ExampleView *examples, bool learns, bool spreads_inputs)
+                       const ExampleView *examples, bool learns, Reading reading)
 {
     solo->mode = flush_subnormals();
-    solo->pass = new_pass(&solo->arena, shape, packed, examples, learns, spreads_inputs, 1);
+    solo->pass = new_pass(&solo->arena, shape, packed, examples, learns, reading, 1);
     if (!solo->arena.failed)
         solo->worker = new_worker(&solo->arena, &solo->pass, 0, 1);
 }
@@ -33,12 +33,12 @@ static bool end_solo(Solo *solo)
 static double sum_batch(Worker *worker, BatchList batches, int64_t b, real *gradient,
                         Curvature curvature)
 {
-    int64_t n_rows = batches.bounds[b + 1] - batches.bounds[b];
+    int64_t first = batches.bounds[b], n_rows = batches.bounds[b + 1] - first;
     int64_t n_blocks = CEIL_DIV(n_rows, worker->pass->shape->block);
     double loss = 0;
     for (int64_t block = 0; block < n_blocks; block++) {
-        forward(worker, batches.order + batches.bounds[b], near_equal_part(n_rows, block, n_blocks),
-                NO_DROPOUT);
+        Range rows = near_equal_part(n_rows, block, n_blocks);
+        forward(worker, batches.order, (Range){first + rows.start, first + rows.stop}, NO_DROPOUT);
         loss += score(worker, 1);
         if (gradient)
             backward(worker, (Use){NULL, gradient, block > 0});
@@ -68,7 +68,10 @@ static bool evaluate(const Shape *shape, const void *packed, const ExampleView *
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Solo solo = {0};
-        begin_solo(&solo, shape, packed, examples, sums.gradient || sums.curvature, sums.curvature);
+        begin_solo(&solo, shape, packed, examples, sums.gradient || sums.curvature,
+                   sums.curvature  ? SPREAD_OUT
+                   : batches.order ? ANY_ORDER
+                                   : IN_ORDER);
         real *gradient = sums.gradient ? ALLOCATE(&solo.arena, real, packed_size(shape)) : NULL;
         Curvature curvature = sums.curvature ? new_curvature(&solo.arena, shape) : (Curvature){0};
 #pragma omp for ordered schedule(static, 1)
@@ -100,7 +103,7 @@ static bool compare(const Shape *shape, const void *candidates, int64_t n_candid
     {
         Solo solo = {0};
         real *packed = ALLOCATE(&solo.arena, real, packed_size(shape));
-        begin_solo(&solo, shape, packed, examples, false, false);
+        begin_solo(&solo, shape, packed, examples, false, batches.order ? ANY_ORDER : IN_ORDER);
         Range mine = my_share(n_candidates);
         for (int64_t c = mine.start; c < mine.stop && !solo.arena.failed; c++) {
             pack(shape, (const real *)candidates + c * n_parameters, packed);
@@ -130,7 +133,7 @@ static bool propagate(const Shape *shape, const void *packed, const RowSource *i
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Solo solo = {0};
-        begin_solo(&solo, shape, packed, &examples, false, false);
+        begin_solo(&solo, shape, packed, &examples, false, IN_ORDER);
 #pragma omp for schedule(dynamic)
         for (int64_t first = start; first < stop; first += shape->block) {
             if (solo.arena.failed)

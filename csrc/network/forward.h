@@ -50,7 +50,7 @@ INLINE int64_t activate_as(const int activation, const bool drops, Patch patch, 
             vstore(row + j, unit.value);
             if (slopes.at)
                 vstore(tile_row(slopes, r) + j, unit.slope);
-            n_lit += __builtin_popcount(vless(zero, vabs(unit.value)));
+            n_lit += count_lit(unit.value);
         }
     }
     return n_lit;
@@ -81,7 +81,12 @@ static void load_inputs(Worker *worker, const Dropout *dropout)
     source.rows = &view;
     const Tile inputs = worker->pass->layers->inputs;
     const int64_t ahead = 2 + 256 / (source.n_columns + 16);
-    const Layer *layer = worker->pass->layers;
+    Layer *layer = worker->pass->layers;
+    if (worker->pass->plain_inputs) {
+        layer->inputs = (Tile){(real *)view.values + worker->first * view.stride, view.stride};
+        *layer->n_lit = worker->n_rows * layer->n_inputs;
+        return;
+    }
     if (worker->pass->listed_inputs) {
         load_rows(&worker->source_rows, worker->pass->examples->inputs, worker->order,
                   worker->first, worker->n_rows);
@@ -98,7 +103,7 @@ static void load_inputs(Worker *worker, const Dropout *dropout)
         real *row = tile_row(inputs, r);
         read_source_row(&source, number, worker->wide_row, row);
         for (int64_t i = 0; counts && !drops && i < source.n_columns; i += REAL_LANES)
-            n_lit += __builtin_popcount(vless((vreal){0}, vabs(vload(row + i))));
+            n_lit += count_lit(vload(row + i));
     }
     for (int64_t p = 0; drops && p < count_panels(layer->n_inputs); p++)
         n_lit += activate(IDENTITY, (Patch){0, p, layer->n_inputs, rows}, layer->inputs, (Tile){0},

@@ -41,13 +41,24 @@ INLINE const real *read_targets(const Worker *worker, int64_t r)
     return worker->targets;
 }
 
-INLINE real read_lone(const RowSource *source, int64_t row)
+/* The one target of each of these rows. */
+static void read_lone_targets(const Worker *worker, Range rows, real *restrict out)
 {
-    double value = 0;
-    if (row_length(source->rows, row))
-        WITH_VALUES(source->rows, value = values[row_start(source->rows, row)]);
-    value -= source->shift ? source->shift[0] : 0;
-    return (real)(source->scale ? value * source->scale[0] : value);
+    const int32_t *labels = worker->pass->examples->labels;
+    const RowSource *source = worker->pass->examples->targets;
+    if (labels) {
+        for (int64_t r = rows.start; r < rows.stop; r++)
+            out[r] = labels[row_number(worker, r)];
+        return;
+    }
+    const RowView view = *source->rows;
+    const double shift = source->shift ? *source->shift : 0;
+    const double scale = source->scale ? *source->scale : 1;
+    WITH_VALUES(
+        &view, for (int64_t r = rows.start; r < rows.stop; r++) {
+            int64_t row = row_number(worker, r);
+            out[r] = ((row_length(&view, row) ? values[row_start(&view, row)] : 0) - shift) * scale;
+        });
 }
 
 /* With one output, the lanes of a vector are rows. */
@@ -55,26 +66,28 @@ static void score_one_output(const Worker *worker, Range rows, real scale)
 {
     const Pass *pass = worker->pass;
     const Layer top = *pass->top;
-    const RowSource *source = pass->examples->targets;
-    const int32_t *labels = pass->examples->labels;
+    const bool weighted = pass->examples->weights;
     real *fields = worker->lone_fields, *targets = worker->lone_targets;
+    double *losses = pass->losses;
     /* All are gathered first: a vector cannot be loaded from stores that are still on their way. */
-    for (int64_t r = rows.start; r < rows.stop; r++) {
+    for (int64_t r = rows.start; r < rows.stop; r++)
         fields[r] = *tile_row(top.outputs, r);
-        targets[r] =
-            labels ? labels[row_number(worker, r)] : read_lone(source, row_number(worker, r));
-    }
+    read_lone_targets(worker, rows, targets);
     for (int64_t first = rows.start; first < rows.stop; first += REAL_LANES) {
         int64_t n = MIN(REAL_LANES, rows.stop - first);
         Verdict verdict = judge(pass, vload(fields + first), vload(targets + first));
-        for (int64_t i = 0, r = first; i < n; i++, r++) {
-            double weight = row_weight(worker, r);
-            pass->losses[r] = weight * verdict.loss[i];
-            if (top.deltas.depth) {
-                top.deltas.values[r * REAL_LANES] = (real)weight * scale * verdict.delta[i];
-                top.slopes.values[r * REAL_LANES] = verdict.root[i];
-            }
+        verdict.delta *= scale;
+        for (int64_t i = 0; i < n; i++)
+            losses[first + i] = verdict.loss[i];
+        for (int64_t i = 0; top.deltas.depth && i < n; i++) {
+            top.deltas.values[(first + i) * REAL_LANES] = verdict.delta[i];
+            top.slopes.values[(first + i) * REAL_LANES] = verdict.root[i];
         }
+    }
+    for (int64_t r = rows.start; weighted && r < rows.stop; r++) {
+        losses[r] *= row_weight(worker, r);
+        if (top.deltas.depth)
+            top.deltas.values[r * REAL_LANES] *= (real)row_weight(worker, r);
     }
 }
 
@@ -124,8 +137,8 @@ static double score(Worker *worker, real scale)
                                             : score_units(pass, r, targets, weight * scale));
         }
     wait_for_team(worker);
-    double loss = 0;
-    for (int64_t r = 0; r < worker->n_rows; r++)
-        loss += pass->losses[r];
-    return loss;
+    vdouble loss = {0};
+    for (int64_t r = 0; r < worker->n_rows; r += DOUBLE_LANES)
+        loss += vload_part(pass->losses + r, worker->n_rows - r);
+    return vsum(loss);
 }

@@ -15,7 +15,7 @@ typedef struct {
     int64_t n_inputs, n_units;
     int activation;
     Panels weights;
-    Tile inputs, outputs;
+    Tile inputs, outputs;  /* padded with zeros, but for plain inputs */
     Panels slopes, deltas; /* of an output by its field; of the loss by the field */
     int64_t *n_lit;        /* the inputs that are not 0, as each member of the team has counted */
 } Layer;
@@ -25,6 +25,7 @@ typedef struct {
     const ExampleView *examples;
     Layer *layers, *top;
     bool listed_inputs; /* very sparse rows go straight to lists, and are never spread out */
+    bool plain_inputs;  /* dense reals that come in order and need no scaling are read in place */
     double *losses;     /* of each row, weighted */
 } Pass;
 
@@ -59,19 +60,32 @@ INLINE double listed_below(int64_t n_units)
     return SPARSE_BELOW * (1 - (double)REAL_LANES / padded(n_units));
 }
 
-/* `learns` makes room for slopes and deltas; `spreads_inputs` asks for dense inputs in any case. */
+static inline bool is_plain(const RowSource *source, int64_t n_units)
+{
+    return source->rows->type == (sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64) &&
+           !source->rows->starts && !source->scale && source->density >= listed_below(n_units);
+}
+
+/* What a pass may assume of its rows, or must do with them. Only a team of one has them IN_ORDER.
+ */
+typedef enum { ANY_ORDER, IN_ORDER, SPREAD_OUT } Reading;
+
+/* `learns` makes room for slopes and deltas. */
 static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
-                     const ExampleView *examples, bool learns, bool spreads_inputs, int team_size)
+                     const ExampleView *examples, bool learns, Reading reading, int team_size)
 {
     const RowSource *source = examples->inputs;
     Pass pass = {.shape = shape,
                  .examples = examples,
                  .layers = ALLOCATE(arena, Layer, shape->n_layers),
-                 .listed_inputs = source->rows->starts && source->density < 0.1 && !spreads_inputs,
+                 .listed_inputs =
+                     source->rows->starts && source->density < 0.1 && reading != SPREAD_OUT,
+                 .plain_inputs = reading == IN_ORDER && is_plain(source, shape->sizes[1]),
                  .losses = ALLOCATE(arena, double, shape->block)};
     if (arena->failed)
         return pass;
-    Tile below = new_tile(arena, pass.listed_inputs ? 0 : shape->block, shape->sizes[0]);
+    bool copies = !pass.listed_inputs && !pass.plain_inputs;
+    Tile below = copies ? new_tile(arena, shape->block, shape->sizes[0]) : (Tile){0};
     for (int l = 0; l < shape->n_layers; l++) {
         int64_t n_units = shape->sizes[l + 1], depth = learns ? shape->block : 0;
         pass.top = &pass.layers[l];
@@ -94,14 +108,16 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
     const Shape *shape = pass->shape;
     const RowSource *source = pass->examples->inputs;
     int64_t block = shape->block, widest = 0;
-    for (int l = pass->listed_inputs; l < shape->n_layers; l++)
-        if (shape->sizes[l + 1] > REAL_LANES)
-            widest = MAX(widest, shape->sizes[l]);
+    bool lists = false; /* a narrow network has no use for them */
+    for (int l = 0; l < shape->n_layers; l++)
+        if (shape->sizes[l + 1] > REAL_LANES) {
+            widest = l || !pass->listed_inputs ? MAX(widest, shape->sizes[l]) : 0;
+            lists = true;
+        }
     Worker worker = {.pass = pass,
                      .rank = rank,
                      .team_size = team_size,
                      .team = {.size = 1},
-                     .rows = new_operand(arena, block, widest, widest),
                      .square = ALLOCATE(arena, real, PANEL * PANEL),
                      .targets = ALLOCATE(arena, real, padded(pass->top->n_units)),
                      .lone_fields = ALLOCATE(arena, real, block + REAL_LANES),
@@ -109,14 +125,16 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
                      .wide_row = ALLOCATE(arena, double, MAX(shape->sizes[0], pass->top->n_units))};
     if (pass->listed_inputs)
         worker.source_rows = new_source_operand(arena, source, block);
-    if (pass->top->deltas.depth) {
+    if (lists)
+        worker.rows = new_operand(arena, block, widest, widest);
+    if (lists && pass->top->deltas.depth) {
         worker.columns = new_operand(arena, widest / team_size + 2 * PANEL, block, block);
         worker.delta_rows = new_operand(arena, block, PANEL, PANEL);
         worker.strip = ALLOCATE(arena, real, REAL_LANES * padded(block));
-        if (pass->listed_inputs)
-            worker.source_columns =
-                new_transposed_operand(arena, block, shape->sizes[0], source->longest);
     }
+    if (pass->listed_inputs && pass->top->deltas.depth)
+        worker.source_columns =
+            new_transposed_operand(arena, block, shape->sizes[0], source->longest);
     return worker;
 }
 
@@ -142,6 +160,8 @@ static inline bool is_sparse(const Worker *worker, const Layer *layer)
         n_lit += layer->n_lit[rank * COUNT_STRIDE];
     return n_lit < listed_below(layer->n_units) * worker->n_rows * layer->n_inputs;
 }
+
+INLINE int count_lit(vreal x) { return __builtin_popcount(vless((vreal){0}, vabs(x))); }
 
 /* Lists the rows of a tile, which is padded with zeros, in `room`. */
 static inline Operand list_tile(Operand room, Tile tile, int64_t n_rows, int64_t depth)

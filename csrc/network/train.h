@@ -28,8 +28,8 @@ static bool train(const Shape *shape, void *packed, const ExampleView *examples,
                   int n_threads)
 {
     Arena shared = {0};
-    Pass pass =
-        new_pass(&shared, shape, packed, examples, true, optimizer->input_dropout > 0, n_threads);
+    Reading reading = optimizer->input_dropout > 0 ? SPREAD_OUT : ANY_ORDER;
+    Pass pass = new_pass(&shared, shape, packed, examples, true, reading, n_threads);
     Barrier barrier = {0};
     bool failed = shared.failed;
     if (!failed) {

@@ -13,6 +13,7 @@ from fastrbm.feedforward.descent import descend
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
+from fastrbm.feedforward.quasi_newton import WholeInverse
 from fastrbm.feedforward.settings import Run, Settings
 from tests.reference import feedforward as reference
 
@@ -140,6 +141,25 @@ def test_a_population_is_scored_as_each_of_its_members():
     objective = Objective(network, Examples(source(X), source(targets)), float)
     candidates = parameters + np.random.default_rng(1).normal(size=(9, len(parameters)))
     assert_allclose(objective.losses(candidates), [objective.loss(c) for c in candidates])
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n", [1, 7, 45])
+def test_bfgs_follows_its_formula(n):
+    rng = np.random.default_rng(n)
+    root = rng.normal(size=(n, n))
+    hessian, expected = root @ root.T + np.eye(n), np.diag(1 + rng.random(n))
+    inverse, gradient = WholeInverse(expected), rng.normal(size=n)
+    for learns in (True, True, False, True, True):
+        direction = inverse.direction(gradient)
+        assert_allclose(direction, -expected @ gradient, atol=1e-10)
+        step = 0.01 * direction
+        change = hessian @ step
+        gradient = gradient + change
+        if learns:
+            inverse.learn(step, change, bend := step @ change)
+            side = np.eye(n) - np.outer(step, change) / bend
+            expected = side @ expected @ side.T + np.outer(step, step) / bend
 
 
 def test_a_network_can_learn_its_own_inputs():

@@ -45,7 +45,7 @@ class Engine:
     def evaluate(
         self,
         examples: Examples,
-        order: np.ndarray,
+        order: np.ndarray | None,
         bounds: np.ndarray,
         loss: float,
         gradient: np.ndarray | None,
@@ -55,13 +55,17 @@ class Engine:
     def compare(
         self,
         examples: Examples,
-        order: np.ndarray,
+        order: np.ndarray | None,
         bounds: np.ndarray,
         candidates: np.ndarray,
         losses: np.ndarray,
         n_threads: int,
     ) -> None: ...
     def propagate(self, inputs: Source, start: int, out: np.ndarray, n_threads: int) -> None: ...
+
+class Symmetric:
+    def __init__(self, matrix: np.ndarray) -> None: ...
+    def update_and_multiply(self, a: np.ndarray, b: np.ndarray, x: np.ndarray) -> np.ndarray: ...
 
 class Corrector:
     def __init__(self, examples: Examples, units: np.ndarray, pocket: np.ndarray) -> None: ...

@@ -11,7 +11,7 @@ from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
 
 cdef extern from "network/api.h" nogil:
-    enum: N_PACKED
+    enum: N_PACKED, STRIP
 
     ctypedef struct Shape:
         int n_layers
@@ -93,12 +93,19 @@ cdef extern from "network/api.h" nogil:
             const RowView *, const double *, double, int64_t, int64_t, bint, double *, int
         ) noexcept nogil
 
+    ctypedef struct BfgsKernels:
+        void (*update_and_multiply)(
+            double *, int64_t, const double *, const double *, const double *, double *
+        ) noexcept nogil
+
+    const BfgsKernels *bfgs_kernels(int)
     const LinearKernels *linear_kernels(int)
     const NetworkKernels *network_kernels_float(int)
     const NetworkKernels *network_kernels_double(int)
 
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "gaussian", "step", "softmax")
+cdef object FLOAT64 = np.dtype(np.float64)
 METHODS = ("momentum", "nesterov", "adam")
 
 
@@ -114,6 +121,17 @@ cdef void *address(array, dtype, tuple shape) except? NULL:
     if array.dtype != dtype or array.shape != shape or not is_contiguous:
         raise ValueError(f"Expected a contiguous {np.dtype(dtype)} array of shape {shape}.")
     return values
+
+
+cdef double *doubles(array, tuple shape) except? NULL:
+    return <double *> address(array, FLOAT64, shape)
+
+
+cdef BatchList batch_list(const int64_t[::1] order, const int64_t[::1] bounds):
+    cdef BatchList batches = BatchList(NULL, &bounds[0], bounds.shape[0] - 1)
+    if order is not None:
+        batches.order = &order[0]
+    return batches
 
 
 cdef int check_memory(bint done) except -1:
@@ -132,7 +150,7 @@ cdef class Examples:
     def __cinit__(self, Source inputs not None, targets not None, weights=None):
         self.inputs, self.targets, self.weights = inputs, targets, weights
         self.view.inputs = &inputs.source
-        self.view.weights = <double *> address(weights, np.float64, (inputs.n_rows,))
+        self.view.weights = doubles(weights, (inputs.n_rows,))
         if not isinstance(targets, Source):
             self.view.labels = <int32_t *> address(targets, np.int32, (inputs.n_rows,))
         elif targets.rows is None or targets.n_rows != inputs.n_rows:
@@ -183,10 +201,14 @@ cdef class Engine:
         self, Examples examples, const int64_t[::1] order, const int64_t[::1] bounds
     ) except -1:
         self.check_inputs(examples.inputs)
-        cdef int64_t n_outputs = self.sizes[self.shape.n_layers]
+        cdef int64_t batch, n_outputs = self.sizes[self.shape.n_layers]
         if examples.view.targets and examples.view.targets.n_columns != n_outputs:
             raise ValueError(f"The network takes targets of {n_outputs} values.")
-        return examples.inputs.check_batches(order, bounds)
+        if order is not None:
+            return examples.inputs.check_batches(order, bounds)
+        for batch in range(bounds.shape[0] - 1):
+            examples.inputs.check_range(bounds[batch], bounds[batch + 1])
+        return 0
 
     def pack(self, flat not None, int64_t number=0):
         """Set the parameters, or with `number` 1 or 2, their first or second moments."""
@@ -224,11 +246,10 @@ cdef class Engine:
         cdef Optimizer optimizer = Optimizer(
             METHODS.index(step.method), step.beta_1, step.beta_2, step.epsilon, step.alpha,
             step.weight_decay, step.input_dropout, step.dropout, step.fit_intercept, step.key,
-            <double *> address(step.input_penalties, np.float64, (self.sizes[0],)),
+            doubles(step.input_penalties, (self.sizes[0],)),
         )
         cdef Epoch epoch = Epoch(
-            BatchList(&order[0], &bounds[0], n_batches), n_pieces, n_updates_before, &rates[0],
-            &losses[0, 0],
+            batch_list(order, bounds), n_pieces, n_updates_before, &rates[0], &losses[0, 0]
         )
         cdef bint done
         with nogil:
@@ -240,7 +261,7 @@ cdef class Engine:
     def evaluate(
         self,
         Examples examples not None,
-        const int64_t[::1] order not None,
+        const int64_t[::1] order,
         const int64_t[::1] bounds not None,
         double loss,
         gradient,
@@ -251,10 +272,10 @@ cdef class Engine:
         self.check_batches(examples, order, bounds)
         cdef Sums sums = Sums(
             &loss,
-            <double *> address(gradient, np.float64, (self.n_parameters,)),
-            <double *> address(curvature, np.float64, (self.n_parameters, self.n_parameters)),
+            doubles(gradient, (self.n_parameters,)),
+            doubles(curvature, (self.n_parameters, self.n_parameters)),
         )
-        cdef BatchList batches = BatchList(&order[0], &bounds[0], bounds.shape[0] - 1)
+        cdef BatchList batches = batch_list(order, bounds)
         cdef bint done
         with nogil:
             done = self.kernels.evaluate(
@@ -266,7 +287,7 @@ cdef class Engine:
     def compare(
         self,
         Examples examples not None,
-        const int64_t[::1] order not None,
+        const int64_t[::1] order,
         const int64_t[::1] bounds not None,
         candidates not None,
         double[::1] losses not None,
@@ -275,7 +296,7 @@ cdef class Engine:
         """Add the batches' loss under each row of `candidates` to its entry of `losses`."""
         self.check_batches(examples, order, bounds)
         cdef void *values = address(candidates, self.dtype, (losses.shape[0], self.n_parameters))
-        cdef BatchList batches = BatchList(&order[0], &bounds[0], bounds.shape[0] - 1)
+        cdef BatchList batches = batch_list(order, bounds)
         cdef bint done
         with nogil:
             done = self.kernels.compare(
@@ -305,6 +326,34 @@ cdef const NetworkKernels *kernels_for(dtype) except NULL:
     raise ValueError(f"A network computes in float32 or float64, not {dtype}.")
 
 
+cdef class Symmetric:
+    """A copy of a symmetric float64 matrix, laid out for BFGS."""
+
+    cdef object memory
+    cdef double *strips
+    cdef int64_t n
+
+    def __cinit__(self, matrix not None):
+        self.n = n = len(matrix)
+        n_strips = (n + STRIP - 1) // STRIP
+        memory = np.zeros(n_strips * n * STRIP + 8)
+        skipped = -<uintptr_t> doubles(memory, memory.shape) % 64 // 8
+        self.memory = memory[skipped : skipped + n_strips * n * STRIP].reshape(-1, n, STRIP)
+        self.strips = doubles(self.memory, self.memory.shape)
+        for strip, first in zip(self.memory, range(0, n, STRIP)):
+            strip[:, : n - first] = matrix[:, first : first + STRIP]
+
+    def update_and_multiply(self, a not None, b not None, x not None):
+        """Add ``outer(a, b) + outer(b, a)``, and return the new matrix times x."""
+        shape = (self.n,)
+        out = np.empty(shape)
+        bfgs_kernels(current_isa()).update_and_multiply(
+            self.strips, self.n, doubles(a, shape), doubles(b, shape), doubles(x, shape),
+            doubles(out, shape),
+        )
+        return out
+
+
 cdef class Corrector:
     """Rosenblatt's rule on `units`, with a `pocket` for the best: see `UnitRows`."""
 
@@ -324,8 +373,8 @@ cdef class Corrector:
         ):
             raise ValueError("The units do not match the examples.")
         self.examples, self.arrays = examples, (units, pocket)
-        self.units = UnitRows(<double *> address(units, np.float64, units.shape), n_units, stride)
-        self.pocket.values = <double *> address(pocket, np.float64, units.shape)
+        self.units = UnitRows(doubles(units, units.shape), n_units, stride)
+        self.pocket.values = doubles(pocket, units.shape)
 
     def correct(self, const int64_t[::1] order not None, double rate, double bias_rate):
         """Go through these rows, and return the number of mistakes."""

@@ -16,7 +16,7 @@ from fastrbm.feedforward.quasi_newton import LimitedInverse, WholeInverse, desce
 from fastrbm.feedforward.settings import Run
 
 WHITENING_FLOOR = 0.02  # of the inputs' mean variance: thinner directions are stretched no further
-FIRST_GAIN = 3.0  # BFGS mends too long a step sooner than too short a one
+FIRST_GAIN, LATER_GAIN = 5.0, 0.5  # the loss curves less along the first layer than along others
 MOST_PARAMETERS = {"bfgs": 4000, "lm": 4000, "evolution": 4000}
 SAMPLE_ROWS = 100  # for each weight: enough to show the curvature of a convex loss
 EVOLUTION_REACH = 10.0  # the largest weight tried; on scaled inputs, it saturates a unit
@@ -132,11 +132,11 @@ class Search:
         first = _inverse(
             moments, np.full(len(moments), WHITENING_FLOOR * moments.trace() / len(moments))
         )
-        matrix = np.eye(self.n_free)
+        matrix = np.diag(np.full(self.n_free, LATER_GAIN))
         for unit in range(n_units):
             place = slice(unit, len(first) * n_units, n_units)
-            matrix[place, place] = first
-        return FIRST_GAIN * matrix
+            matrix[place, place] = FIRST_GAIN * first
+        return matrix
 
     def convex_start(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The optimum of a sample of the rows, if they are many, and the inverse Hessian there."""

@@ -2,14 +2,18 @@
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.linalg.blas import dscal
 
+from fastrbm._core.rows import as_rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
+from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.network import Network
 
 CHUNK_WORK = 2e8  # a thread sums about this many operations before it adds its part to the total
 LEAST_CHUNK_WORK = 5e5
+CACHED_VALUES = 2**20
 
 
 class Objective:
@@ -23,8 +27,11 @@ class Objective:
         rows: np.ndarray | None = None,
     ) -> None:
         weights = examples.weights
+        if rows is None and weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+        self._order = rows
         if rows is None:
-            rows = np.arange(examples.inputs.n_rows) if weights is None else np.flatnonzero(weights)
+            rows, examples = np.arange(examples.inputs.n_rows), _scaled_once(examples, dtype)
         self.network, self.examples, self.rows = network, examples, rows
         self.total_weight = float(len(rows) if weights is None else weights[rows].sum())
         self.n_parameters = network.n_parameters
@@ -41,8 +48,7 @@ class Objective:
         """The loss and its gradient."""
         gradient = np.zeros(self.n_parameters)
         loss = self._mean(parameters, gradient, None)
-        gradient *= 1 / self.total_weight
-        return loss, gradient
+        return loss, dscal(1 / self.total_weight, gradient)
 
     def curvature(self, parameters: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, its gradient, and its Gauss-Newton matrix on and above the diagonal."""
@@ -58,7 +64,7 @@ class Objective:
         for start, stop in slices(len(bounds) - 1, bounds[1] * per_row):
             threads = n_threads(bounds[1] * per_row)
             part = bounds[start : stop + 1]
-            self._engine.compare(self.examples, self.rows, part, candidates, losses, threads)
+            self._engine.compare(self.examples, self._order, part, candidates, losses, threads)
         return losses / self.total_weight
 
     def _chunks(self, per_row: float, at_least: int) -> np.ndarray:
@@ -89,6 +95,24 @@ class Objective:
         ):
             part = bounds[start * team : stop * team + 1]
             loss = self._engine.evaluate(
-                self.examples, self.rows, part, loss, gradient, matrix, team
+                self.examples, self._order, part, loss, gradient, matrix, team
             )
         return loss / self.total_weight
+
+
+def _scaled_once(examples: Examples, dtype: DTypeLike) -> Examples:
+    """A scaled copy of dense inputs that fit the cache, which the kernels then read in place."""
+    inputs = examples.inputs
+    assert inputs.rows is not None
+    values = inputs.rows.data
+    if inputs.rows.is_sparse or values.size > CACHED_VALUES:
+        return examples
+    if inputs.scale is None and values.dtype == dtype:
+        return examples
+    values = values.astype(float, order="C")
+    if inputs.shift is not None:
+        values -= inputs.shift
+    if inputs.scale is not None:
+        values *= inputs.scale
+    scaled = Source.of_rows(as_rows(values.astype(dtype, copy=False)))
+    return Examples(scaled, examples.targets, examples.weights)

@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg.blas import daxpy, ddot, dsymv, dsyr2
+from scipy.linalg.blas import daxpy, ddot, dscal
+
+from fastrbm._native.network import Symmetric
 
 Function = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and the gradient
 Point = tuple[np.ndarray, float, np.ndarray]  # with its value and its gradient
@@ -18,18 +20,32 @@ ENOUGH_FALL, ENOUGH_BEND = 1e-4, 0.9  # Wolfe's conditions
 
 
 class WholeInverse:
-    """Starts as a symmetric `matrix`, and keeps the upper triangle."""
+    """Starts as a symmetric `matrix`, H. An update adds ``outer(s, u) + outer(u, s)``.
+
+    H is gone over once a step: it takes each update a step late, as it multiplies the gradient.
+    H times the change of the gradient is then that product plus the last direction.
+    """
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self.matrix = np.asfortranarray(matrix)
+        self.matrix = Symmetric(matrix)
+        self.no_update = self.update = (np.zeros(len(matrix)),) * 2
+        self.lesson: tuple[np.ndarray, np.ndarray, float] | None = None
+        self.last = self.update[0]
 
     def direction(self, gradient: np.ndarray) -> np.ndarray:
-        return dsymv(-1.0, self.matrix, gradient)
+        product = self.matrix.update_and_multiply(*self.update, gradient)
+        self.update = self.no_update
+        if self.lesson:
+            (s, change, bend), self.lesson = self.lesson, None
+            u = dscal(-1 / bend, product + self.last)
+            self.update = s, daxpy(s, u, a=(1 - ddot(change, u)) / (2 * bend))
+            daxpy(s, product, a=ddot(u, gradient))
+            daxpy(u, product, a=ddot(s, gradient))
+        self.last = dscal(-1.0, product)
+        return self.last
 
     def learn(self, step: np.ndarray, change: np.ndarray, bend: float) -> None:
-        image = dsymv(-1 / bend, self.matrix, change)
-        image = daxpy(step, image, a=(1 - ddot(change, image)) / (2 * bend))
-        dsyr2(1.0, step, image, a=self.matrix, overwrite_a=True)
+        self.lesson = step, change, bend
 
 
 class LimitedInverse:
