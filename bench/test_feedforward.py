@@ -168,7 +168,8 @@ def test_small_net(race, river, who, n_steps, n_seeds):
         who,
         lambda: [small_net(who, seed, needed[seed], *river) for seed in seeds],
         quality=lambda fits: (
-            f"{np.mean([squared_error(fit, *river) for fit in fits]):.4f}, {np.mean(needed):.0f} steps"
+            f"{np.mean([squared_error(fit, *river) for fit in fits]):.4f}, "
+            f"{np.mean(needed):.0f} steps"
         ),
         rounds=5 if who == "fastrbm" else 1 if who.endswith("adam") else 2,
         scale=1 / len(seeds),

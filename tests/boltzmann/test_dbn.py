@@ -12,6 +12,7 @@ from fastrbm._core.rows import as_rows
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.boltzmann import readout
+from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS
 from tests.contract.cases import clusters
 from tests.contract.support import interrupt
@@ -22,6 +23,17 @@ DIGITS, LABELS = load_digits(return_X_y=True)
 def test_the_defaults_classify_digits_as_they_come():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     assert cross_val_score(DBNClassifier(random_state=0), DIGITS, LABELS, cv=folds).mean() >= 0.97
+
+
+@pytest.mark.slow
+def test_pretraining_makes_up_for_few_labels_on_mnist(public_data):
+    X, y, X_test, y_test = load_mnist(public_data("mnist"))
+    errors = []
+    for n_epochs in (20, 0):
+        model = DBNClassifier((500, 500, 2000), pretrain_iter=n_epochs, random_state=0)
+        errors.append(1 - model.fit(X[:1000], y[:1000], X_unlabeled=X[1000:]).score(X_test, y_test))
+    print(f"With pre-training {errors[0]:.2%}, without {errors[1]:.2%}")
+    assert errors[0] <= min(0.075, errors[1] - 0.02)
 
 
 def test_the_output_layer_is_the_weighted_ridge_solution():

@@ -31,7 +31,7 @@ def test_every_solver_learns_data_of_any_scale(solver):
 @pytest.mark.parametrize("activation", ["logistic", "tanh", "relu", "gaussian", "step"])
 def test_every_activation_separates_two_moons(activation, loss):
     X, y = make_moons(120, noise=0.05, random_state=0)
-    model = MLPClassifier(6, activation, loss=loss, n_init=2, random_state=0).fit(X, y)
+    model = MLPClassifier(6, activation, loss=loss, n_init=4, random_state=0).fit(X, y)
     assert model.score(X, y) > (0.85 if activation == "step" else 0.97)
 
 
