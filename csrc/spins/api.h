@@ -28,17 +28,17 @@ enum { PATTERN_BLOCK = 8 }; /* the side of `diagonal_blocks`; X is padded to a m
 typedef struct {
     int form;
     int64_t n_units, n_padded;
-    double scale;        /* the floats below are in this unit; energies and temperatures are not */
-    const float *biases; /* the fields when all spins are down */
-    const float *slack;  /* a field no larger than this may be rounding error */
-    const float *values;
-    int64_t stride;        /* dense and patterns: values from one row to the next */
-    const int64_t *starts; /* CSR */
-    const int32_t *columns, *order;
-    const float *diagonal_blocks; /* patterns: the squares along the diagonal of -X X' */
+    double scale;  /* the floats below are in this unit; energies and temperatures are not */
+    float *biases; /* the fields when all spins are down */
+    float *slack;  /* a field no larger than this may be rounding error */
+    float *values;
+    int64_t stride;  /* dense and patterns: values from one row to the next */
+    int64_t *starts; /* CSR */
+    int32_t *columns, *order;
+    float *diagonal_blocks; /* patterns: the squares along the diagonal of -X X' */
 } GraphView;
 
-/* The matrices have a row of n_padded for each chain. */
+/* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h. */
 typedef struct {
     int64_t n_chains;
     int64_t first; /* the number of chain 0, which names its random streams */
@@ -57,9 +57,36 @@ typedef struct {
     uint64_t key;
     int64_t start, stop;        /* sweep numbers */
     const double *temperatures; /* one for each of these sweeps */
+    int64_t thin;               /* with `draws`: the sweeps from one to the next */
+    int8_t *draws;              /* draws x chains x n_units; or NULL */
 } Sweeps;
 
+/* What one pass over float64 couplings finds. The last two are of a dense matrix only. */
 typedef struct {
+    int64_t n_nonzero;
+    double skew;     /* near 0 if the matrix is symmetric */
+    double diagonal; /* the sum of the magnitudes there */
+} Survey;
+
+/* A step of Boltzmann learning. */
+typedef struct {
+    int64_t n_units;
+    const double *gaps; /* the moments of the clamped phase, less those of the free phase */
+    const double *centres;
+    double rate, penalty;
+} Step;
+
+typedef struct {
+    /* Also gives each row's sum, and the sum of its magnitudes. `a` and `b` are padded, and hold a
+     * random number for each unit. */
+    Survey (*survey)(const RowView *couplings, const double *a, const double *b, double *sums,
+                     double *magnitudes, int n_threads);
+    /* These set the values of a graph whose arrays are there: to `factor` times the couplings. */
+    void (*fill_dense)(const RowView *couplings, double factor, const GraphView *graph,
+                       int n_threads);
+    void (*fill_sparse)(const RowView *couplings, double factor, const GraphView *graph);
+    void (*fill_patterns)(const int8_t *patterns, const GraphView *graph);
+
     /* False if memory ran out. */
     bool (*sweep)(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads);
@@ -71,8 +98,18 @@ typedef struct {
      */
     bool (*energies)(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *energies, int n_threads);
-    /* Of each row of float64 couplings, the sum and the sum of magnitudes. Counts the non-zeros. */
-    int64_t (*sum_rows)(const RowView *couplings, double *sums, double *magnitudes, int n_threads);
+
+    /* Adds `factor` times the mean of s_i s_j to a square matrix. Its last row and column are those
+     * of one more unit, which is always up, and so hold the means. False if out of memory. */
+    bool (*add_moments)(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
+                        double *moments, int n_threads);
+    /* Returns the most that a weight moved, or a bias for each unit. */
+    double (*take_step)(const Step *step, const double *weights, const double *biases,
+                        double *new_weights, double *new_biases);
+    /* Of each state, the sum over units of -log logistic(2 s f), with f = fields + biases. Given
+     * `shares`, the fields become the slopes of these losses, times the state's share. */
+    void (*conditionals)(const double *spins, const double *biases, const double *shares,
+                         int64_t n_states, int64_t n_units, double *fields, double *losses);
 } SpinKernels;
 
 DECLARE_KERNELS(SpinKernels, spin_kernels)

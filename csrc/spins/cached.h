@@ -218,7 +218,8 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
             walker->spins = chains->spins + chain * n;
             walker->frozen = chains->frozen ? chains->frozen + chain * n : NULL;
             walker->fields = chains->fields + chain * n;
-            walker->random = open_streams(sweeps->key, (chains->first + chain) << 32, sweep);
+            if (sweeps->rule != RULE_THRESHOLD)
+                walker->random = open_streams(sweeps->key, (chains->first + chain) << 32, sweep);
             walker->half_temperature = half_temperature(graph, chains, chain, sweeps, sweep);
             walker->change = 0;
             walker->moved = false;
@@ -238,5 +239,8 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
         for (int w = 0; w < n_walkers; w++)
             if (close_sweep(graph, chains, numbers[w], sweep, walkers[w].moved, walkers[w].change))
                 memcpy(chains->best + numbers[w] * n, walkers[w].spins, n);
+        int8_t *draw = draw_after(chains, graph->n_units, sweeps, sweep);
+        for (int w = 0; draw && w < n_walkers; w++)
+            memcpy(draw + numbers[w] * graph->n_units, walkers[w].spins, graph->n_units);
     }
 }

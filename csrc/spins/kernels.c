@@ -1,6 +1,8 @@
 #include "spins/cached.h"
+#include "spins/couplings.h"
 #include "spins/energy.h"
 #include "spins/lanes.h"
+#include "spins/learning.h"
 
 static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads)
@@ -45,22 +47,7 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
     }
 }
 
-static int64_t sum_rows(const RowView *couplings, double *sums, double *magnitudes, int n_threads)
-{
-    (void)n_threads;
-    int64_t n_nonzero = 0;
-#pragma omp parallel for num_threads(n_threads) reduction(+ : n_nonzero)
-    for (int64_t row = 0; row < couplings->n_rows; row++) {
-        const double *values = (const double *)couplings->values + row_start(couplings, row);
-        vdouble sum = {0}, magnitude = {0};
-        for (int64_t n = row_length(couplings, row), i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble x = vload_part(values + i, n - i);
-            sum += x, magnitude += vabs(x);
-            n_nonzero += __builtin_popcount(vless((vdouble){0}, vabs(x)));
-        }
-        sums[row] = vsum(sum), magnitudes[row] = vsum(magnitude);
-    }
-    return n_nonzero;
-}
-
-DEFINE_KERNELS(SpinKernels, spin_kernels) = {sweep, exchange, energies, sum_rows};
+DEFINE_KERNELS(SpinKernels, spin_kernels) = {
+    survey,   fill_dense, fill_sparse, fill_patterns, sweep,
+    exchange, energies,   add_moments, take_step,     conditionals,
+};

@@ -16,11 +16,12 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
                             int64_t sweep, const float *half_temperatures, int form, int n_vectors,
                             float *gains)
 {
-    Random random[TEAM_VECTORS];
+    Random random[TEAM_VECTORS] = {0};
     vfloat half[TEAM_VECTORS], gain[TEAM_VECTORS] = {{0}}, fields[TEAM_VECTORS];
     UNROLLED for (int v = 0; v < n_vectors; v++)
     {
-        random[v] = open_streams(key, first + v * LANES, sweep);
+        if (rule != RULE_THRESHOLD)
+            random[v] = open_streams(key, first + v * LANES, sweep);
         half[v] = vload(half_temperatures + v * LANES);
     }
     vfloat group[DENSE_ROWS][TEAM_VECTORS] = {{{0}}}, steps[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
@@ -68,7 +69,7 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
                      Range members, Team team, int form, int n_vectors)
 {
     int size = (int)(members.stop - members.start);
-    int64_t n = graph->n_padded, offset = members.start * n;
+    int64_t n = graph->n_units, offset = members.start * n;
     pack(chains->spins + offset, size, n, 1, team.up);
     if (team.frozen)
         pack(chains->frozen + offset, size, n, -1, team.frozen);
@@ -95,6 +96,9 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
             for (int64_t i = 0; i < n; i++)
                 team.best[i] = (team.best[i] & ~improved) | (team.up[i] & improved);
         ever_improved |= improved;
+        int8_t *draw = draw_after(chains, n, sweeps, sweep);
+        if (draw)
+            unpack(team.up, ~0u >> (32 - size), n, draw + offset);
     }
     unpack(team.up, ~0u >> (32 - size), n, chains->spins + offset);
     if (ever_improved)

@@ -48,6 +48,16 @@ INLINE bool is_moving(const ChainView *chains, int64_t chain, const Sweeps *swee
     return sweeps->rule != RULE_THRESHOLD || sweep == 0 || chains->n_moves[chain] == sweep;
 }
 
+/* Where the spins of all chains go after this sweep, if it ends in a draw. */
+INLINE int8_t *draw_after(const ChainView *chains, int64_t stride, const Sweeps *sweeps,
+                          int64_t sweep)
+{
+    int64_t n_done = sweep + 1 - sweeps->start;
+    if (!sweeps->draws || n_done % sweeps->thin)
+        return NULL;
+    return sweeps->draws + (n_done / sweeps->thin - 1) * chains->n_chains * stride;
+}
+
 /* Books a sweep that changed the energy by `change`. True if the state is the best so far. */
 INLINE bool close_sweep(const GraphView *graph, const ChainView *chains, int64_t chain,
                         int64_t sweep, bool moved, double change)

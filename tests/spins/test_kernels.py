@@ -10,10 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastrbm import Ising
-from fastrbm._native.runtime import Rows
 from fastrbm._native.spins import ChainState, Graph
 from fastrbm.spins.chains import Chains
-from fastrbm.spins.graph import coupling_graph, pattern_graph
+from fastrbm.spins.graph import coupling_graph, pattern_graph, surveyed
 from tests.reference import spins as reference
 from tests.spins.models import energies, glass, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
@@ -23,7 +22,7 @@ each_form = pytest.mark.parametrize("form", ["dense", "sparse", "dense lanes", "
 
 
 def graph_of(model, form):
-    return coupling_graph(model.J, model.h, 1, forms=[form])
+    return coupling_graph(surveyed(model.J), model.h, 1, forms=[form])
 
 
 @each_form
@@ -115,10 +114,10 @@ def test_energies_are_exact(density, n_states):
 
 
 def test_mismatched_arrays_are_refused():
-    couplings = Rows(sparse.csr_array((3, 3), dtype=np.float32))
+    couplings = surveyed(sparse.csr_array((3, 3)))
     with pytest.raises(ValueError, match="do not match"):
-        Graph("sparse", couplings, np.zeros(4), 0.0, 1.0, 1.0)
+        Graph("sparse", couplings, np.zeros(4), 1, 1.0, np.arange(4))
     with pytest.raises(ValueError, match="order"):
-        Graph("sparse lanes", couplings, np.zeros(3), 0.0, 1.0, 1.0, np.array([0, 1, 3]))
+        Graph("sparse lanes", couplings, np.zeros(3), 1, 1.0, np.array([0, 1, 3]))
     with pytest.raises(ValueError, match="ladders"):
         ChainState(graph_of(glass(3), "dense"), 5).exchange(2, 1.0, 0, 0)

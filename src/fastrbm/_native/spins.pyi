@@ -6,6 +6,15 @@ from fastrbm._native.runtime import Rows
 
 FORMS: tuple[str, ...]
 RULES: tuple[str, ...]
+ROUNDING: float
+
+class Couplings:
+    matrix: Any
+    total: float
+    n_nonzero: int
+    magnitudes: np.ndarray
+    is_symmetric: bool
+    def __init__(self, matrix: Any, n_threads: int) -> None: ...
 
 class Graph:
     form: str
@@ -14,12 +23,12 @@ class Graph:
     def __init__(
         self,
         form: str,
-        couplings: Any,
+        couplings: Couplings | np.ndarray,
         biases: np.ndarray,
-        slack: np.ndarray | float,
-        scale: float,
+        sign: int,
         work: float,
         order: np.ndarray | None = None,
+        n_threads: int = 1,
     ) -> None: ...
 
 class ChainState:
@@ -34,11 +43,28 @@ class ChainState:
     def clamp(self, where: np.ndarray) -> None: ...
     def track_best(self) -> None: ...
     def sweep(
-        self, rule: str, key: int, start: int, temperatures: np.ndarray, n_threads: int
+        self,
+        rule: str,
+        key: int,
+        start: int,
+        temperatures: np.ndarray,
+        n_threads: int,
+        draws: np.ndarray | None = None,
     ) -> None: ...
     def exchange(self, n_rungs: int, temperature: float, key: int, round: int) -> None: ...
 
 def energies(
     couplings: Rows, biases: np.ndarray, spins: np.ndarray, n_threads: int
 ) -> np.ndarray: ...
-def sum_rows(couplings: Rows, n_threads: int) -> tuple[np.ndarray, np.ndarray, int]: ...
+def add_moments(spins: np.ndarray, factor: float, moments: np.ndarray, n_threads: int) -> None: ...
+def take_step(
+    weights: np.ndarray,
+    biases: np.ndarray,
+    gaps: np.ndarray,
+    centres: np.ndarray,
+    rate: float,
+    penalty: float,
+) -> tuple[np.ndarray, np.ndarray, float]: ...
+def conditional_losses(
+    spins: np.ndarray, fields: np.ndarray, biases: np.ndarray, shares: np.ndarray | None = None
+) -> np.ndarray: ...

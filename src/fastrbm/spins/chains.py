@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastrbm._core.slices import slices
+from fastrbm._core.slices import FIRST_SLICE, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.spins import ChainState, Graph
 
@@ -15,9 +15,9 @@ def batches(graph: Graph, start: int, stop: int, n_rungs: int = 1) -> Iterator[t
     """Cut ladders `start` to `stop` into batches that fill every thread but are quick to sweep."""
     team = {"sparse": 1, "sparse lanes": 16}.get(graph.form, 32)
     if graph.form == "dense":  # a team shares each pass over the couplings
-        team = int(np.clip(3e8 / (1 + graph.n_units**2), 1, 64))
+        team = min(1 + 3 * 10**8 // (1 + graph.n_units**2), 64)
     fill = team * n_threads()
-    size = max(1, fill * max(1, int(min(2e6 / graph.work, 4096) / fill)) // n_rungs)
+    size = max(1, fill * max(1, int(min(2e6 / graph.work, 16384) / fill)) // n_rungs)
     for first in range(start, stop, size):
         yield first, min(first + size, stop)
 
@@ -56,7 +56,7 @@ class Chains:
 
     def sweep(self, rule: str, temperatures: np.ndarray) -> None:
         """One sweep at each temperature, in one go."""
-        threads, done = n_threads(4 * self.work * min(len(temperatures), 16)), 0
+        threads, done = self._threads(len(temperatures)), 0
         while done < len(temperatures):
             size = SWAP_INTERVAL - self.n_sweeps % SWAP_INTERVAL if self.n_rungs > 1 else None
             part = temperatures[done:][:size]
@@ -77,6 +77,25 @@ class Chains:
         """Heat-bath sweeps at one temperature."""
         for start, stop in slices(n_sweeps, self.work):
             self.sweep("heat-bath", np.full(stop - start, float(temperature)))
+
+    def draws(self, temperature: float, n_draws: int, thin: int) -> Iterator[np.ndarray]:
+        """The spins at the foot of each ladder after every `thin` sweeps, some draws at a time."""
+        work = self.work * thin
+        if self.n_rungs > 1 or work > FIRST_SLICE:
+            for _ in range(n_draws):
+                self.hold(temperature, thin)
+                yield self.spins[None, self.state.heats == 1]
+            return
+        for start, stop in slices(n_draws, work, stretch=0.2):
+            draws = np.empty((stop - start, *self.spins.shape), np.int8)
+            temperatures = np.full(thin * len(draws), temperature)
+            threads = self._threads(len(temperatures))
+            self.state.sweep("heat-bath", self.key, self.n_sweeps, temperatures, threads, draws)
+            self.n_sweeps += len(temperatures)
+            yield draws
+
+    def _threads(self, n_sweeps: int) -> int:
+        return n_threads(4 * self.work * min(n_sweeps, SWAP_INTERVAL if self.n_rungs > 1 else 100))
 
     def descend(self, max_sweeps: int) -> np.ndarray:
         """Flip what lowers the energy until nothing does; return each chain's sweeps with a flip.

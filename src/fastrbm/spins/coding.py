@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.parameters import check_choice
-from fastrbm._core.rows import check_rows
+from fastrbm._core.rows import check_rows, has_known_columns
 
 BLOCK = 2**17  # values converted at a time, which stay in cache
 
@@ -34,17 +34,13 @@ def from_spins(spins: np.ndarray, off: int, dtype: Any = np.int8) -> np.ndarray:
     return (spins > 0 if off == 0 else spins).astype(dtype, order="C")
 
 
-def check_values(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
-    """X as a dense matrix of the model's width; `reset` also records its coding in `off_value_`."""
-    if type(X) is np.ndarray and X.dtype.kind in "bi" and X.ndim == 2:
-        check_rows(model, X[:1], reset=reset)  # no need to scan whole numbers for NaN
+def check_spins(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
+    """X as spins of the model's width; `reset` also records its coding in `off_value_`."""
+    if type(X) is np.ndarray and X.dtype.kind in "bi" and X.ndim == 2:  # so there is no NaN
+        if reset or not (len(X) and has_known_columns(model, X)):
+            check_rows(model, X[:1].astype(float), reset=reset)
     else:
         X = check_rows(model, X, reset=reset, allow_nan=allow_nan, accept_sparse=False).data
     if reset:
         model.off_value_ = -1 if X.min() < 0 else 0
-    return X
-
-
-def check_spins(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
-    values = check_values(model, X, reset=reset, allow_nan=allow_nan)
-    return to_spins(values, check_choice("off_value_", model.off_value_, (0, -1)), "X", allow_nan)
+    return to_spins(X, check_choice("off_value_", model.off_value_, (0, -1)), "X", allow_nan)

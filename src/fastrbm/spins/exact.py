@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrbm._core import enumeration
 from fastrbm._core.threads import map_blocks, single_thread_blas
+from fastrbm._native.spins import conditional_losses
 
 MAX_HIDDEN = 16  # units summed over for every row
 
@@ -42,7 +43,7 @@ class Marginal:
         """log p of each visible state, plus log Z."""
 
         def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ij->i", rows, fields + self.biases) / 2 + _log_sum(terms)
+            return np.einsum("ij,ij->i", rows, fields) / 2 + rows @ self.biases + _log_sum(terms)
 
         return self._by_blocks(of_block, spins, max(self.hidden_fields.shape))
 
@@ -50,12 +51,10 @@ class Marginal:
         """The sum over visible units of log p(unit | the other visible units)."""
 
         def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            log_odds = -2 * rows * fields  # of a flip
-            if terms.shape[1] > 1:
+            if terms.shape[1] > 1:  # what the hidden units add to the log odds of a flip
                 flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
-                log_odds += _log_sum(flipped) - _log_sum(terms)[:, None]
-            softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
-            return -np.einsum("ij->i", softplus)
+                fields -= rows * (_log_sum(flipped) - _log_sum(terms)[:, None]) / 2
+            return -conditional_losses(rows, fields, self.biases)
 
         return self._by_blocks(of_block, spins, self.hidden_fields.size)
 
@@ -63,12 +62,12 @@ class Marginal:
         self, function: Callable[..., np.ndarray], spins: np.ndarray, width: int
     ) -> np.ndarray:
         """`function` of rows, the fields within them, and what each hidden state adds to log p."""
-        step = max(1, 2**16 // width, min(64, 2**20 // width))
+        step = max(1, 2**16 // width, min(256, 2**20 // width))
 
         def of_block(start: int) -> np.ndarray:
             rows = spins[start : start + step].astype(float)
             terms = rows @ self.hidden_fields.T + self.hidden_terms
-            return function(rows, rows @ self.weights + self.biases, terms)
+            return function(rows, rows @ self.weights, terms)
 
         work = len(spins) * (20 * width + self.weights.size / 4)
         return np.concatenate(list(map_blocks(of_block, range(0, len(spins), step), work)))

@@ -1,6 +1,5 @@
 """From couplings to the form in which a kernel sweeps them fastest."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +9,8 @@ from scipy import sparse
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.runtime import Rows
-from fastrbm._native.spins import Graph, energies, sum_rows
+from fastrbm._native.spins import Couplings, Graph, energies
 
-ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
 DENSE_FORMS, SPARSE_FORMS = ("dense", "dense lanes"), ("sparse", "sparse lanes")
 FLIP_RATE = 0.15  # typical of an anneal
 
@@ -29,20 +27,8 @@ def sweep_costs(n_units: int, n_stored: int, n_chains: int) -> dict[str, float]:
     return {form: 100 + n_units * cost for form, cost in per_unit.items()}
 
 
-def field_bounds(J: Any, h: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """Each unit's field when all are down, the most it can be, and the couplings that are not 0."""
-    rows = Rows(J)
-    sums, magnitudes, n_nonzero = sum_rows(rows, n_threads(rows.n_stored))
-    with np.errstate(over="ignore"):
-        reach = np.abs(h) + magnitudes
-    if not reach.max(initial=0) < 1e300:
-        raise ValueError("The couplings and fields must be finite, and sum to under 1e300 a spin.")
-    return h - sums, reach, n_nonzero
-
-
-def float_unit(reach: np.ndarray) -> float:
-    """The unit in which fields are at most 1. A power of two keeps whole numbers exact."""
-    return math.ldexp(1, math.frexp(reach.max(initial=1e-300))[1])
+def surveyed(J: Any) -> Couplings:
+    return Couplings(J, n_threads(J.size))
 
 
 def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
@@ -59,37 +45,39 @@ def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
 
 
 def coupling_graph(
-    J: Any, h: np.ndarray, n_chains: int, sign: int = 1, forms: Sequence[str] | None = None
+    couplings: Couplings,
+    h: np.ndarray,
+    n_chains: int,
+    sign: int = 1,
+    forms: Sequence[str] | None = None,
 ) -> Graph:
-    """Symmetric couplings with a zero diagonal, dense or CSR, prepared for `n_chains` chains.
+    """Symmetric couplings with a zero diagonal, prepared for `n_chains` chains.
 
     A `sign` of -1 negates the energy. The choice among `forms` follows the problem alone, since
     each form rounds and draws in its own way.
     """
-    all_down, reach, n_nonzero = field_bounds(J, h)
-    costs = sweep_costs(len(h), n_nonzero, n_chains)
-    fits_dense = len(h) ** 2 <= 2**20 + 16 * n_nonzero  # memory must follow the edges
+    n_units, n_nonzero = len(h), couplings.n_nonzero
+    costs = sweep_costs(n_units, n_nonzero, n_chains)
+    fits_dense = n_units**2 <= 2**20 + 16 * n_nonzero  # memory must follow the edges
     form = min(forms or (costs if fits_dense else SPARSE_FORMS), key=costs.__getitem__)
-    scale = sign * float_unit(reach)
-    biases, slack = all_down / scale, np.maximum(ROUNDING * reach / abs(scale), 1e-35)
     if form in DENSE_FORMS:
-        J = J.toarray() if sparse.issparse(J) else J
-        return Graph(form, J, biases, slack, scale, costs[form])
+        return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
+    if not sparse.issparse(couplings.matrix):
+        couplings = surveyed(sparse.csr_array(couplings.matrix))
+    order = np.arange(n_units) if form == "sparse" else _visiting_order(couplings.matrix)
+    return Graph(form, couplings, h, sign, costs[form], order)
 
-    J = sparse.csr_array(J)
-    J = sparse.csr_array(((J.data / scale).astype(np.float32), J.indices, J.indptr), shape=J.shape)
-    if form == "sparse":
-        return Graph(form, Rows(J), biases, slack, scale, costs[form])
-    # Units of one degree are visited together, so that the processor foresees where each row ends.
+
+def _visiting_order(J: sparse.csr_array) -> np.ndarray:
+    """Units of one degree go together, so that the processor foresees where each row ends."""
     rank = -2 * np.diff(J.indptr)
-    if J.nnz < 8 * len(h):  # in a lattice, a visit would wait for the one before: take turns
+    if J.nnz < 8 * J.shape[0]:  # in a lattice, a visit would wait for the one before: take turns
         rank[1::2] += 1
-    order = np.argsort(rank, kind="stable")
-    return Graph(form, Rows(J[order]), biases[order], slack[order], scale, costs[form], order)
+    return np.argsort(rank, kind="stable")
 
 
 def pattern_graph(patterns: np.ndarray) -> Graph:
     """The Hebb couplings of -1/+1 patterns, -X'X / n off the diagonal, without forming them."""
     n_patterns, n_units = patterns.shape
     work = 100 + n_units * (1 + n_patterns / 10)
-    return Graph("patterns", patterns, np.zeros(n_units), 0.5, 1 / n_units, work)
+    return Graph("patterns", patterns, np.zeros(n_units), 1, work)

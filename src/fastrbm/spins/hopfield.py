@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm.spins import storage_rules
 from fastrbm.spins.coding import check_spins, from_spins, to_spins
-from fastrbm.spins.recall import Couplings, Dynamics, Recall, settle
+from fastrbm.spins.recall import Dynamics, Recall, settle
+from fastrbm.spins.synapses import PatternSynapses, Synapses, WeightSynapses
 from fastrbm.spins.terms import fitted_weights
 
 RULES = ("hebb", "storkey", "projection")
@@ -103,7 +104,7 @@ class Hopfield(Model):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X, and forget all others."""
-        for name in ("patterns_", "weights_"):
+        for name in ("patterns_", "weights_", "_generator"):
             self.__dict__.pop(name, None)
         return self.partial_fit(X)
 
@@ -117,12 +118,10 @@ class Hopfield(Model):
         if rule == "projection":
             self.weights_ = storage_rules.projection(patterns)
         elif rule == "storkey":
-            old = np.zeros((n_units, n_units)) if is_first else fitted_weights(self, n_units)
+            old = np.zeros((n_units, n_units)) if is_first else fitted_weights(self, n_units).matrix
             self.weights_ = storage_rules.storkey(new, old)
         elif "weights_" in self.__dict__:
-            self.weights_ = fitted_weights(self, n_units) + storage_rules.hebb(new)
-        if is_first:
-            self._generator = as_generator(self.random_state)
+            self.weights_ = fitted_weights(self, n_units).matrix + storage_rules.hebb(new)
         self.patterns_ = from_spins(patterns, self.off_value_)
         return self
 
@@ -167,7 +166,11 @@ class Hopfield(Model):
         if np.ndim(states) == 1:
             return float(self.energy(np.asanyarray(states)[None])[0])
         spins = self._spins(states)
-        return self._couplings().energies(spins)
+        return self._synapses().energies(spins)
+
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return as_generator(self.random_state)
 
     def _patterns(self) -> np.ndarray:
         check_is_fitted(self, "patterns_")
@@ -185,13 +188,13 @@ class Hopfield(Model):
         keeps_type = isinstance(like, np.ndarray) and like.dtype.kind in kept
         return from_spins(spins, self.off_value_, like.dtype if keeps_type else float)
 
-    def _couplings(self) -> Couplings:
+    def _synapses(self) -> Synapses:
         if "weights_" not in self.__dict__:
-            return Couplings(self._patterns(), are_patterns=True)
-        return Couplings(fitted_weights(self, self.n_features_in_), are_patterns=False)
+            return PatternSynapses(self._patterns())
+        return WeightSynapses(fitted_weights(self, self.n_features_in_))
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
-        patterns = Couplings(self._patterns(), are_patterns=True)
+        patterns = PatternSynapses(self._patterns())
         for products in patterns.each_block(patterns.products, spins):
             yield products.astype(float) / spins.shape[1]
 
@@ -202,8 +205,8 @@ class Hopfield(Model):
 
     def _settle(self, probes: Any, clamp: bool, traced: bool) -> Recall:
         self._check_dynamics()
-        spins, couplings = self._spins(probes, allow_nan=True), self._couplings()
+        spins, synapses = self._spins(probes, allow_nan=True), self._synapses()
         key = draw_key(self._generator) if self.temperature else 0
         dynamics = Dynamics(self.update, self.temperature, self.max_sweeps, key, traced)
         with progress(len(spins), "Recall", "probe", self.verbose) as advance:
-            return settle(couplings, spins, clamp, dynamics, advance)
+            return settle(synapses, spins, clamp, dynamics, advance)

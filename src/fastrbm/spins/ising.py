@@ -10,8 +10,8 @@ from fastrbm._core.parameters import check_choice, check_real
 from fastrbm._core.saveable import Saveable
 from fastrbm._native.spins import Graph
 from fastrbm.spins.coding import to_spins
-from fastrbm.spins.graph import coupling_energies, coupling_graph
-from fastrbm.spins.terms import each_pair_once, read_fields, read_terms, without_diagonal
+from fastrbm.spins.graph import coupling_energies, coupling_graph, surveyed
+from fastrbm.spins.terms import Labels, each_pair_once, read_fields, read_terms, without_diagonal
 
 
 class Ising(Saveable):
@@ -52,12 +52,17 @@ class Ising(Saveable):
     def __init__(
         self, J: Any, h: Any = None, offset: float = 0.0, *, maximize: bool = False
     ) -> None:
-        matrix, self.labels = read_terms("J", J, h)
-        self.J = each_pair_once("J", matrix, isinstance(J, Mapping), self.labels)
-        self.h = read_fields(h, self.labels, matrix.shape[0])
+        matrix, labels = read_terms("J", J, h)
+        J = each_pair_once("J", matrix, isinstance(J, Mapping), labels)
+        self._set(J, h, labels, offset, maximize, -1)
+
+    def _set(self, J: Any, h: Any, labels: Labels, offset: float, maximize: bool, off: int) -> Self:
+        """From couplings that are symmetric already."""
+        self.J, self.h, self.labels = J, read_fields(h, labels, J.shape[0]), labels
         self.offset = check_real("offset", offset, -math.inf)
         self.maximize = bool(check_choice("maximize", maximize, (False, True)))
-        self.off_value = -1
+        self.off_value = off
+        return self
 
     @classmethod
     def from_qubo(cls, Q: Any, maximize: bool = False, *, offset: float = 0.0) -> Self:
@@ -67,9 +72,7 @@ class Ising(Saveable):
         J = without_diagonal(matrix + matrix.T) / 4
         pull = J.sum(axis=1)
         offset = check_real("offset", offset, -math.inf) + (linear.sum() + pull.sum()) / 2
-        model = cls(J, linear / 2 + pull, offset, maximize=maximize)
-        model.labels, model.off_value = labels, 0
-        return model
+        return cls.__new__(cls)._set(J, linear / 2 + pull, labels, offset, maximize, 0)
 
     @classmethod
     def from_maxcut(cls, adjacency: Any) -> Self:
@@ -77,9 +80,7 @@ class Ising(Saveable):
         matrix, labels = read_terms("adjacency", adjacency)
         keyed = isinstance(adjacency, Mapping)
         weights = each_pair_once("adjacency", without_diagonal(matrix), keyed, labels)
-        model = cls(-weights / 2, offset=weights.sum() / 4, maximize=True)
-        model.labels = labels
-        return model
+        return cls.__new__(cls)._set(weights * -0.5, None, labels, weights.sum() / 4, True, -1)
 
     @property
     def n_spins(self) -> int:
@@ -141,7 +142,8 @@ def minimised_energies(model: Ising, spins: np.ndarray) -> np.ndarray:
 
 def model_graph(model: Ising, n_chains: int) -> Graph:
     """The graph on which lower is better."""
-    return coupling_graph(model.J, model.h, n_chains, -1 if model.maximize else 1)
+    h = np.ascontiguousarray(model.h, float)
+    return coupling_graph(surveyed(model.J), h, n_chains, -1 if model.maximize else 1)
 
 
 def check_model(model: Any) -> Ising:

@@ -22,13 +22,17 @@ from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.spins import take_step
 from fastrbm.spins import exact, sampling
 from fastrbm.spins.coding import check_spins, from_spins
-from fastrbm.spins.graph import DENSE_FORMS, coupling_graph
+from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, surveyed
 from fastrbm.spins.ising import Ising
-from fastrbm.spins.phases import gradient, run_phase
-from fastrbm.spins.pseudolikelihood import distinct_rows, maximize_pseudo_likelihood
+from fastrbm.spins.phases import moments, run_phase
+from fastrbm.spins.pseudolikelihood import (
+    distinct_rows,
+    maximize_pseudo_likelihood,
+    prior_precision,
+)
 from fastrbm.spins.terms import fitted_weights
 
 METHODS = ("auto", "pseudo", "pcd", "anneal")
@@ -37,6 +41,10 @@ CLASSIC_SCHEDULE = np.append(10 * 0.9 ** np.arange(22), 1.0)
 # would otherwise keep the wrong shares, and push the biases on until one cluster is lost.
 RESTART_RATE = 0.1
 MAX_STEP = 10  # a weight that moves this far in one update changes odds by a factor of e^20
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
 
 
 class BoltzmannMachine(Model):
@@ -54,8 +62,10 @@ class BoltzmannMachine(Model):
         without hidden units and "pcd" with them.
     n_iter : int, default=100
         Passes over the data; for "pseudo", the most that may be needed.
-    alpha : float, default=0.1
-        The precision of a normal prior on each weight. It counts for less as the rows grow.
+    alpha : float or "auto", default="auto"
+        The precision of a normal prior on each weight. It counts for less as the rows grow. For
+        "pseudo", "auto" makes the prior as wide as the strongest coupling that a pair of units
+        surely shows, and at least 0.2. For the other methods it is 0.1.
     learning_rate : float or "auto", default="auto"
         The first step size, which falls linearly to 0 over `fit`; `partial_fit` stays at a fifth
         of it. "auto" is 2 / (20 + units).
@@ -78,13 +88,14 @@ class BoltzmannMachine(Model):
     weights_ : ndarray of shape (n_units, n_units)
         Symmetric, with a zero diagonal. The visible units come first.
     biases_ : ndarray of shape (n_units,)
+    alpha_ : float
     off_value_ : int
         0 or -1.
     n_iter_, n_updates_ : int
 
     Examples
     --------
-    >>> machine = BoltzmannMachine().fit([[0, 0], [1, 1]] * 40 + [[0, 1], [1, 0]] * 10)
+    >>> machine = BoltzmannMachine().fit([[0, 0], [1, 1]] * 400 + [[0, 1], [1, 0]] * 100)
     >>> round(float(machine.weights_[0, 1]), 2)  # log(4) / 2
     0.69
     """
@@ -97,7 +108,7 @@ class BoltzmannMachine(Model):
         *,
         method: str = "auto",
         n_iter: int = 100,
-        alpha: float = 0.1,
+        alpha: float | str = "auto",
         learning_rate: float | str = "auto",
         batch_size: int = 64,
         n_chains: int = 64,
@@ -217,7 +228,7 @@ class BoltzmannMachine(Model):
     def _parameters(self) -> tuple[np.ndarray, np.ndarray]:
         check_is_fitted(self, "weights_")
         n_units = self.n_features_in_ + check_int("n_hidden", self.n_hidden, 0)
-        return fitted_weights(self, n_units), fitted_array(self, "biases_", (n_units,))
+        return fitted_weights(self, n_units).matrix, fitted_array(self, "biases_", (n_units,))
 
     def _marginal(self) -> exact.Marginal:
         return exact.Marginal(*self._parameters(), self.n_features_in_)
@@ -226,7 +237,8 @@ class BoltzmannMachine(Model):
         return np.concatenate([spins, np.zeros((len(spins), self.n_hidden), np.int8)], axis=1)
 
     def _annealed(self, states: np.ndarray) -> np.ndarray:
-        graph = coupling_graph(*self._parameters(), len(states), sign=-1)
+        weights, biases = self._parameters()
+        graph = coupling_graph(surveyed(weights), biases, len(states), sign=-1)
         run_phase(graph, states, self._schedule(), self._generator)
         return from_spins(states[:, : self.n_features_in_], self.off_value_, np.float32)
 
@@ -254,7 +266,8 @@ class BoltzmannMachine(Model):
         self.n_iter_ = self.n_updates_ = 0
 
     def _fit_pseudo(self, spins: np.ndarray, n_iter: int) -> None:
-        alpha, tol = check_real("alpha", self.alpha), check_real("tol", self.tol)
+        alpha = prior_precision(spins) if _is_auto(self.alpha) else check_real("alpha", self.alpha)
+        self.alpha_, tol = alpha, check_real("tol", self.tol)
         with progress(n_iter, "Boltzmann machine", "step", self.verbose) as advance:
 
             def keep(weights: np.ndarray, biases: np.ndarray) -> None:
@@ -266,7 +279,7 @@ class BoltzmannMachine(Model):
                 message = f"The pseudo-likelihood still rose after {n_iter} steps: raise n_iter."
                 warnings.warn(message, ConvergenceWarning, stacklevel=3)
         # Sampling starts from chains that began in the data, so that it overlooks no cluster.
-        graph = coupling_graph(self.weights_, self.biases_, 1, -1, DENSE_FORMS)
+        graph = coupling_graph(surveyed(self.weights_), self.biases_, 1, -1, DENSE_FORMS)
         n_chains = check_int("n_chains", self.n_chains)
         starts = spins[self._generator.integers(len(spins), size=n_chains)]
         self._free_states = run_phase(graph, starts, np.ones(20), self._generator, resume=True)
@@ -274,20 +287,21 @@ class BoltzmannMachine(Model):
     def _learn(self, spins: np.ndarray, n_epochs: int, first: float, last: float) -> None:
         """Gradient steps, at rates from `first` to `last` times the learning rate."""
         self.weights_, self.biases_ = self._parameters()
-        is_auto = isinstance(self.learning_rate, str) and self.learning_rate == "auto"
-        rate = 2 / (20 + len(self.biases_)) if is_auto else self.learning_rate
+        rate = 2 / (20 + len(self.biases_)) if _is_auto(self.learning_rate) else self.learning_rate
         rate = check_real("learning_rate", rate, ends="()")
         batches = Batches(len(spins), self.batch_size)
-        penalty = check_real("alpha", self.alpha) / len(spins)
+        self.alpha_ = 0.1 if _is_auto(self.alpha) else check_real("alpha", self.alpha)
+        penalty = self.alpha_ / len(spins)
         n_chains = check_int("n_chains", self.n_chains)
         persists = self._method() == "pcd"
         sweeps = np.ones(check_int("k", self.k, 1, 10**6)) if persists else self._schedule()
-        bar = progress(n_epochs, "Boltzmann machine", "epoch", self.verbose)
-        with single_thread_blas(), bar as advance:
+        with progress(n_epochs, "Boltzmann machine", "epoch", self.verbose) as advance:
             for number, epoch in enumerate(batches.epochs(n_epochs, self._generator)):
-                for index, rows in enumerate(np.split(epoch.order, epoch.bounds[1:-1])):
-                    done = (number + index / epoch.n_batches) / n_epochs
-                    step = rate * float(decay("linear", first, last, done))
+                done = (number + np.arange(epoch.n_batches) / epoch.n_batches) / n_epochs
+                steps = rate * decay("linear", first, last, done)
+                for rows, step in zip(
+                    np.split(epoch.order, epoch.bounds[1:-1]), steps, strict=True
+                ):
                     clamped, free = self._phases(spins[rows], n_chains, sweeps, persists)
                     if not self._update(clamped, free, step, penalty):
                         raise DivergenceError.at_rate("learning_rate", rate)
@@ -296,19 +310,21 @@ class BoltzmannMachine(Model):
 
     def _update(self, clamped: np.ndarray, free: np.ndarray, step: float, penalty: float) -> bool:
         """One gradient step; False, and no step, if it would be too long."""
-        weights, biases = self.weights_, self.biases_
-        by_weight, by_bias = gradient(clamped, free, self._centres, weights, penalty)
-        if step * max(np.abs(by_weight).max(), np.abs(by_bias).max() / len(biases)) > MAX_STEP:
+        gaps = moments(clamped, 1.0)
+        means = gaps[-1, :-1].copy()
+        moments(free, -1.0, gaps)
+        *moved, longest = take_step(self.weights_, self.biases_, gaps, self._centres, step, penalty)
+        if longest > MAX_STEP:
             return False
-        self._centres = self._centres + 0.05 * (clamped.mean(axis=0) - self._centres)
-        self.weights_, self.biases_ = weights + step * by_weight, biases + step * by_bias
+        self.weights_, self.biases_ = moved
+        self._centres = 0.95 * self._centres + 0.05 * means
         self.n_updates_ += 1
         return True
 
     def _phases(
         self, batch: np.ndarray, n_chains: int, sweeps: np.ndarray, persists: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        graph = coupling_graph(self.weights_, self.biases_, n_chains, -1, DENSE_FORMS)
+        graph = coupling_graph(surveyed(self.weights_), self.biases_, n_chains, -1, DENSE_FORMS)
         if self.n_hidden:
             batch = np.repeat(self._with_hidden(batch), max(1, n_chains // len(batch)), axis=0)
             run_phase(graph, batch, sweeps, self._generator)

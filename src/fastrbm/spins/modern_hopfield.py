@@ -1,24 +1,24 @@
 """The modern (softmax) Hopfield memory, for real-valued patterns."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
-from fastrbm._core.parameters import check_choice, check_int, check_real, fitted_array
-from fastrbm._core.rows import check_rows, first_cell
+from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.rows import Rows, as_rows, check_rows, first_cell
 from fastrbm._core.saveable import Model
-from fastrbm._core.slices import progress
-from fastrbm._core.threads import map_blocks
+from fastrbm._core.slices import progress, slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.attention import Attention
 
 LARGEST = 1e100  # of a value, so that squares and their sums are finite
+LARGEST_FLOAT32 = 1e14
 SHARPNESS = 400  # beta times the squared distance between neighbouring patterns
-NEGLIGIBLE = 40  # a share below e^-40 is lost in rounding
+BLOCK = 2**22  # values of the probes that settle together
 
 
 class ModernHopfield(Model):
@@ -37,7 +37,7 @@ class ModernHopfield(Model):
         have one length; if not, the dot product draws every probe toward the long ones.
     max_sweeps : int, default=100
     tol : float, default=1e-6
-        A probe has settled when no pattern's share changes by more than this.
+        A probe has settled when an update moves it by less than ``tol / sqrt(beta)``.
     verbose : int, default=0
 
     Attributes
@@ -77,7 +77,7 @@ class ModernHopfield(Model):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X beside the patterns that are there."""
         is_first = not hasattr(self, "patterns_")
-        new = self._rows(X, reset=is_first)
+        new = _bounded(check_rows(self, X, reset=is_first, accept_sparse=False), "X").data
         patterns = new.copy() if is_first else np.concatenate([self.patterns_, new])
         is_auto = isinstance(self.beta, str) and self.beta == "auto"
         self.beta_ = _sharp_beta(patterns) if is_auto else check_real("beta", self.beta, ends="()")
@@ -86,15 +86,23 @@ class ModernHopfield(Model):
 
     @blockwise
     def recall(self, probes: Any) -> np.ndarray:
-        """The states in which the probes settle. NaN marks an unknown value."""
+        """The states in which the probes settle. NaN marks an unknown value.
+
+        The arithmetic is in single precision if neither they nor the patterns are float64.
+        """
         if np.ndim(probes) == 1:
             return self.recall(np.asanyarray(probes)[None])[0]
-        return np.concatenate([states for states, _ in self._settle(probes)])
+        rows, patterns = self._problem(probes, np.float32, allow_nan=True)
+        states = np.empty(rows.shape, patterns.dtype)
+        for block in self._blocks(rows):
+            self._settle(rows[block], patterns, states[block])
+        return states
 
     @blockwise
     def predict(self, X: Any) -> np.ndarray:
         """The number of the pattern that has the largest share in each settled probe."""
-        return np.concatenate([shares.argmax(axis=1) for _, shares in self._settle(X)])
+        rows, patterns = self._problem(X, np.float32, allow_nan=True)
+        return np.concatenate([self._settle(rows[block], patterns) for block in self._blocks(rows)])
 
     @blockwise
     def energy(self, states: Any) -> np.ndarray:
@@ -102,115 +110,81 @@ class ModernHopfield(Model):
 
         `c` is half of each pattern's squared length, or 0 for the dot product.
         """
-        memory = _Memory(self)
-        blocks = memory.blocks(self._rows(states))
-        return np.concatenate([memory.in_parts(memory.energies, block) for block in blocks])
+        rows, patterns = self._problem(states, np.float64, allow_nan=False)
+        energies = np.zeros(len(rows))
+        for block in self._blocks(rows):
+            x, attention = self._begin(rows[block], patterns)
+            _update(attention, x, np.arange(len(x)), None, 0.0)
+            if self.similarity == "dot":  # a distance holds this term already
+                energies[block] = np.square(x).sum(axis=1) / 2
+            energies[block] -= attention.soft_maxima
+        return energies
 
-    def _rows(self, X: Any, reset: bool = False, allow_nan: bool = False) -> np.ndarray:
-        rows = check_rows(self, X, reset=reset, allow_nan=allow_nan, accept_sparse=False)
-        if max(rows.high, -rows.low) > LARGEST:
-            where = first_cell(rows, lambda values: np.abs(values) > LARGEST)
-            raise ValueError(f"X has a value beyond {LARGEST:g} at {where}.")
-        return rows.data
+    def _problem(self, X: Any, dtype: Any, allow_nan: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The checked rows, and the patterns in `dtype` or the wider type that the job needs."""
+        check_is_fitted(self, "patterns_")
+        rows = check_rows(self, X, reset=False, allow_nan=allow_nan, accept_sparse=False)
+        patterns = as_rows(self.patterns_, "patterns_", accept_sparse=False)
+        if patterns.n_columns != rows.n_columns:
+            raise ValueError(f"patterns_ must have rows of {rows.n_columns} values.")
+        spread = check_real("beta_", self.beta_, ends="()") ** -0.5
+        sizes = _size(_bounded(rows, "X")), _size(_bounded(patterns, "patterns_"))
+        if max(*sizes, spread, 1 / spread) > LARGEST_FLOAT32:
+            dtype = np.float64
+        dtype = np.result_type(rows.data, patterns.data, dtype)
+        return rows.data, np.ascontiguousarray(patterns.data, dtype)
 
-    def _settle(self, probes: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        memory, probes = _Memory(self), self._rows(probes, allow_nan=True)
-        max_sweeps, tol = check_int("max_sweeps", self.max_sweeps), check_real("tol", self.tol)
-        with progress(len(probes), "Recall", "probe", self.verbose) as advance:
-            for states in memory.blocks(probes):
-                shares = np.zeros((len(states), len(memory.patterns)))
-                moving, update = np.arange(len(states)), partial(memory.update, states, shares)
-                if not memory.is_dot:
-                    moving = memory.in_parts(partial(memory.snap, states, shares), moving)
-                for sweep in range(max_sweeps):
-                    if not len(moving):
-                        break
-                    moving = memory.in_parts(partial(update, tol if sweep else -1), moving)
-                yield np.add(states, memory.centre, out=states), shares
-                advance(len(states))
+    def _blocks(self, rows: np.ndarray) -> Iterator[slice]:
+        step = int(np.clip(BLOCK // rows.shape[1], 64, 2**16))
+        with progress(len(rows), "Recall", "probe", self.verbose) as advance:
+            for start in range(0, len(rows), step):
+                yield slice(start, start + step)
+                advance(min(step, len(rows) - start))
 
+    def _begin(self, rows: np.ndarray, patterns: np.ndarray) -> tuple[np.ndarray, Attention]:
+        is_dot = check_choice("similarity", self.similarity, ("euclidean", "dot")) == "dot"
+        attention = Attention(patterns, self.beta_, is_dot, len(rows))
+        return np.ascontiguousarray(rows, patterns.dtype), attention
 
-class _Memory:
-    """The patterns about their median, so that an offset or an outlier costs no digits."""
-
-    def __init__(self, model: ModernHopfield) -> None:
-        check_is_fitted(model, "patterns_")
-        self.is_dot = check_choice("similarity", model.similarity, ("euclidean", "dot")) == "dot"
-        self.beta = check_real("beta_", model.beta_, ends="()")
-        patterns = fitted_array(model, "patterns_", (None, model.n_features_in_))
-        self.centre = 0.0 if self.is_dot else np.median(_spread_out(patterns, 15), axis=0)
-        self.patterns = patterns - self.centre
-        self.squared_lengths = np.einsum("ij,ij->i", self.patterns, self.patterns)
-
-    def blocks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        step = max(2**21 // max(self.patterns.shape), 16)
-        for start in range(0, len(rows), step):
-            yield np.subtract(rows[start : start + step], self.centre, dtype=float)
-
-    def in_parts(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
-        """`function` of runs of rows, on the threads."""
-        size = self.patterns.size
-        step = max(1, int(min(2e9 / size, max(56, 2**16 / max(self.patterns.shape)))))
-        parts = np.array_split(rows, -(-len(rows) // step))
-        work = len(rows) * (size / 2 + 20 * sum(self.patterns.shape))
-        return np.concatenate(list(map_blocks(function, parts, work)))
-
-    def scores(self, states: np.ndarray) -> np.ndarray:
-        """The similarities over the known values, up to a constant in each row."""
-        unknown, lengths = np.isnan(states), self.squared_lengths
-        if unknown.any():
-            states, lengths = np.where(unknown, 0, states), ~unknown @ np.square(self.patterns).T
-        scores = states @ self.patterns.T
-        if not self.is_dot:
-            scores -= lengths / 2
-        return scores
-
-    def energies(self, states: np.ndarray) -> np.ndarray:
-        soft_maximum = logsumexp(self.beta * self.scores(states), axis=1) / self.beta
-        return np.square(states).sum(axis=1) / 2 - soft_maximum
-
-    def snap(self, states: np.ndarray, shares: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Settle the rows that are sure to end on their nearest pattern; return the others.
-
-        A pattern has no share in a state that is `reach` from it and on another. If the nearest is
-        at distance r from the probe, and all others beyond r + reach, it is a fixed point.
-        """
-        probes = states[rows]
-        scores, reach = self.scores(probes), np.sqrt(2 * NEGLIGIBLE / self.beta)
-        nearest = np.arange(len(rows)), scores.argmax(axis=1)
-        top, scores[nearest] = scores[nearest], -np.inf
-        np.copyto(probes, 0, where=np.isnan(probes))
-        r = np.sqrt(np.maximum(np.einsum("ij,ij->i", probes, probes) - 2 * top, 0))
-        is_sure = top - scores.max(axis=1) > r * reach + reach**2 / 2
-        sure, winners = rows[is_sure], nearest[1][is_sure]
-        states[sure], shares[sure, winners] = self.patterns[winners], 1
-        return rows[~is_sure]
-
-    def update(
-        self, states: np.ndarray, shares: np.ndarray, tol: float, rows: np.ndarray
+    def _settle(
+        self, probes: np.ndarray, patterns: np.ndarray, out: np.ndarray | None = None
     ) -> np.ndarray:
-        """Update these rows of `states` and `shares` in place; return those that moved."""
-        scores = self.scores(states[rows])
-        scores -= scores.max(axis=1, keepdims=True)
-        counts = np.flatnonzero(scores > -NEGLIGIBLE / self.beta)
-        new = np.zeros_like(scores)
-        new.ravel()[counts] = np.exp(self.beta * scores.ravel()[counts])
-        new /= new.sum(axis=1, keepdims=True)
-        moved = (np.abs(new - shares[rows]) > tol).any(axis=1)
-        rows, new = rows[moved], new[moved]
-        used = new.any(axis=0)
-        shares[rows] = new
-        states[rows] = new @ self.patterns if used.all() else new[:, used] @ self.patterns[used]
-        return rows
+        """Write the settled states to `out`, and return the pattern that leads in each."""
+        max_sweeps, tol = check_int("max_sweeps", self.max_sweeps), check_real("tol", self.tol)
+        states, attention = self._begin(probes, patterns)
+        out, moving = np.empty_like(states) if out is None else out, np.arange(len(states))
+        for _ in range(max_sweeps):
+            _update(attention, states, moving, out, tol)
+            states, moving = out, moving[~attention.has_settled[moving]]
+            if not len(moving):
+                break
+        return attention.winners
 
 
-def _spread_out(rows: np.ndarray, n_rows: int) -> np.ndarray:
-    return rows[:: -(-len(rows) // n_rows)].astype(float)
+def _update(
+    attention: Attention, states: np.ndarray, rows: np.ndarray, out: np.ndarray | None, tol: float
+) -> None:
+    step = 32 * n_threads()  # a team of states for each thread
+    work = step * (attention.patterns.size + 20 * sum(attention.patterns.shape)) / 16
+    for start, stop in slices(-(-len(rows) // step), work):
+        part = rows[start * step : stop * step]
+        attention.update(states, part, out, tol, n_threads(4 * work * (stop - start)))
+
+
+def _size(rows: Rows) -> float:
+    return max(rows.high, -rows.low)
+
+
+def _bounded(rows: Rows, name: str) -> Rows:
+    if _size(rows) > LARGEST:
+        where = first_cell(rows, lambda values: np.abs(values) > LARGEST)
+        raise ValueError(f"{name} has a value beyond {LARGEST:g} at {where}.")
+    return rows
 
 
 def _sharp_beta(patterns: np.ndarray) -> float:
     """From the median distance between some of the patterns and the nearest other one."""
-    some = _spread_out(patterns, 31)
+    some = patterns[:: -(-len(patterns) // 31)].astype(float)
     nearest = np.full(len(some), np.inf)
     step = max(1, 2**18 // patterns.shape[1])
     for start in range(0, len(patterns), step):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fastrbm._core.seeds import draw_key
-from fastrbm._native.spins import Graph
+from fastrbm._core.threads import n_threads
+from fastrbm._native.spins import Graph, add_moments
 from fastrbm.spins.chains import Chains, batches
 
 
@@ -28,18 +29,12 @@ def run_phase(
     return states
 
 
-def gradient(
-    clamped: np.ndarray, free: np.ndarray, centres: np.ndarray, weights: np.ndarray, penalty: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The direction in which the weights and biases raise the likelihood, less a penalty.
-
-    It is taken for units less their `centres` (Montavon and Müller 2012), which keeps the weights
-    from doing the work of the biases where units are seldom on.
-    """
-    states = np.concatenate([clamped, free], dtype=np.float32) - centres.astype(np.float32)
-    shares = np.repeat([1 / len(clamped), -1 / len(free)], [len(clamped), len(free)])
-    weighted = states * shares[:, None].astype(np.float32)
-    by_weight = (states.T @ weighted).astype(float)
-    by_weight = (by_weight + by_weight.T) / 2 - penalty * weights
-    np.fill_diagonal(by_weight, 0)
-    return by_weight, weighted.sum(axis=0) - by_weight @ centres
+def moments(states: np.ndarray, factor: float, total: np.ndarray | None = None) -> np.ndarray:
+    """`factor` times the means of s_i s_j, added to `total`. A last row holds the means of s_i."""
+    side = states.shape[1] + 1
+    total, step = np.zeros((side, side)) if total is None else total, max(256, 2**33 // side**2)
+    for start in range(0, len(states), step):
+        block = np.ascontiguousarray(states[start : start + step])
+        work = side**2 * (1 + len(block) / 32)
+        add_moments(block, factor * len(block) / len(states), total, n_threads(work))
+    return total

@@ -7,6 +7,10 @@ import numpy as np
 from scipy import optimize
 
 from fastrbm._core.threads import map_blocks, single_thread_blas
+from fastrbm._native.spins import conditional_losses
+from fastrbm.spins.phases import moments
+
+NARROWEST_PRIOR = 0.2  # its standard deviation
 
 
 def distinct_rows(spins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,14 +28,26 @@ def _block_terms(
     """What rows with these shares add to the loss, and to its slopes in the weights and biases."""
     rows, shares = block[0].astype(float), block[1]
     fields = rows @ weights
-    fields += biases
-    # -log logistic(2 s f) = log(2 cosh f) - s f, whose slope in f is tanh f - s.
-    slopes = np.tanh(fields)
-    losses = np.abs(fields) - np.log1p(np.abs(slopes)) - rows * fields
-    slopes -= rows
-    by_bias = shares @ slopes
-    slopes *= shares[:, None]
-    return float((shares @ losses).sum()), rows.T @ slopes, by_bias
+    losses = conditional_losses(rows, fields, biases, shares)  # which leaves the slopes in `fields`
+    return float(shares @ losses), rows.T @ fields, np.ones(len(rows)) @ fields
+
+
+def prior_precision(spins: np.ndarray) -> float:
+    """Of a normal prior that is as wide as the strongest coupling that any pair surely shows.
+
+    Alone, a pair's coupling would be a quarter of its log odds ratio. Of that, as many standard
+    errors are taken off as the largest of so many pairs has by chance.
+    """
+    n_rows, n_units = spins.shape
+    table = moments(spins, n_rows / 4)
+    i, j = np.triu_indices(n_units, 1)
+    products, left, right, base = table[i, j], table[-1, i], table[-1, j], n_rows / 4 + 0.5
+    agree = base + products + np.outer([1, -1], left + right)
+    differ = base - products + np.outer([1, -1], left - right)
+    strengths = np.abs(np.log(agree / differ).sum(axis=0)) / 4
+    errors = np.sqrt((1 / agree + 1 / differ).sum(axis=0)) / 4
+    sure = strengths - np.sqrt(2 * np.log(max(len(i), 1))) * errors
+    return 2 / sure.max(initial=NARROWEST_PRIOR) ** 2  # the objective counts each pair twice
 
 
 def maximize_pseudo_likelihood(
@@ -59,7 +75,7 @@ def maximize_pseudo_likelihood(
         [spreads, np.sqrt(2 * np.outer(spreads, spreads)[upper] ** 2 + penalty)]
     )
     distinct, counts = distinct_rows(spins)
-    step = max(256, 2**16 // n_units)
+    step = max(256, 2**17 // n_units)
     blocks = [
         (distinct[start : start + step], counts[start : start + step] / n_rows)
         for start in range(0, len(distinct), step)
@@ -75,7 +91,7 @@ def maximize_pseudo_likelihood(
     def loss_and_gradient(variables: np.ndarray) -> tuple[float, np.ndarray]:
         weights, biases = unpack(variables)
         loss, by_weight, by_bias = 0.0, np.zeros_like(weights), np.zeros_like(biases)
-        work = distinct.size * (40 + n_units / 2)
+        work = distinct.size * (30 + n_units / 2)
         for terms in map_blocks(partial(_block_terms, weights, biases), blocks, work):
             loss += terms[0]
             by_weight += terms[1]

@@ -102,35 +102,35 @@ def sample(
     n_draws = max(MIN_DRAWS, -(-n_samples // n_chains))
     samples = np.empty((n_samples, model.n_spins), np.float32)
     sums = np.zeros((2, n_chains, model.n_spins), np.int32)  # over each half of each chain
-    n_done = 0
+    n_done, half = 0, n_draws // 2
     try:
         for n_sweeps in (burn_in // 2, burn_in - burn_in // 2):
             if n_rungs > 1:  # twice, since the first flips are the largest and round the worst
                 chains.state.energies[:] = minimised_energies(model, chains.spins)
             chains.hold(temperature, n_sweeps)
         with progress(n_draws, "Sampling", "draw", verbose) as advance:
-            for draw in range(n_draws):
-                chains.hold(temperature, thin)
-                spins = chains.spins[chains.state.heats == 1] if n_rungs > 1 else chains.spins
-                rows = samples[n_done : n_done + n_chains]
+            for draws in chains.draws(temperature, n_draws, thin):
+                spins = draws.reshape(len(draws) * n_chains, -1)
+                rows = samples[n_done * n_chains :][: len(spins)]
                 rows[:] = (spins > 0 if model.off_value == 0 else spins)[: len(rows)]
-                n_done += len(rows)
-                if draw >= n_draws % 2:
-                    sums[(draw - n_draws % 2) // (n_draws // 2)] += spins
-                advance(1)
+                for total, start in zip(sums, (n_draws - 2 * half, n_draws - half), strict=True):
+                    part = draws[max(start - n_done, 0) : max(start + half - n_done, 0)]
+                    total += part.sum(axis=0, dtype=np.int32)
+                n_done += len(draws)
+                advance(len(draws))
     except KeyboardInterrupt as interrupt:
-        interrupt.result = samples[:n_done]  # type: ignore[attr-defined]
+        interrupt.result = samples[: n_done * n_chains]  # type: ignore[attr-defined]
         raise
-    _check_mixing(sums.reshape(2 * n_chains, -1), n_draws // 2, model)
+    _check_mixing(sums.reshape(2 * n_chains, -1), half, model)
     return samples
 
 
 def _check_mixing(sums: np.ndarray, n_draws: int, model: Ising) -> None:
     """Split R-hat for every spin at once: the variance of a spin of mean m is 1 - m^2."""
-    means = sums / n_draws
-    within = np.mean(1 - means**2, axis=0) * n_draws / (n_draws - 1)
-    total = within * (n_draws - 1) / n_draws + means.var(axis=0, ddof=1)
-    stuck = np.flatnonzero(total > MAX_R_HAT**2 * within)
+    means, n_halves = sums / n_draws, len(sums)
+    overall, square = means.sum(axis=0) / n_halves, np.square(means).sum(axis=0) / n_halves
+    total = 1 - square + (square - overall**2) * (n_halves / (n_halves - 1))
+    stuck = np.flatnonzero(total > (1 - square) * (MAX_R_HAT**2 * n_draws / (n_draws - 1)))
     if len(stuck):
         label = model.labels[stuck[0]] if model.labels else int(stuck[0])
         warnings.warn(

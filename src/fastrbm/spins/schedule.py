@@ -3,24 +3,24 @@
 import numpy as np
 
 from fastrbm._core.threads import single_thread_blas
-from fastrbm._native.spins import Graph
+from fastrbm._native.spins import ROUNDING, Graph
 from fastrbm.spins.chains import Chains
-from fastrbm.spins.graph import ROUNDING, field_bounds
+from fastrbm.spins.graph import surveyed
 from fastrbm.spins.ising import Ising
 
-# A unit whose flip costs `gap` takes its final value while gap / T rises through this range.
-FREEZING = (3.5, 12.0)
-N_KNOTS = 65
+# A unit whose flip costs `gap` takes its final value while log(gap / T) rises through this range.
+FREEZING = np.log(np.geomspace(3.5, 12.0, 32))
+GAP_SHARES, KNOT_SHARES = (np.arange(256) + 0.5) / 256, np.linspace(1, 0, 65)
 
 
 def energy_gaps(model: Ising, graph: Graph, key: int) -> np.ndarray:
     """What single flips cost after a few quenches, leaving out those that cost nothing."""
     J, h = model.J, model.h
-    chains = Chains(graph, int(np.clip(1000 // max(len(h), 1), 1, 16)), key ^ 2)
+    chains = Chains(graph, min(1 + 999 // max(len(h), 1), 16), key ^ 2)
     chains.descend(max_sweeps=8)
     with single_thread_blas():
         gaps = 2 * np.abs(J @ chains.spins.T + h[:, None])
-    gaps = gaps[gaps > ROUNDING * field_bounds(J, h)[1][:, None]]
+    gaps = gaps[gaps > ROUNDING * (np.abs(h) + surveyed(J).magnitudes)[:, None]]
     return gaps if gaps.size else np.ones(1)
 
 
@@ -30,9 +30,8 @@ def find_schedule(gaps: np.ndarray) -> np.ndarray:
     So the schedule scales with the model, serves each of several scales in one model, and spends
     next to nothing on one outlying coupling.
     """
-    typical = _quantiles(np.log(gaps), (np.arange(256) + 0.5) / 256)
-    wanted = typical[:, None] - np.log(np.geomspace(*FREEZING, 32))
-    return np.exp(_quantiles(wanted, np.linspace(1, 0, N_KNOTS)))
+    typical = np.log(_quantiles(gaps, GAP_SHARES))
+    return np.exp(_quantiles(typical[:, None] - FREEZING, KNOT_SHARES))
 
 
 def _quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

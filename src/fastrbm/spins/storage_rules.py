@@ -1,7 +1,10 @@
 """The weights with which a Hopfield network stores -1/+1 patterns. All have a zero diagonal."""
 
+import operator
+from functools import reduce
+
 import numpy as np
-from scipy import linalg
+from scipy.linalg import blas, lapack
 
 from fastrbm._core.threads import single_thread_blas
 
@@ -10,16 +13,14 @@ STORKEY_BLOCK = 32  # patterns whose updates are applied to the weights together
 
 def _row_blocks(n_rows: int, n_units: int) -> list[slice]:
     """Runs of rows whose Gram matrix takes a fraction of a second."""
-    step = int(np.clip(4e9 // n_units**2, 1, 4096))
+    step = min(1 + 4 * 10**9 // n_units**2, 4096)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
 
 
 def _gram(rows: np.ndarray) -> np.ndarray:
-    weights = np.zeros((rows.shape[1],) * 2)
     with single_thread_blas():
-        for block in _row_blocks(*rows.shape):
-            part = rows[block].astype(float)
-            weights += part.T @ part
+        parts = (rows[block].astype(float) for block in _row_blocks(*rows.shape))
+        weights = reduce(operator.iadd, (part.T @ part for part in parts))
     np.fill_diagonal(weights, 0)
     return weights
 
@@ -32,9 +33,13 @@ def hebb(patterns: np.ndarray) -> np.ndarray:
 def projection(patterns: np.ndarray) -> np.ndarray:
     """The projection on the span of the patterns, W = pinv(X) X (Personnaz et al. 1985)."""
     with single_thread_blas():
-        weights = _gram(linalg.orth(patterns.T.astype(float)).T)
-    weights[np.abs(weights) < 1e-12] = 0  # or a unit that the span leaves free follows rounding
-    return weights
+        room = 64 * (len(patterns) + 1)
+        packed, _, scales = lapack.dgeqp3(patterns.T.astype(float), room, overwrite_a=True)[:3]
+        rank = np.count_nonzero(np.abs(packed.diagonal()) > 1e-9)  # pivoted QR reveals it
+        basis = lapack.dorgqr(packed[:, :rank], scales[:rank], room, overwrite_a=True)[0]
+    # A unit that the span leaves free has no couplings, and must not follow their rounding.
+    basis[np.einsum("ij,ij->i", basis, basis) > 1 - 1e-12] = 0
+    return _gram(basis.T)
 
 
 def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -46,7 +51,7 @@ def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     rank-two terms is collected before it is added, so that the work is in matrix products.
     """
     n_units = patterns.shape[1]
-    growth = 1 + 2 / n_units
+    growth, weights = 1 + 2 / n_units, weights.copy()
     with single_thread_blas(), np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, len(patterns), STORKEY_BLOCK):
             X = patterns[start : start + STORKEY_BLOCK].astype(float)
@@ -56,9 +61,10 @@ def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
                 fields = old_fields[k] + (V[:k] @ x) @ X[:k] + (X[:k] @ x) @ V[:k] - diagonal * x
                 V[k] = (x / 2 - growth**k * fields) / (n_units * growth ** (k + 1))
                 diagonal += 2 * x * V[k]
-            half = X.T @ V
-            weights = growth ** len(X) * (weights + (half + half.T))
+            # Adds X'V + V'X in place. The transpose is the same matrix, in the order of BLAS.
+            factor, left, right = growth ** len(X), np.vstack([X, V]), np.vstack([V, X])
+            weights = blas.dgemm(factor, left.T, right.T, factor, weights.T, 0, 1, True).T
             np.fill_diagonal(weights, 0)
-    if not np.abs(weights).max() < 1e100:
+    if not max(weights.max(), -weights.min()) < 1e100:
         raise ValueError(f"Storkey's rule diverged: {n_units} units cannot hold so many patterns.")
     return weights

@@ -1,5 +1,6 @@
 """The user's matrices and dicts, as float64 matrices over numbered variables."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrbm._core.parameters import check_shaped, fitted_array
+from fastrbm._core.parameters import check_shaped
 from fastrbm._core.rows import as_rows
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.spins import Couplings
+from fastrbm.spins.graph import surveyed
 
 Labels = list[Hashable] | None
 
@@ -110,18 +112,17 @@ def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
 def _is_triangle(matrix: Any) -> bool:
     """Whether all below the diagonal is 0."""
     if not sparse.issparse(matrix):
-        return not any(row[:number].any() for number, row in enumerate(matrix))
+        return not (matrix[1:2, :1].any() or np.tril(matrix).any())
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     return not matrix.data[matrix.indices < rows].any()
 
 
-def fitted_weights(model: Any, n_units: int) -> np.ndarray:
+def fitted_weights(model: Any, n_units: int) -> Couplings:
     """`weights_`, which the user may have edited."""
-    weights = fitted_array(model, "weights_", (n_units, n_units))
-    # One product from each side shows asymmetry in far less time than a transposed comparison.
-    probe = np.sin(np.arange(1, n_units + 1))
-    with single_thread_blas():
-        left, right = probe @ weights, weights @ probe
-    if weights.diagonal().any() or np.abs(left - right).max() > 1e-9 * np.abs(left).max():
+    weights = np.require(model.weights_, float, ["C", "A", "E"])
+    couplings = surveyed(weights) if weights.shape == (n_units, n_units) else None
+    if couplings is None or not math.isfinite(couplings.total):
+        check_shaped("weights_", weights, (n_units, n_units))
+    if couplings is None or not couplings.is_symmetric:
         raise ValueError("weights_ must be symmetric, with a zero diagonal.")
-    return weights
+    return couplings

@@ -1,0 +1,4 @@
+#define DOUBLE_PRECISION
+#include "attention/attend.h"
+
+DEFINE_KERNELS(AttentionKernels, attention_kernels_double) = {attend};

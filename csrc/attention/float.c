@@ -1,0 +1,3 @@
+#include "attention/attend.h"
+
+DEFINE_KERNELS(AttentionKernels, attention_kernels_float) = {attend};

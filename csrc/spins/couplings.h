@@ -1,0 +1,87 @@
+/* From the user's float64 couplings, or from patterns, to the floats that a sweep reads. */
+#pragma once
+
+#include <math.h>
+
+#include "core/simd.h"
+#include "spins/api.h"
+
+/* For any vectors a and b, a'Jb - b'Ja is 0 if J is symmetric. For two that look random it is
+ * otherwise not, and takes far less time than a comparison with the transpose. */
+static Survey survey(const RowView *couplings, const double *a, const double *b, double *sums,
+                     double *magnitudes, int n_threads)
+{
+    (void)n_threads;
+    int64_t n_nonzero = 0;
+    double skew = 0, diagonal = 0;
+#pragma omp parallel for num_threads(n_threads) reduction(+ : n_nonzero, skew, diagonal)
+    for (int64_t row = 0; row < couplings->n_rows; row++) {
+        const double *values = (const double *)couplings->values + row_start(couplings, row);
+        vdouble sum = {0}, magnitude = {0}, by_a = {0}, by_b = {0};
+        for (int64_t n = row_length(couplings, row), i = 0; i < n; i += DOUBLE_LANES) {
+            vdouble x = vload_part(values + i, n - i);
+            sum += x, magnitude += vabs(x);
+            by_a += x * vload(a + i), by_b += x * vload(b + i);
+            n_nonzero += __builtin_popcount(vless((vdouble){0}, vabs(x)));
+        }
+        sums[row] = vsum(sum), magnitudes[row] = vsum(magnitude);
+        if (!couplings->starts)
+            skew += vsum(a[row] * by_b - b[row] * by_a), diagonal += fabs(values[row]);
+    }
+    return (Survey){n_nonzero, fabs(skew), diagonal};
+}
+
+static void fill_dense(const RowView *couplings, double factor, const GraphView *graph,
+                       int n_threads)
+{
+    (void)n_threads;
+    const double *values = couplings->values;
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t row = 0; row < graph->n_padded; row++) {
+        float *out = graph->values + row * graph->stride;
+        int64_t start = 0, n = 0;
+        if (row < graph->n_units)
+            start = row_start(couplings, row), n = row_length(couplings, row);
+        int64_t n_in_order = couplings->starts ? 0 : n;
+        for (int64_t i = 0; i < n_in_order; i++)
+            out[i] = (float)(factor * values[start + i]);
+        memset(out + n_in_order, 0, (graph->stride - n_in_order) * sizeof *out);
+        for (int64_t at = start + n_in_order; at < start + n; at++)
+            out[couplings->columns[at]] = (float)(factor * values[at]);
+    }
+}
+
+static void fill_sparse(const RowView *couplings, double factor, const GraphView *graph)
+{
+    const double *values = couplings->values;
+    for (int64_t row = 0, n_filled = 0; row < graph->n_units; row++) {
+        int64_t unit = graph->order[row];
+        for (int64_t at = couplings->starts[unit]; at < couplings->starts[unit + 1]; at++) {
+            graph->values[n_filled] = (float)(factor * values[at]);
+            graph->columns[n_filled++] = couplings->columns[at];
+        }
+        graph->starts[row + 1] = n_filled;
+    }
+}
+
+static void fill_patterns(const int8_t *patterns, const GraphView *graph)
+{
+    int64_t n_units = graph->n_units, n_patterns = graph->stride;
+    for (int64_t start = 0; start < n_units; start += PATTERN_BLOCK) {
+        float square[PATTERN_BLOCK][PATTERN_BLOCK] = {{0}};
+        for (int64_t p = 0; p < n_patterns; p++) {
+            int8_t spins[PATTERN_BLOCK] = {0};
+            if (start + PATTERN_BLOCK <= n_units)
+                memcpy(spins, patterns + p * n_units + start, PATTERN_BLOCK);
+            else
+                memcpy(spins, patterns + p * n_units + start, n_units - start);
+            for (int r = 0; r < PATTERN_BLOCK; r++) {
+                graph->values[(start + r) * n_patterns + p] = spins[r];
+#pragma omp simd
+                for (int c = 0; c < PATTERN_BLOCK; c++)
+                    square[r][c] -= (float)spins[r] * spins[c];
+            }
+        }
+        memcpy(graph->diagonal_blocks + start * PATTERN_BLOCK, square, sizeof square);
+    }
+}

@@ -1,0 +1,114 @@
+/* What a Boltzmann machine learns from: the moments of states, and each unit's conditional. */
+#pragma once
+
+#include <math.h>
+
+#include "core/memory.h"
+#include "core/simd_math.h"
+#include "core/threads.h"
+#include "spins/api.h"
+#include "spins/bits.h"
+
+INLINE vuint count_bits(vuint x)
+{
+    x -= x >> 1 & 0x55555555;
+    x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+    return ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+/* The mean of s_i s_j is 1 less twice the share of the states in which the two differ, which are
+ * counted 32 at a time. */
+static bool add_moments(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
+                        double *moments, int n_threads)
+{
+    (void)n_threads;
+    int64_t side = n_units + 1, stride = ROUND_UP(side, LANES), n_words = CEIL_DIV(n_states, 32);
+    Arena arena = {0};
+    uint32_t *up = ALLOCATE(&arena, uint32_t, n_words * stride);
+    if (arena.failed)
+        return false;
+#pragma omp parallel num_threads(n_threads)
+    {
+#pragma omp for
+        for (int64_t w = 0; w < n_words; w++) {
+            int n_rows = (int)MIN(32, n_states - 32 * w);
+            uint32_t *words = up + w * stride;
+            pack(spins + 32 * w * n_units, n_rows, n_units, 1, words);
+            words[n_units] = ~0u;
+            for (int64_t i = 0; i < side; i++)
+                words[i] &= ~0u >> (32 - n_rows);
+        }
+#pragma omp for
+        for (int64_t i = 0; i < side; i++)
+            for (int64_t j = 0; j < side; j += LANES) {
+                vuint n_differ = {0};
+                for (const uint32_t *words = up; words < up + n_words * stride; words += stride)
+                    n_differ += count_bits(*(const vuint *)(words + j) ^ words[i]);
+                double means[LANES], *out = moments + i * side + j;
+                for (int lane = 0; lane < LANES; lane++)
+                    means[lane] = 1 - n_differ[lane] * (2.0 / n_states);
+                for (int at = 0; at < LANES && j + at < side; at += DOUBLE_LANES) {
+                    vdouble sum = vload_part(out + at, side - j - at) + factor * vload(means + at);
+                    vstore_part(out + at, sum, side - j - at);
+                }
+            }
+    }
+    release(&arena);
+    return true;
+}
+
+/* The gradient is taken for units less their centres c (Montavon and Müller 2012), which keeps the
+ * weights from doing the work of the biases where units are seldom on. With d the gaps between the
+ * two phases, it is d_ij - d_i c_j - c_i d_j in the weight, and d_i less those times c in the bias.
+ */
+static double take_step(const Step *step, const double *weights, const double *biases,
+                        double *new_weights, double *new_biases)
+{
+    int64_t n = step->n_units;
+    const double *centres = step->centres, *mean_gaps = step->gaps + n * (n + 1);
+    double longest = 0;
+    for (int64_t i = 0; i < n; i++) {
+        const double *gaps = step->gaps + i * (n + 1);
+        vdouble by_centres = {0}, largest = {0};
+        for (int64_t j = 0; j < n; j += DOUBLE_LANES) {
+            vdouble old = vload_part(weights + i * n + j, n - j),
+                    c = vload_part(centres + j, n - j);
+            vdouble one = mean_gaps[i] * c, other = centres[i] * vload_part(mean_gaps + j, n - j);
+            /* Ordered, so that the compiler cannot fuse one product and leave J unsymmetric. */
+            vdouble shift = vmin(one, other) + vmax(one, other);
+            vdouble slope = vload_part(gaps + j, n - j) - shift - step->penalty * old;
+            if (j <= i && i < j + DOUBLE_LANES)
+                slope = vblend(1u << (i - j), (vdouble){0}, slope);
+            by_centres += slope * c, largest = vmax(largest, vabs(slope));
+            vstore_part(new_weights + i * n + j, old + step->rate * slope, n - j);
+        }
+        new_biases[i] = biases[i] + step->rate * (mean_gaps[i] - vsum(by_centres));
+        for (int lane = 0; lane < DOUBLE_LANES; lane++)
+            longest = MAX(longest, step->rate * largest[lane]);
+        longest = MAX(longest, fabs(new_biases[i] - biases[i]) / n);
+    }
+    return longest;
+}
+
+/* With x = -2 s f and e = exp(-|x|), the loss is max(x, 0) + log(1 + e), and its slope in f is
+ * -2 s logistic(x). One logarithm serves the product of many factors 1 + e, each at most 2. */
+static void conditionals(const double *spins, const double *biases, const double *shares,
+                         int64_t n_states, int64_t n, double *fields, double *losses)
+{
+    const vdouble zero = {0}, one = vsplat(1.0);
+    for (int64_t state = 0; state < n_states; state++, spins += n, fields += n) {
+        vdouble loss = zero, product = one;
+        for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+            vdouble sign = -2 * vload_part(spins + i, n - i);
+            vdouble x = sign * (vload_part(fields + i, n - i) + vload_part(biases + i, n - i));
+            vdouble e = vselect(sign != 0, vexp(-vmin(vsplat(300.0), vabs(x))), zero);
+            loss += vmax(zero, x), product += product * e;
+            if (i % 1024 == 1024 - DOUBLE_LANES)
+                loss += vlog(product), product = one;
+            if (shares)
+                vstore_part(fields + i, shares[state] * sign * vselect(x > 0, one, e) / (1 + e),
+                            n - i);
+        }
+        losses[state] = vsum(loss + vlog(product));
+    }
+}
