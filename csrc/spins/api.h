@@ -50,6 +50,10 @@ typedef struct {
     int8_t *best;         /* the state of lowest energy at the end of a sweep; or NULL */
     double *best_energies;
     int64_t *n_moves; /* sweeps under RULE_THRESHOLD that flipped a unit, from sweep 0 */
+    /* Whether all units follow the fields at the start of the sweep, and `energies` means nothing.
+     * For FORM_PATTERNS, and for FORM_DENSE, which needs room for those fields. */
+    bool is_synchronous;
+    float *old_fields;
 } ChainView;
 
 typedef struct {
@@ -87,6 +91,8 @@ typedef struct {
     void (*fill_sparse)(const RowView *couplings, double factor, const GraphView *graph);
     void (*fill_patterns)(const int8_t *patterns, const GraphView *graph);
 
+    /* Tosses a coin for each spin that is 0. */
+    void (*toss)(const ChainView *chains, int64_t n_units, int64_t stride, uint64_t key);
     /* False if memory ran out. */
     bool (*sweep)(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads);

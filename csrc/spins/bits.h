@@ -1,26 +1,57 @@
 /* Up to 32 rows of spins as one word per unit, with bit c set where row c is up. */
 #pragma once
 
-#include <stdint.h>
-#include <string.h>
+#include "core/simd.h"
 
-/* Sets a bit where a row is above 0 (`sign` 1) or below it (-1). Lanes to spare copy the last row,
- * so that they come to rest with it. */
+typedef int8_t vbytes __attribute__((vector_size(LANES)));
+
+INLINE vint widen(vbytes x)
+{
+#if VECTOR_BYTES == 64 /* GCC would go byte by byte */
+    return (vint)_mm512_cvtepi8_epi32((__m128i)x);
+#elif VECTOR_BYTES == 32
+    return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)&x));
+#else
+    return __builtin_convertvector(x, vint);
+#endif
+}
+
+/* Sets a bit where a row equals `sign`. Lanes to spare copy the last row. The last vector of units
+ * overlaps the one before it, and fewer units than a vector go one by one. */
 static void pack(const int8_t *rows, int n_rows, int64_t n, int8_t sign, uint32_t *restrict words)
 {
-    memset(words, 0, n * sizeof *words);
-    for (int lane = 0; lane < n_rows; lane++) {
-        uint32_t bits = lane == n_rows - 1 ? ~0u << lane : 1u << lane;
-        for (int64_t i = 0; i < n; i++)
-            words[i] |= rows[lane * n + i] == sign ? bits : 0;
+    int n_spare = 32 - n_rows;
+    for (int64_t i = 0; n < LANES && i < n; i++) {
+        uint32_t word = 0;
+        for (int lane = 0; lane < n_rows; lane++)
+            word |= (uint32_t)(rows[lane * n + i] == sign) << lane;
+        words[i] = (uint32_t)((int32_t)(word << n_spare) >> n_spare);
+    }
+    for (int64_t start = 0; n >= LANES && start < n; start += LANES) {
+        int64_t i = MIN(start, n - LANES);
+        vuint word = {0};
+        for (int lane = 0; lane < n_rows; lane++) {
+            vbytes spins;
+            memcpy(&spins, rows + lane * n + i, sizeof spins);
+            word = word >> 1 | ((vuint)(widen(spins) == sign) & 1u << 31);
+        }
+        vint spread = (vint)word >> n_spare;
+        memcpy(words + i, &spread, sizeof spread);
     }
 }
 
 static void unpack(const uint32_t *words, uint32_t lanes, int64_t n, int8_t *restrict rows)
 {
-    for (; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes);
-        for (int64_t i = 0; i < n; i++)
-            rows[lane * n + i] = words[i] & 1u << lane ? 1 : -1;
+    for (int64_t i = 0; n < LANES && i < n; i++)
+        for (uint32_t rest = lanes, word = words[i]; rest; rest &= rest - 1)
+            rows[__builtin_ctz(rest) * n + i] = word & rest & -rest ? 1 : -1;
+    for (int64_t start = 0; n >= LANES && start < n; start += LANES) {
+        int64_t i = MIN(start, n - LANES);
+        vuint word;
+        memcpy(&word, words + i, sizeof word);
+        for (uint32_t rest = lanes; rest; rest &= rest - 1) {
+            vbytes spins = __builtin_convertvector(((word & rest & -rest) == 0) | 1, vbytes);
+            memcpy(rows + __builtin_ctz(rest) * n + i, &spins, sizeof spins);
+        }
     }
 }

@@ -15,7 +15,7 @@ enum {
 typedef struct {
     int8_t *spins;
     const int8_t *frozen;
-    float *fields;
+    float *fields, *seen; /* the same, unless updates are synchronous */
     Random random;
     float half_temperature;
     double change; /* of the energy */
@@ -65,7 +65,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
         vfloat t = draw_thresholds(rule, &random, vsplat(walker->half_temperature),
                                    vload(graph->slack + start + v * LANES));
         limits[v] = vblend(down >> v * LANES, -t, t);
-        fields[v] = vload(walker->fields + start + v * LANES);
+        fields[v] = vload(walker->seen + start + v * LANES);
         vstore(steps + v * LANES, vblend(down >> v * LANES, vsplat(2.0f), vsplat(-2.0f)));
     }
     walker->random = random;
@@ -80,7 +80,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
             break;
         int64_t i = __builtin_ctzll(wanting);
         const float *row = rows + i * stride;
-        float step = steps[i];
+        float step = walker->seen == walker->fields ? steps[i] : 0;
         UNROLLED for (int v = 0; v < 4; v++) fields[v] += step * vload(row + start + v * LANES);
         spins[i] = -spins[i];
         flips |= wanting & -wanting;
@@ -160,6 +160,8 @@ static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers
 
 static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, int rule)
 {
+    for (int w = 0; w < n_walkers && walkers[w].seen != walkers[w].fields; w++)
+        memcpy(walkers[w].seen, walkers[w].fields, graph->n_padded * sizeof(float));
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (int w = 0; w < n_walkers; w++)
             decide_block(graph, walkers + w, rule, start);
@@ -218,6 +220,7 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
             walker->spins = chains->spins + chain * n;
             walker->frozen = chains->frozen ? chains->frozen + chain * n : NULL;
             walker->fields = chains->fields + chain * n;
+            walker->seen = chains->is_synchronous ? chains->old_fields + chain * n : walker->fields;
             if (sweeps->rule != RULE_THRESHOLD)
                 walker->random = open_streams(sweeps->key, (chains->first + chain) << 32, sweep);
             walker->half_temperature = half_temperature(graph, chains, chain, sweeps, sweep);

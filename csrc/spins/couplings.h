@@ -19,7 +19,8 @@ static Survey survey(const RowView *couplings, const double *a, const double *b,
         const double *values = (const double *)couplings->values + row_start(couplings, row);
         vdouble sum = {0}, magnitude = {0}, by_a = {0}, by_b = {0};
         for (int64_t n = row_length(couplings, row), i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble x = vload_part(values + i, n - i);
+            __builtin_prefetch(values + i + 256);
+            vdouble x = i + DOUBLE_LANES <= n ? vload(values + i) : vload_part(values + i, n - i);
             sum += x, magnitude += vabs(x);
             by_a += x * vload(a + i), by_b += x * vload(b + i);
             n_nonzero += __builtin_popcount(vless((vdouble){0}, vabs(x)));
@@ -68,20 +69,19 @@ static void fill_patterns(const int8_t *patterns, const GraphView *graph)
 {
     int64_t n_units = graph->n_units, n_patterns = graph->stride;
     for (int64_t start = 0; start < n_units; start += PATTERN_BLOCK) {
-        float square[PATTERN_BLOCK][PATTERN_BLOCK] = {{0}};
-        for (int64_t p = 0; p < n_patterns; p++) {
-            int8_t spins[PATTERN_BLOCK] = {0};
-            if (start + PATTERN_BLOCK <= n_units)
-                memcpy(spins, patterns + p * n_units + start, PATTERN_BLOCK);
-            else
-                memcpy(spins, patterns + p * n_units + start, n_units - start);
-            for (int r = 0; r < PATTERN_BLOCK; r++) {
-                graph->values[(start + r) * n_patterns + p] = spins[r];
-#pragma omp simd
-                for (int c = 0; c < PATTERN_BLOCK; c++)
-                    square[r][c] -= (float)spins[r] * spins[c];
-            }
+        float *x = graph->values + start * n_patterns;
+        for (int r = 0; r < PATTERN_BLOCK; r++)
+            for (int64_t p = 0; p < n_patterns; p++)
+                x[r * n_patterns + p] = start + r < n_units ? patterns[p * n_units + start + r] : 0;
+        float *square = graph->diagonal_blocks + start * PATTERN_BLOCK;
+        UNROLLED for (int r = 0; r + 1 < PATTERN_BLOCK; r++) /* a unit tells the later ones only */
+        {
+            vfloat sums[PATTERN_BLOCK] = {{0}};
+            for (int64_t p = 0, n = n_patterns; p < n; p += LANES)
+                UNROLLED for (int c = r + 1; c < PATTERN_BLOCK; c++) sums[c] -=
+                    vload_part(x + r * n + p, n - p) * vload_part(x + c * n + p, n - p);
+            UNROLLED for (int c = r + 1; c < PATTERN_BLOCK; c++) square[r * PATTERN_BLOCK + c] =
+                vsum(sums[c]);
         }
-        memcpy(graph->diagonal_blocks + start * PATTERN_BLOCK, square, sizeof square);
     }
 }

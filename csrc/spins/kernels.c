@@ -25,6 +25,21 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     return done;
 }
 
+static void toss(const ChainView *chains, int64_t n_units, int64_t stride, uint64_t key)
+{
+    for (int64_t chain = 0; chain < chains->n_chains; chain++) {
+        Random random = open_streams(key, (chains->first + chain) << 32, 0);
+        int8_t *spins = chains->spins + chain * stride;
+        for (int64_t start = 0; start < n_units; start += VECTOR_BYTES) {
+            vuint words = random_words(&random);
+            int8_t coins[VECTOR_BYTES];
+            memcpy(coins, &words, sizeof coins);
+            for (int64_t i = 0; i < MIN(VECTOR_BYTES, n_units - start); i++)
+                spins[start + i] = spins[start + i] ? spins[start + i] : (coins[i] >> 7) | 1;
+        }
+    }
+}
+
 /* Neighbouring rungs trade temperatures with probability exp((1/Ta - 1/Tb) (Ea - Eb)). Even and odd
  * pairs take turns, which carries a chain along the ladder faster than pairs drawn at random. */
 static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs, double temperature,
@@ -48,6 +63,6 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
 }
 
 DEFINE_KERNELS(SpinKernels, spin_kernels) = {
-    survey,   fill_dense, fill_sparse, fill_patterns, sweep,
+    survey,   fill_dense, fill_sparse, fill_patterns, toss,         sweep,
     exchange, energies,   add_moments, take_step,     conditionals,
 };

@@ -16,6 +16,8 @@ enum {
 typedef struct {
     uint32_t *up, *frozen, *best;
     vfloat *overlaps; /* with each stored pattern */
+    uint32_t moving;  /* the lanes that may flip */
+    bool is_synchronous;
 } Team;
 
 #if VECTOR_BYTES == 64
@@ -147,9 +149,9 @@ INLINE void add_to_overlaps(const GraphView *graph, const Team *team, int64_t st
     }
 }
 
-/* From zeros. */
 INLINE void find_overlaps(const GraphView *graph, const Team *team, int n_vectors)
 {
+    memset(team->overlaps, 0, graph->stride * n_vectors * sizeof(vfloat));
     for (int64_t start = 0; start < graph->n_units; start += DENSE_ROWS) {
         vfloat spins[DENSE_ROWS][TEAM_VECTORS];
         EACH_ROW_AND_VECTOR spins[r][v] = times_spins(team->up[start + r], v, vsplat(1.0f));

@@ -43,13 +43,15 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
             fields[v] = times_spins(team.up[unit], v, fields[v]);
             flips |= vless(t, fields[v]) << v * LANES;
         }
+        if (form == FORM_PATTERNS)
+            flips &= team.moving;
         if (team.frozen)
             flips &= ~team.frozen[unit];
         UNROLLED for (int v = 0; v < n_vectors; v++) gain[v] =
             vblend(flips >> v * LANES, gain[v] + fields[v], gain[v]);
         team.up[unit] ^= flips;
         moved |= flips, group_moved |= flips;
-        if (form == FORM_SPARSE_LANES)
+        if (form == FORM_SPARSE_LANES || (form == FORM_PATTERNS && team.is_synchronous))
             continue;
         UNROLLED for (int v = 0; v < n_vectors; v++) steps[r][v] =
             vblend(flips >> v * LANES, times_spins(team.up[unit], v, vsplat(2.0f)), (vfloat){0});
@@ -73,18 +75,20 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
     pack(chains->spins + offset, size, n, 1, team.up);
     if (team.frozen)
         pack(chains->frozen + offset, size, n, -1, team.frozen);
-    if (form == FORM_PATTERNS)
-        find_overlaps(graph, &team, n_vectors);
     uint32_t ever_improved = 0;
     for (int64_t sweep = sweeps->start; sweep < sweeps->stop; sweep++) {
         float half[MAX_WIDTH] = {0}, gains[MAX_WIDTH];
         uint32_t moving = 0, improved = 0;
         for (int lane = 0; lane < size; lane++) {
-            half[lane] = half_temperature(graph, chains, members.start + lane, sweeps, sweep);
+            if (sweeps->rule != RULE_THRESHOLD)
+                half[lane] = half_temperature(graph, chains, members.start + lane, sweeps, sweep);
             moving |= (uint32_t)is_moving(chains, members.start + lane, sweeps, sweep) << lane;
         }
         if (!moving)
             break;
+        team.moving = moving;
+        if (form == FORM_PATTERNS && (sweep == sweeps->start || team.is_synchronous))
+            find_overlaps(graph, &team, n_vectors);
         uint32_t moved =
             sweep_lanes(*graph, team, sweeps->rule, sweeps->key, chains->first + members.start,
                         sweep, half, form, n_vectors, gains);
@@ -124,6 +128,7 @@ static bool run_lanes(const GraphView *graph, const ChainView *chains, const Swe
         .frozen = chains->frozen ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
         .best = chains->best ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
         .overlaps = patterns ? ALLOCATE(&arena, vfloat, graph->stride * TEAM_VECTORS) : NULL,
+        .is_synchronous = chains->is_synchronous,
     };
     if (!arena.failed) {
         if (patterns)

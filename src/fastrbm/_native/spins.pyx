@@ -4,7 +4,6 @@ import numpy as np
 
 from libc.math cimport fabs, fmax, frexp, ldexp
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t, uintptr_t
-from libc.string cimport memset
 
 from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
@@ -36,6 +35,8 @@ cdef extern from "spins/api.h" nogil:
         int8_t *best
         double *best_energies
         int64_t *n_moves
+        bint is_synchronous
+        float *old_fields
 
     ctypedef struct Sweeps:
         int rule
@@ -62,6 +63,7 @@ cdef extern from "spins/api.h" nogil:
         void (*fill_dense)(const RowView *, double, const GraphView *, int) noexcept nogil
         void (*fill_sparse)(const RowView *, double, const GraphView *) noexcept nogil
         void (*fill_patterns)(const int8_t *, const GraphView *) noexcept nogil
+        void (*toss)(const ChainView *, int64_t, int64_t, uint64_t) noexcept nogil
         bint (*sweep)(const GraphView *, const ChainView *, const Sweeps *, int) noexcept nogil
         void (*exchange)(
             const ChainView *, int64_t *, int64_t, double, uint64_t, int64_t
@@ -232,7 +234,7 @@ cdef class Graph(Buffers):
         for unit in range(n):
             self.view.slack[unit] = 0.5
         self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, np.empty)
-        self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side, np.empty)
+        self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side)
         with nogil:
             spin_kernels(current_isa()).fill_patterns(&patterns[0, 0], &self.view)
 
@@ -246,7 +248,7 @@ cdef class Graph(Buffers):
 
 
 cdef class ChainState(Buffers):
-    """Chains number `first` onward, all spins up. The arrays are views of what C works on."""
+    """Chains number `first` onward, all spins 0. The arrays are views of what C works on."""
 
     cdef ChainView view
     cdef int64_t stride
@@ -264,7 +266,6 @@ cdef class ChainState(Buffers):
             self.stride = graph.view.n_padded
             self.view.fields = <float *> self.allocate(4 * n_chains * self.stride, np.empty)
         self.spins = self.add_rows(&self.view.spins)
-        memset(self.view.spins, 1, n_chains * self.stride)
         self.view.heats = <double *> self.allocate(8 * 3 * n_chains)
         self.view.energies = self.view.heats + n_chains
         self.view.best_energies = self.view.energies + n_chains
@@ -293,6 +294,19 @@ cdef class ChainState(Buffers):
     @property
     def best_energies(self):
         return self.books[2]
+
+    def toss(self, uint64_t key):
+        """Toss a coin for each spin that is 0."""
+        with nogil:
+            spin_kernels(current_isa()).toss(&self.view, self.graph.view.n_units, self.stride, key)
+
+    def synchronize(self):
+        """From now on, update all units at once. `energies` then means nothing."""
+        if self.graph.view.form == FORM_DENSE:
+            self.view.old_fields = <float *> self.allocate(4 * self.view.n_chains * self.stride)
+        elif self.graph.view.form != FORM_PATTERNS:
+            raise ValueError(f"The form {self.graph.form!r} has no synchronous updates.")
+        self.view.is_synchronous = True
 
     def clamp(self, where):
         """From now on, hold the units at which `where` is true."""

@@ -44,13 +44,13 @@ class Chains:
         self.key, self.n_sweeps = key, 0
         self.work = graph.work * n_chains
         self.n_rungs = 1 if ladder is None else len(ladder)
-        if spins is not None:
-            self.spins[:] = spins
         if held is not None:
             self.state.clamp(held != 0)
-            np.copyto(self.spins, held, where=held != 0)
-        if spins is None:  # an infinite temperature tosses a coin for every free unit
-            self.state.sweep("heat-bath", key ^ 1, 0, np.array([np.inf]), n_threads(self.work))
+            self.spins[:] = held if spins is None else np.where(held, held, spins)
+        elif spins is not None:
+            self.spins[:] = spins
+        if spins is None:
+            self.state.toss(key ^ 1)
         if ladder is not None:
             self.state.heats.reshape(-1, self.n_rungs)[:] = ladder
 

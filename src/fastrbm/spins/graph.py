@@ -58,8 +58,11 @@ def coupling_graph(
     """
     n_units, n_nonzero = len(h), couplings.n_nonzero
     costs = sweep_costs(n_units, n_nonzero, n_chains)
-    fits_dense = n_units**2 <= 2**20 + 16 * n_nonzero  # memory must follow the edges
-    form = min(forms or (costs if fits_dense else SPARSE_FORMS), key=costs.__getitem__)
+    if n_units**2 > 2**20 + 16 * n_nonzero:  # memory must follow the edges
+        forms = forms or SPARSE_FORMS
+    elif n_units**2 < 2 * n_nonzero:
+        forms = forms or DENSE_FORMS
+    form = min(forms or costs, key=costs.__getitem__)
     if form in DENSE_FORMS:
         return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
     if not sparse.issparse(couplings.matrix):
