@@ -112,10 +112,27 @@ typedef struct {
     /* Returns the most that a weight moved, or a bias for each unit. */
     double (*take_step)(const Step *step, const double *weights, const double *biases,
                         double *new_weights, double *new_biases);
-    /* Of each state, the sum over units of -log logistic(2 s f), with f = fields + biases. Given
-     * `shares`, the fields become the slopes of these losses, times the state's share. */
-    void (*conditionals)(const double *spins, const double *biases, const double *shares,
-                         int64_t n_states, int64_t n_units, double *fields, double *losses);
 } SpinKernels;
 
 DECLARE_KERNELS(SpinKernels, spin_kernels)
+
+/* The pseudo-likelihood. A unit's loss is -log logistic(2 s f), with f = biases + weights s. */
+typedef struct {
+    const int8_t *spins;
+    const double *weights, *biases;
+    int64_t n_states, n_units;
+    double *losses; /* a row for each panel of units: their summed losses in each state */
+    /* With `shares`, the slopes of the losses times those are added to `slopes`: for each part of
+     * the states, a row for each row of the weights and one for the biases. */
+    const double *shares;
+    double *slopes;
+    int64_t n_parts, stride; /* the stride is at least n_units, in whole cache lines */
+} Conditionals;
+
+typedef struct {
+    int panel; /* units */
+    /* False if memory ran out. */
+    bool (*conditionals)(const Conditionals *job, int n_threads);
+} ConditionalKernels;
+
+DECLARE_KERNELS(ConditionalKernels, conditional_kernels)

@@ -32,6 +32,11 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
             dense_fields(&graph, &team, unit, n_vectors, group);
         if (form == FORM_PATTERNS && r == 0)
             pattern_fields(&graph, &team, unit, n_vectors, group);
+        if (form == FORM_DENSE_LANES && team.frozen && team.frozen[unit] == ~0u) {
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+                random_words(&random[v]); /* as in any team */
+            continue;
+        }
         if (form == FORM_SPARSE_LANES)
             sparse_fields(&graph, team.up, row, n_vectors, fields);
         else

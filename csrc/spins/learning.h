@@ -1,10 +1,10 @@
-/* What a Boltzmann machine learns from: the moments of states, and each unit's conditional. */
+/* What a Boltzmann machine learns from: the moments of its two phases. */
 #pragma once
 
 #include <math.h>
 
 #include "core/memory.h"
-#include "core/simd_math.h"
+#include "core/simd.h"
 #include "core/threads.h"
 #include "spins/api.h"
 #include "spins/bits.h"
@@ -88,27 +88,4 @@ static double take_step(const Step *step, const double *weights, const double *b
         longest = MAX(longest, fabs(new_biases[i] - biases[i]) / n);
     }
     return longest;
-}
-
-/* With x = -2 s f and e = exp(-|x|), the loss is max(x, 0) + log(1 + e), and its slope in f is
- * -2 s logistic(x). One logarithm serves the product of many factors 1 + e, each at most 2. */
-static void conditionals(const double *spins, const double *biases, const double *shares,
-                         int64_t n_states, int64_t n, double *fields, double *losses)
-{
-    const vdouble zero = {0}, one = vsplat(1.0);
-    for (int64_t state = 0; state < n_states; state++, spins += n, fields += n) {
-        vdouble loss = zero, product = one;
-        for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble sign = -2 * vload_part(spins + i, n - i);
-            vdouble x = sign * (vload_part(fields + i, n - i) + vload_part(biases + i, n - i));
-            vdouble e = vselect(sign != 0, vexp(-vmin(vsplat(300.0), vabs(x))), zero);
-            loss += vmax(zero, x), product += product * e;
-            if (i % 1024 == 1024 - DOUBLE_LANES)
-                loss += vlog(product), product = one;
-            if (shares)
-                vstore_part(fields + i, shares[state] * sign * vselect(x > 0, one, e) / (1 + e),
-                            n - i);
-        }
-        losses[state] = vsum(loss + vlog(product));
-    }
 }

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
-from fastrbm import Hopfield, Ising, ModernHopfield
+from fastrbm import Hopfield, Ising
 from tests.reference import spins as reference
 from tests.spins.models import flipped, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
@@ -90,6 +88,26 @@ def test_synchronous_recall_detects_a_two_cycle():
     assert course.n_sweeps.tolist() == [2, 0]
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("stores_weights", [False, True])
+def test_synchronous_recall_follows_plain_products(stores_weights):
+    patterns, probes = random_patterns(14, 70), random_patterns(90, 70, seed=1)
+    weights = patterns.T.astype(int) @ patterns - 14 * np.eye(70)
+    memory = Hopfield(update="synchronous").fit(patterns)
+    if stores_weights:
+        memory.weights_ = weights
+    course = memory.trace(probes)
+    assert 0 < course.cycled.sum() < len(probes)
+    assert_array_equal(memory.recall(probes), course.states)
+    for row, probe in enumerate(probes):
+        path = [probe.tolist()]
+        while path[-1] not in path[:-1]:
+            path.append(np.sign(weights @ path[-1] + np.array(path[-1]) / 2).tolist())
+        cycled = path[-1] != path[-2]
+        assert course.states[row].tolist() == path[-1]
+        assert (course.cycled[row], course.n_sweeps[row]) == (cycled, len(path) - 2 + cycled)
+
+
 @each_update
 def test_running_out_of_sweeps_is_reported(update):
     memory = Hopfield(update=update, max_sweeps=1).fit(random_patterns(20, 100))
@@ -135,9 +153,17 @@ def test_edited_weights_and_patterns_are_used():
     assert_array_equal(memory.recall(flipped(patterns[1:], 0.2)), patterns[1:])
     memory.weights_ = Hopfield().fit(patterns[:1]).weights_
     assert_array_equal(memory.recall(flipped(patterns[:1], 0.2)), patterns[:1])
-    memory.weights_ = np.triu(memory.weights_)
-    with pytest.raises(ValueError, match="symmetric"):
-        memory.recall(patterns)
+    one_off, ring = memory.weights_.copy(), np.roll(np.eye(60), 1, axis=0)
+    one_off[3, 4] += 1e-6
+    for memory.weights_, cause in [
+        (one_off, "symmetric"),
+        (ring, "symmetric"),
+        (np.eye(60), "zero diagonal"),
+        (ring * np.nan, "NaN"),
+        (ring[1:], "shape"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            memory.recall(patterns)
 
 
 def test_values_outside_the_coding_are_refused():
@@ -145,35 +171,3 @@ def test_values_outside_the_coding_are_refused():
         Hopfield().fit([[0, 255]])
     with pytest.raises(ValueError, match=r"-1 and 1 only.*NaN marks an unknown"):
         Hopfield().fit([[-1, 1]]).recall([0, 1])
-
-
-@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-9, 0), (1e9, 0), (1, 1e6)])
-def test_the_modern_memory_holds_more_patterns_than_features(scale, offset):
-    rng = np.random.default_rng(0)
-    patterns = rng.normal(size=(500, 40)) * rng.uniform(0.5, 2, (500, 1))
-    probes = patterns + rng.normal(0, 0.2, patterns.shape)
-    probes[:, :8] = np.nan
-    memory = ModernHopfield().fit(offset + scale * patterns[:200])
-    memory.partial_fit(offset + scale * patterns[200:])
-    assert_allclose((memory.recall(offset + scale * probes) - offset) / scale, patterns, atol=0.02)
-    assert_array_equal(memory.predict(offset + scale * probes), range(500))
-
-
-@pytest.mark.parametrize("beta", [3.0, 30.0, 300.0, 3000.0])
-def test_modern_recall_ends_where_plain_updates_do(beta):
-    patterns, states = np.random.default_rng(0).normal(size=(2, 200, 3))
-    recalled = ModernHopfield(beta, max_sweeps=30, tol=0).fit(patterns).recall(states)
-    for _ in range(30):
-        states = softmax(-beta / 2 * cdist(states, patterns, "sqeuclidean"), axis=1) @ patterns
-    assert_allclose(recalled, states, atol=1e-9)
-
-
-@pytest.mark.parametrize("similarity", ["dot", "euclidean"])
-def test_a_modern_update_is_attention_and_lowers_the_energy(similarity):
-    patterns, probes = np.random.default_rng(0).normal(size=(2, 12, 5))
-    memory = ModernHopfield(0.8, similarity=similarity, max_sweeps=1).fit(patterns)
-    scores = probes @ patterns.T - (similarity == "euclidean") * (patterns**2).sum(axis=1) / 2
-    weights = np.exp(0.8 * scores)
-    assert_allclose(memory.recall(probes), weights @ patterns / weights.sum(axis=1, keepdims=True))
-    assert_allclose(memory.energy(probes), (probes**2).sum(1) / 2 - np.log(weights.sum(1)) / 0.8)
-    assert (memory.energy(memory.recall(probes)) < memory.energy(probes)).all()

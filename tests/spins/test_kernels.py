@@ -10,9 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastrbm import Ising
-from fastrbm._native.spins import ChainState, Graph
+from fastrbm._native.spins import ChainState, Graph, conditional_losses, take_step
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.graph import coupling_graph, pattern_graph, surveyed
+from fastrbm.spins.phases import moments
 from tests.reference import spins as reference
 from tests.spins.models import energies, glass, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
@@ -111,6 +112,42 @@ def test_clamped_units_stay_and_energies_follow_the_flips(form):
 def test_energies_are_exact(density, n_states):
     model, spins = glass(37, density=density), random_patterns(n_states, 37)
     assert_allclose(model.energy(spins), energies(model, spins), rtol=0, atol=1e-12)
+
+
+@each_form
+def test_draws_are_the_states_after_each_run_of_sweeps(form):
+    graph = graph_of(glass(21), form)
+    at_once, in_steps = Chains(graph, 35, key=4), Chains(graph, 35, key=4)
+    for draw in np.concatenate(list(at_once.draws(3.0, 5, thin=2))):
+        in_steps.hold(3.0, 2)
+        assert_array_equal(draw, in_steps.spins)
+
+
+def test_random_starts_are_fair_and_independent():
+    spins = Chains(graph_of(glass(70), "dense"), 4000, key=5).spins
+    assert np.abs(moments(spins, 1.0) - np.eye(71)).max() < 5 / np.sqrt(4000)
+
+
+@pytest.mark.parametrize(("n_states", "n_units"), [(1, 1), (33, 7), (600, 16), (1100, 37)])
+def test_learning_follows_the_formulas(n_states, n_units):
+    model, spins = glass(n_units, scale=0.3), random_patterns(n_states, n_units)
+    weights, biases, rng = model.J, model.h, np.random.default_rng(0)
+    padded = np.column_stack([spins, np.ones(n_states)])
+    gaps = moments(spins, 0.5)
+    assert_allclose(gaps, padded.T @ padded / (2 * n_states), atol=1e-15)
+
+    centres, means = rng.uniform(-1, 1, n_units), gaps[-1, :-1]
+    slopes = gaps[:-1, :-1] - np.outer(means, centres) - np.outer(centres, means) - 0.2 * weights
+    np.fill_diagonal(slopes, 0)
+    new_weights, new_biases, _ = take_step(weights, biases, gaps, centres, 0.1, 0.2)
+    assert_allclose(new_weights, weights + 0.1 * slopes)
+    assert_allclose(new_biases, biases + 0.1 * (means - slopes @ centres))
+    assert_array_equal(new_weights, new_weights.T)
+
+    shares, fields = rng.random(n_states), spins @ weights + biases
+    losses, slopes = conditional_losses(spins, weights, biases, shares, 2)
+    assert_allclose(losses, np.logaddexp(0, -2 * spins * fields).sum(axis=1))
+    assert_allclose(slopes, padded.T @ (shares[:, None] * (np.tanh(fields) - spins)), atol=1e-10)
 
 
 def test_mismatched_arrays_are_refused():

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 
-from fastrbm import BoltzmannMachine
+from fastrbm import BoltzmannMachine, Ising
 from fastrbm._core.diagnostics import MixingWarning
 from fastrbm._core.enumeration import states
 from fastrbm.spins import sample
@@ -75,6 +75,20 @@ def test_planted_couplings_are_recovered(params, n_rows):
     assert np.sqrt(np.mean((found.h - model.h) ** 2)) < 4 / np.sqrt(n_rows)
 
 
+def test_pairs_that_are_never_on_together_get_no_large_weight():
+    model = glass(30, scale=0.06)
+    model.h += 2  # so that a unit is on in 2% of the rows
+    found = BoltzmannMachine().fit(sample(model, 5000, rng=0)).to_ising()
+    assert np.std(found.J - model.J) < 0.1  # a fixed alpha of 0.1 gives 0.5
+
+
+def test_one_strong_coupling_among_none_is_not_shrunk():
+    J = np.zeros((40, 40))
+    J[0, 1] = 1.5
+    found = BoltzmannMachine().fit(sample(Ising(J), 2000, rng=0)).to_ising()
+    assert found.J[0, 1] == pytest.approx(1.5, abs=3 * np.cosh(1.5) / np.sqrt(2000))
+
+
 def test_the_pseudo_likelihood_is_at_its_maximum():
     X = clusters(200, 6)[0]
     machine = BoltzmannMachine(alpha=3.0, tol=1e-9).fit(X)
@@ -101,7 +115,7 @@ def test_a_warm_start_goes_on(params):
 def test_hidden_units_learn_what_pairs_cannot(method):
     parity = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]
     assert BoltzmannMachine().fit(parity).kl_divergence(parity) == pytest.approx(np.log(2))
-    machine = BoltzmannMachine(6, method=method, n_iter=1000, learning_rate=0.3, alpha=0)
+    machine = BoltzmannMachine(6, method=method, n_iter=1000, learning_rate=0.1, alpha=0)
     assert machine.set_params(random_state=0).fit(parity).kl_divergence(parity) < 0.3
 
 

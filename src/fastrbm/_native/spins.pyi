@@ -68,5 +68,9 @@ def take_step(
     penalty: float,
 ) -> tuple[np.ndarray, np.ndarray, float]: ...
 def conditional_losses(
-    spins: np.ndarray, fields: np.ndarray, biases: np.ndarray, shares: np.ndarray | None = None
-) -> np.ndarray: ...
+    spins: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    shares: np.ndarray | None,
+    n_threads: int,
+) -> tuple[np.ndarray, Any]: ...

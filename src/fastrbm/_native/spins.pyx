@@ -75,11 +75,24 @@ cdef extern from "spins/api.h" nogil:
         double (*take_step)(
             const Step *, const double *, const double *, double *, double *
         ) noexcept nogil
-        void (*conditionals)(
-            const double *, const double *, const double *, int64_t, int64_t, double *, double *
-        ) noexcept nogil
 
     const SpinKernels *spin_kernels(int)
+
+    ctypedef struct Conditionals:
+        const int8_t *spins
+        const double *weights
+        const double *biases
+        int64_t n_states, n_units
+        double *losses
+        const double *shares
+        double *slopes
+        int64_t n_parts, stride
+
+    ctypedef struct ConditionalKernels:
+        int panel
+        bint (*conditionals)(const Conditionals *, int) noexcept nogil
+
+    const ConditionalKernels *conditional_kernels(int)
 
 
 FORMS = ("dense", "sparse", "dense lanes", "sparse lanes", "patterns")
@@ -414,28 +427,37 @@ def take_step(
 
 
 def conditional_losses(
-    const double[:, ::1] spins not None,
-    double[:, ::1] fields not None,
+    const int8_t[:, ::1] spins not None,
+    const double[:, ::1] weights not None,
     const double[::1] biases not None,
-    const double[::1] shares=None,
+    const double[::1] shares,
+    int n_threads,
 ):
-    """Of each row, the sum over units of -log p(unit | its field and bias).
+    """Of each row, the sum over units of -log p(unit | the others).
 
-    Given the rows' `shares`, the fields become the slopes of the losses times those.
+    Given the rows' `shares`, also the slopes of their weighted sum: in each weight, and in a last
+    row in the biases.
     """
-    cdef int64_t n_rows = spins.shape[0], n = spins.shape[1]
+    cdef int64_t n_states = spins.shape[0], n = spins.shape[1]
     if not (
-        n == fields.shape[1] == biases.shape[0]
-        and n_rows == fields.shape[0]
-        and (shares is None or n_rows == shares.shape[0])
+        0 < n == weights.shape[0] == weights.shape[1] == biases.shape[0]
+        and (shares is None or n_states == shares.shape[0])
     ):
-        raise ValueError("The spins, fields, biases and shares do not match.")
-    cdef const double *given = NULL
+        raise ValueError("The spins, weights, biases and shares do not match.")
+    cdef const ConditionalKernels *kernels = conditional_kernels(current_isa())
+    cdef int64_t n_panels = 1 + (n - 1) // kernels.panel, stride = (n + 7) // 8 * 8
+    cdef int64_t n_parts = 1 + min(31 // n_panels, n_states // 512)  # which fix the order of sums
+    cdef double[:, ::1] losses = np.empty((n_panels, n_states))
+    cdef double[:, :, ::1] slopes = np.zeros((0 if shares is None else n_parts, n + 1, stride))
+    cdef Conditionals job = Conditionals(
+        &spins[0, 0], &weights[0, 0], &biases[0], n_states, n, &losses[0, 0], NULL,
+        &slopes[0, 0, 0], n_parts, stride,
+    )
+    cdef bint done
     if shares is not None:
-        given = &shares[0]
-    cdef double[::1] losses = np.empty(n_rows)
+        job.shares = &shares[0]
     with nogil:
-        spin_kernels(current_isa()).conditionals(
-            &spins[0, 0], &biases[0], given, n_rows, n, &fields[0, 0], &losses[0]
-        )
-    return losses.base
+        done = kernels.conditionals(&job, max(n_threads, 1))
+    if not done:
+        raise MemoryError
+    return losses.base.sum(axis=0), None if shares is None else slopes.base.sum(axis=0)[:, :n]

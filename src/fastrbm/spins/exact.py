@@ -6,7 +6,7 @@ import numpy as np
 
 from fastrbm._core import enumeration
 from fastrbm._core.threads import map_blocks, single_thread_blas
-from fastrbm._native.spins import conditional_losses
+from fastrbm.spins.pseudolikelihood import conditional_terms
 
 MAX_HIDDEN = 16  # units summed over for every row
 
@@ -43,18 +43,21 @@ class Marginal:
         """log p of each visible state, plus log Z."""
 
         def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ij->i", rows, fields) / 2 + rows @ self.biases + _log_sum(terms)
+            return np.einsum("ij,ij->i", rows, fields + self.biases) / 2 + _log_sum(terms)
 
         return self._by_blocks(of_block, spins, max(self.hidden_fields.shape))
 
     def pseudo_log_likelihood(self, spins: np.ndarray) -> np.ndarray:
         """The sum over visible units of log p(unit | the other visible units)."""
+        if len(self.hidden_terms) == 1:  # there are no hidden units
+            blocks = conditional_terms(spins, self.weights, self.biases)
+            return -np.concatenate([losses for _, losses, _ in blocks])
 
         def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            if terms.shape[1] > 1:  # what the hidden units add to the log odds of a flip
-                flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
-                fields -= rows * (_log_sum(flipped) - _log_sum(terms)[:, None]) / 2
-            return -conditional_losses(rows, fields, self.biases)
+            flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
+            log_odds = _log_sum(flipped) - _log_sum(terms)[:, None] - 2 * rows * fields  # of a flip
+            softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+            return -np.einsum("ij->i", softplus)
 
         return self._by_blocks(of_block, spins, self.hidden_fields.size)
 
@@ -62,12 +65,12 @@ class Marginal:
         self, function: Callable[..., np.ndarray], spins: np.ndarray, width: int
     ) -> np.ndarray:
         """`function` of rows, the fields within them, and what each hidden state adds to log p."""
-        step = max(1, 2**16 // width, min(256, 2**20 // width))
+        step = max(1, 2**16 // width, min(64, 2**20 // width))
 
         def of_block(start: int) -> np.ndarray:
             rows = spins[start : start + step].astype(float)
             terms = rows @ self.hidden_fields.T + self.hidden_terms
-            return function(rows, rows @ self.weights, terms)
+            return function(rows, rows @ self.weights + self.biases, terms)
 
         work = len(spins) * (20 * width + self.weights.size / 4)
         return np.concatenate(list(map_blocks(of_block, range(0, len(spins), step), work)))

@@ -254,7 +254,7 @@ class BoltzmannMachine(Model):
         self._generator = as_generator(self.random_state)
         n_rows, n_visible = spins.shape
         n_units = check_int("The number of units", n_visible + self.n_hidden, 1, 2**15)
-        means = spins.sum(axis=0, dtype=np.int64) / (n_rows + 1)
+        means = np.einsum("ij->j", spins, dtype=np.int64) / (n_rows + 1)
         self._centres = np.append(means, np.zeros(self.n_hidden))
         weights = np.zeros((n_units, n_units))
         weights[n_visible:, :n_visible] = self._generator.normal(

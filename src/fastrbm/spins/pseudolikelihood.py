@@ -1,12 +1,11 @@
 """The inverse Ising problem, by maximum pseudo-likelihood (Besag 1975)."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import optimize
 
-from fastrbm._core.threads import map_blocks, single_thread_blas
+from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native.spins import conditional_losses
 from fastrbm.spins.phases import moments
 
@@ -15,21 +14,29 @@ NARROWEST_PRIOR = 0.2  # its standard deviation
 
 def distinct_rows(spins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each distinct row once, and its count."""
-    packed = np.packbits(spins > 0, axis=1)
-    width = packed.shape[1]
-    keys = packed.view(f"u{width}" if width in (1, 2, 4, 8) else f"V{width}")[:, 0]
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return spins[first], counts
+    n_rows, n_units = spins.shape
+    width = 4 * -(-n_units // 32)  # bytes: whole words sort fastest
+    packed = np.zeros((n_rows, width), np.uint8)
+    packed[:, : -(-n_units // 8)] = np.packbits(spins > 0, axis=1)
+    kind = f"u{width}" if width <= 8 else f"V{width}"
+    keys, counts = np.unique(packed.view(kind), return_counts=True)
+    distinct = np.unpackbits(keys.view(np.uint8).reshape(-1, width), 1, n_units).view(np.int8)
+    distinct *= 2
+    distinct -= 1
+    return distinct, counts
 
 
-def _block_terms(
-    weights: np.ndarray, biases: np.ndarray, block: tuple[np.ndarray, np.ndarray]
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """What rows with these shares add to the loss, and to its slopes in the weights and biases."""
-    rows, shares = block[0].astype(float), block[1]
-    fields = rows @ weights
-    losses = conditional_losses(rows, fields, biases, shares)  # which leaves the slopes in `fields`
-    return float(shares @ losses), rows.T @ fields, np.ones(len(rows)) @ fields
+def conditional_terms(
+    spins: np.ndarray, weights: np.ndarray, biases: np.ndarray, shares: np.ndarray | None = None
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Runs of rows, with their `conditional_losses`."""
+    spins, weights = np.ascontiguousarray(spins), np.ascontiguousarray(weights)
+    step = min(max(96, 2**31 // weights.size), 2**16)
+    for start in range(0, len(spins), step):
+        rows = slice(start, start + step)
+        threads = n_threads(spins[rows].size * (10 + len(weights) / 4))
+        part = None if shares is None else shares[rows]
+        yield rows, *conditional_losses(spins[rows], weights, biases, part, threads)
 
 
 def prior_precision(spins: np.ndarray) -> float:
@@ -67,19 +74,14 @@ def maximize_pseudo_likelihood(
     seldom on, as neurons are, make the problem badly conditioned.
     """
     n_rows, n_units = spins.shape
-    means = spins.sum(axis=0, dtype=np.int64) / (n_rows + 1)
+    distinct, counts = distinct_rows(spins)
+    means, shares = np.einsum("i,ij->j", counts, distinct) / (n_rows + 1), counts / n_rows
     spreads = np.sqrt(1 - means**2)
     upper = np.triu_indices(n_units, 1)
     penalty = alpha / n_rows
     scales = np.concatenate(
         [spreads, np.sqrt(2 * np.outer(spreads, spreads)[upper] ** 2 + penalty)]
     )
-    distinct, counts = distinct_rows(spins)
-    step = max(256, 2**17 // n_units)
-    blocks = [
-        (distinct[start : start + step], counts[start : start + step] / n_rows)
-        for start in range(0, len(distinct), step)
-    ]
 
     def unpack(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centred_biases, pairs = np.split(variables / scales, [n_units])
@@ -90,12 +92,11 @@ def maximize_pseudo_likelihood(
 
     def loss_and_gradient(variables: np.ndarray) -> tuple[float, np.ndarray]:
         weights, biases = unpack(variables)
-        loss, by_weight, by_bias = 0.0, np.zeros_like(weights), np.zeros_like(biases)
-        work = distinct.size * (30 + n_units / 2)
-        for terms in map_blocks(partial(_block_terms, weights, biases), blocks, work):
-            loss += terms[0]
-            by_weight += terms[1]
-            by_bias += terms[2]
+        loss, slopes = 0.0, np.zeros((n_units + 1, n_units))
+        for rows, losses, block_slopes in conditional_terms(distinct, weights, biases, shares):
+            loss += shares[rows] @ losses
+            slopes += block_slopes
+        by_weight, by_bias = slopes[:-1], slopes[-1]
         by_weight -= np.outer(means, by_bias)
         by_pair = (by_weight + by_weight.T + penalty * weights)[upper]
         loss += penalty * np.square(weights).sum() / 4

@@ -79,7 +79,7 @@ def settle(
 
 def _forms(n_units: int, dynamics: Dynamics) -> tuple[str, ...]:
     """Cached fields suit a descent, in which few units flip, unless there are few units."""
-    in_lanes = dynamics.update == "asynchronous" and (dynamics.temperature or n_units < 48)
+    in_lanes = dynamics.update == "asynchronous" and (dynamics.temperature or n_units < 40)
     return DENSE_FORMS if in_lanes else ("dense",)
 
 
