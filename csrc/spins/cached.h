@@ -62,8 +62,9 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     Random random = walker->random;
     UNROLLED for (int v = 0; v < 4; v++)
     {
-        vfloat t = draw_thresholds(rule, &random, vsplat(walker->half_temperature),
-                                   vload(graph->slack + start + v * LANES));
+        vfloat t = vload(graph->slack + start + v * LANES);
+        if (start + v * LANES < graph->n_units)
+            t = draw_thresholds(rule, &random, vsplat(walker->half_temperature), t);
         limits[v] = vblend(down >> v * LANES, -t, t);
         fields[v] = vload(walker->seen + start + v * LANES);
         vstore(steps + v * LANES, vblend(down >> v * LANES, vsplat(2.0f), vsplat(-2.0f)));

@@ -13,14 +13,21 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph->form))
                             : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     int64_t n_teams = CEIL_DIV(chains->n_chains, size);
-#pragma omp parallel for num_threads(n_threads) if (n_teams > 1) schedule(static, 1)               \
-    reduction(&& : done)
-    for (int64_t team = 0; team < n_teams; team++) {
-        Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
-        if (in_lanes)
-            done = run_lanes(graph, chains, sweeps, members) && done;
-        else
-            run_cached(graph, chains, sweeps, members);
+#pragma omp parallel num_threads(n_threads) if (n_teams > 1) reduction(&& : done)
+    {
+        Arena arena = {0};
+        Range teams = my_share(n_teams);
+        Team room =
+            in_lanes && teams.start < teams.stop ? new_team(&arena, graph, chains) : (Team){0};
+        done = !arena.failed;
+        for (int64_t team = teams.start; team < teams.stop && done; team++) {
+            Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
+            if (in_lanes)
+                run_lanes(graph, chains, sweeps, members, room);
+            else
+                run_cached(graph, chains, sweeps, members);
+        }
+        release(&arena);
     }
     return done;
 }

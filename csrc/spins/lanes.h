@@ -123,26 +123,25 @@ INLINE void run_form(const GraphView *graph, const ChainView *chains, const Swee
         run_team(graph, chains, sweeps, members, team, form, 16 / LANES);
 }
 
-static bool run_lanes(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
-                      Range members)
+static Team new_team(Arena *arena, const GraphView *graph, const ChainView *chains)
 {
-    Arena arena = {0};
     bool patterns = graph->form == FORM_PATTERNS;
-    Team team = {
-        .up = ALLOCATE(&arena, uint32_t, graph->n_padded),
-        .frozen = chains->frozen ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
-        .best = chains->best ? ALLOCATE(&arena, uint32_t, graph->n_padded) : NULL,
-        .overlaps = patterns ? ALLOCATE(&arena, vfloat, graph->stride * TEAM_VECTORS) : NULL,
+    return (Team){
+        .up = ALLOCATE(arena, uint32_t, graph->n_padded),
+        .frozen = chains->frozen ? ALLOCATE(arena, uint32_t, graph->n_padded) : NULL,
+        .best = chains->best ? ALLOCATE(arena, uint32_t, graph->n_padded) : NULL,
+        .overlaps = patterns ? ALLOCATE(arena, vfloat, graph->stride * TEAM_VECTORS) : NULL,
         .is_synchronous = chains->is_synchronous,
     };
-    if (!arena.failed) {
-        if (patterns)
-            run_form(graph, chains, sweeps, members, team, FORM_PATTERNS);
-        else if (graph->form == FORM_DENSE_LANES)
-            run_form(graph, chains, sweeps, members, team, FORM_DENSE_LANES);
-        else
-            run_form(graph, chains, sweeps, members, team, FORM_SPARSE_LANES);
-    }
-    release(&arena);
-    return !arena.failed;
+}
+
+static void run_lanes(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
+                      Range members, Team team)
+{
+    if (graph->form == FORM_PATTERNS)
+        run_form(graph, chains, sweeps, members, team, FORM_PATTERNS);
+    else if (graph->form == FORM_DENSE_LANES)
+        run_form(graph, chains, sweeps, members, team, FORM_DENSE_LANES);
+    else
+        run_form(graph, chains, sweeps, members, team, FORM_SPARSE_LANES);
 }

@@ -70,7 +70,7 @@ def test_initial_states_are_used_and_never_worsened():
     model = glass(60)
     starts = anneal(model, 5, rng=0).states
     assert_array_equal(anneal(model, n_sweeps=0, initial_states=starts).states, starts)
-    hot = {"initial_states": starts, "schedule": [100.0], "n_sweeps": 5, "rng": 0}
+    hot = {"initial_states": starts, "schedule": [100.0], "n_sweeps": 50, "rng": 0}
     assert_array_equal(anneal(model, **hot).states, starts)
     assert anneal(model, **hot, keep_best=False, descend=False).best_energy > -150
     with pytest.raises(ValueError, match="5 initial_states for 4 reads"):

@@ -69,11 +69,14 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         if beta_schedule is not None and betas is not None:
             num_sweeps = len(betas)
 
-        spin_model = bqm.change_vartype(dimod.SPIN, inplace=False)
+        spin_model = bqm if bqm.vartype is dimod.SPIN else bqm.change_vartype(dimod.SPIN, False)
         h, (rows, columns, values), offset = spin_model.to_numpy_vectors(variables)[:3]
         places = np.minimum(rows, columns), np.maximum(rows, columns)
-        J = sparse.coo_array((values.astype(float), places), shape=(len(h), len(h)))
-        J = J.toarray() if len(h) <= 100 else J  # the quicker to check
+        if len(h) ** 2 <= 10_000 + 4 * len(values):
+            J = np.zeros((len(h), len(h)))
+            J[places] = values
+        else:
+            J = sparse.coo_array((values.astype(float), places), shape=(len(h), len(h)))
         reads = anneal(
             Ising(J, h, float(offset)),
             1 if num_reads is None else num_reads,

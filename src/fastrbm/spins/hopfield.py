@@ -118,8 +118,9 @@ class Hopfield(Model):
         if rule == "projection":
             self.weights_ = storage_rules.projection(patterns)
         elif rule == "storkey":
-            old = np.zeros((n_units, n_units)) if is_first else fitted_weights(self, n_units).matrix
-            self.weights_ = storage_rules.storkey(new, old)
+            old = None if is_first else fitted_weights(self, n_units).matrix
+            weights = np.zeros((n_units, n_units)) if old is None else old.copy()
+            self.weights_ = storage_rules.storkey(new, weights)
         elif "weights_" in self.__dict__:
             self.weights_ = fitted_weights(self, n_units).matrix + storage_rules.hebb(new)
         self.patterns_ = from_spins(patterns, self.off_value_)

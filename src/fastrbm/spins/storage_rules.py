@@ -43,7 +43,7 @@ def projection(patterns: np.ndarray) -> np.ndarray:
 
 
 def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Add patterns to `weights`, in turn, by the rule of Storkey (1997).
+    """Add patterns to `weights`, in turn and in place, by the rule of Storkey (1997).
 
     With the local field g_ij = sum over k other than i and j of W_ik x_k, a pattern x adds
     (x_i x_j - x_i g_ji - g_ij x_j) / n. As g_ij = (W x)_i - W_ij x_j, that is
@@ -51,7 +51,7 @@ def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     rank-two terms is collected before it is added, so that the work is in matrix products.
     """
     n_units = patterns.shape[1]
-    growth, weights = 1 + 2 / n_units, weights.copy()
+    growth = 1 + 2 / n_units
     with single_thread_blas(), np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, len(patterns), STORKEY_BLOCK):
             X = patterns[start : start + STORKEY_BLOCK].astype(float)
