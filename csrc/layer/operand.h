@@ -186,6 +186,15 @@ INLINE void copy_csr_row(Operand *x, int64_t r, const RowSource *source, int64_t
     x->starts[r + 1] = to + n;
 }
 
+INLINE void list_codes(Operand *x, int64_t r, const RowView *codes, int64_t row)
+{
+    int64_t n_sites = codes->n_columns;
+    read_row(codes, row, x->row);
+    for (int64_t i = 0; i < n_sites; i++)
+        x->indices[r * n_sites + i] = (int32_t)x->row[i] * (int32_t)n_sites + (int32_t)i;
+    x->starts[r + 1] = (r + 1) * n_sites;
+}
+
 /* Loads the rows order[first], order[first + 1], ..., or the rows from `first` if order is NULL. */
 static inline void load_rows(Operand *x, const RowSource *source, const int64_t *order,
                              int64_t first, int64_t n_rows)
@@ -197,12 +206,14 @@ static inline void load_rows(Operand *x, const RowSource *source, const int64_t 
         load_bits(x, bits, order ? order + first : NULL, n_rows);
         return;
     }
-    start_filling(x, n_rows, source->density < SPARSE_BELOW, false);
+    start_filling(x, n_rows, source->one_hot || source->density < SPARSE_BELOW, source->one_hot);
     for (int64_t r = 0; r < n_rows; r++) {
         int64_t row = order ? order[first + r] : first + r;
         if (order && r + AHEAD < n_rows)
             prefetch_row(source->rows, order[first + r + AHEAD]);
-        if (!x->sparse) {
+        if (source->one_hot) {
+            list_codes(x, r, source->rows, row);
+        } else if (!x->sparse) {
             read_source_row(source, row, x->wide_row, x->values + r * x->row_stride);
         } else if (source->rows->starts && !source->shift) {
             copy_csr_row(x, r, source, row);

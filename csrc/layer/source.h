@@ -20,4 +20,5 @@ typedef struct {
     double density;              /* the share of values that are not 0, as read */
     int64_t longest;             /* at least the most of those in one row */
     bool binary;                 /* all values are 0 or 1, and none is scaled */
+    bool one_hot; /* the rows hold codes: q in column i reads as a 1 in column q * n_sites + i */
 } RowSource;

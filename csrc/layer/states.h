@@ -24,6 +24,14 @@ static inline void read_bits(const RowSource *source, int64_t row, float *room, 
         return;
     }
     read_row(source->rows, row, room);
+    if (source->one_hot) {
+        memset(out, 0, n_bytes);
+        for (int64_t i = 0, n_sites = source->rows->n_columns; i < n_sites; i++) {
+            uint64_t unit = (int64_t)room[i] * n_sites + i;
+            out[unit / 8] |= 1 << unit % 8;
+        }
+        return;
+    }
     for (int64_t at = 0; at < n_bytes; at += 8) {
         uint64_t word = 0;
         UNROLLED for (int i = 0; i < 64; i += LANES) word |=

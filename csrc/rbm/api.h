@@ -4,14 +4,44 @@
 #include "core/dispatch.h"
 #include "layer/source.h"
 
+enum { BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED }; /* defined in units.h */
+
+/* A layer. A categorical site has one unit per category, and category q of site i is unit
+ * q * n_sites + i, so that a vector spans sites. In other layers each unit is a site. */
+typedef struct {
+    int kind;
+    int64_t n_units, n_sites;
+} Units;
+
 /* One direction of a machine, packed: the field of a unit is its bias plus inputs times weights.
  * The arrays hold floats for `RbmKernels` and doubles for `ExactKernels`. */
 typedef struct {
-    int64_t n_inputs, n_units;
+    Units inputs, units;
     void *weights, *bias; /* room for n_units rounded up to 128, aligned to 64 bytes */
-    void *rounded; /* optional: n_inputs + 1 rows of 16-bit weights, n_units rounded up to 128 */
-    int span;      /* how many of those a 16-bit sum can take */
+    float *base;          /* optional, like `bias`: the field becomes base + beta * field */
+    void *rounded;        /* optional: a row of zeros and one of 16-bit weights per input */
+    int span;             /* how many of those a 16-bit sum can take */
 } Conditional;
+
+/* Gibbs chains. Even half-steps draw `hidden` through `up`, odd ones `visible` through `down`.
+ * Discrete states are bits, and the others dense float32 rows. */
+typedef struct {
+    const Conditional *up, *down;
+    const RowSource *start; /* what half-step 0 reads in place of `visible` */
+    const RowSource *hidden, *visible;
+    const RowSource *given; /* optional: the states of the visible units that are `clamped` */
+    Bits clamped;
+    const float *betas;  /* with a base: a factor of beta for each chain */
+    double *gains;       /* with a base: see `Stage` */
+    int64_t first_chain; /* the number of row 0 among all chains, which names its streams */
+    uint64_t key;
+} Chains;
+
+/* A half-step with a base. After drawing hidden units, it adds to the gain of each chain `share`
+ * times the derivative of minus the energy with respect to beta. */
+typedef struct {
+    double beta, share;
+} Stage;
 
 typedef struct {
     float *weights; /* visible by hidden */
@@ -20,17 +50,21 @@ typedef struct {
 
 /* All that lasts from one update to the next. */
 typedef struct {
-    int64_t n_visible, n_hidden, n_chains;
-    Parameters parameters, pending; /* `pending` is what momentum has yet to add */
+    Units visible, hidden;
+    Parameters parameters;
+    Parameters pending; /* what momentum has yet to add, or Adam's mean gradient */
+    Parameters squares; /* Adam's mean squared gradient */
     float *visible_mean, *hidden_mean;
-    uint8_t *chains; /* their hidden states */
-    int64_t n_updates;
+    float *chains; /* their hidden states */
+    int64_t n_chains, n_updates;
 } TrainingState;
 
 typedef struct {
     int k;
     bool persistent, centered;
-    float momentum, weight_decay, sparsity_target, sparsity_cost;
+    float momentum, memory; /* `memory` is that of the squared gradients, or 0 for plain steps */
+    float weight_decay, l1, sparsity_target, sparsity_cost;
+    float turnover; /* times the rate: the chance that a persistent chain restarts in an update */
     uint64_t key;
 } Recipe;
 
@@ -46,11 +80,9 @@ typedef struct {
     void (*round)(Conditional *layer);
     bool (*means)(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads);
-    /* Half-steps `first` to `last` of a Gibbs chain from each row: even ones sample `hidden`
-     * through `up`, odd ones `visible` through `down`. Half-step 0 reads `inputs`. */
-    bool (*gibbs)(const Conditional *up, const Conditional *down, const RowSource *inputs,
-                  Bits hidden, Bits visible, int64_t start, int64_t stop, int64_t first,
-                  int64_t last, uint64_t key, int n_threads);
+    /* Half-steps `first` to `last`. With a base, `stages` has an entry for each of them. */
+    bool (*run_chains)(const Chains *chains, int64_t start, int64_t stop, int64_t first,
+                       int64_t last, const Stage *stages, int n_threads);
 
     Trainer *(*open_trainer)(const TrainingState *state, const Recipe *recipe,
                              const RowSource *data, int64_t largest_batch, int n_threads);
@@ -61,12 +93,12 @@ typedef struct {
     void (*close_trainer)(Trainer *trainer);
 } RbmKernels;
 
-typedef bool Score(const Conditional *layer, const double *input_bias, const RowSource *inputs,
-                   int64_t start, int64_t stop, double *out, int n_threads);
-
 typedef struct {
     void (*pack)(const Conditional *layer, const void *weights, bool transposed, int n_threads);
-    Score *free_energy, *pseudo_likelihood;
+    /* With `every` = 0, free energies. Otherwise pseudo-log-likelihoods: exact for 1, and beyond
+     * that estimated from one site in `every`. */
+    bool (*score)(const Conditional *layer, const double *input_bias, int64_t every,
+                  const RowSource *inputs, int64_t start, int64_t stop, double *out, int n_threads);
 } ExactKernels;
 
 DECLARE_KERNELS(RbmKernels, rbm_kernels)

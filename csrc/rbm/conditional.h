@@ -3,18 +3,18 @@
 
 #include "core/threads.h"
 #include "layer/product.h"
-#include "rbm/api.h"
+#include "rbm/units.h"
 
 INLINE Panels weights_of(const Conditional *layer)
 {
-    return (Panels){layer->weights, layer->n_inputs, layer->n_units};
+    return (Panels){layer->weights, layer->inputs.n_units, layer->units.n_units};
 }
 
 static void pack(const Conditional *layer, const void *weights, bool transposed, int n_threads)
 {
     (void)n_threads;
 #pragma omp parallel for num_threads(n_threads)
-    for (int64_t panel = 0; panel < count_panels(layer->n_units); panel++)
+    for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++)
         pack_panel(weights_of(layer), panel, weights, transposed);
 }
 
@@ -28,12 +28,6 @@ INLINE void compute_fields(const Conditional *layer, int64_t panel, const Operan
 {
     multiply(inputs, first, n_rows, panel_of(weights_of(layer), panel), bias_of(layer, panel),
              fields);
-}
-
-/* The lanes of the vector at unit `first` that are units, not padding. */
-INLINE uint32_t real_units(int64_t first, int64_t n_units)
-{
-    return (1u << MIN(REAL_LANES, n_units - first)) - 1;
 }
 
 /* Rows to load at a time: enough to pay for reading the weights, within a few megabytes. */

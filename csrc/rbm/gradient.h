@@ -37,9 +37,22 @@ INLINE int delta_levels(const Batch *batch)
     return MAX(254, 32767 / (batch->n_data + batch->n_chains) - 2);
 }
 
-INLINE float delta_unit(const Trainer *t, const Batch *batch)
+/* The size of one level in a strip. */
+static float delta_unit(const Trainer *t, const Batch *batch, int64_t strip, const Tile means[2])
 {
-    return batch->largest_step * (1 + t->recipe.sparsity_cost) / delta_levels(batch);
+    float reach = 1; /* of h - lambda */
+    if (t->hidden.kind != BINARY) {
+        vfloat most = {0};
+        for (int j = 0; j < strip_width(t->n_hidden, strip); j += LANES) {
+            most = vmax(most, vabs(vload(t->hidden_mean + strip * STRIP + j)));
+            for (Side side = DATA; side <= CHAINS; side++)
+                for (int64_t r = 0; r < (side == DATA ? batch->n_data : batch->n_chains); r++)
+                    most = vmax(most, vabs(vload(tile_row(means[side], r) + j)));
+        }
+        for (int lane = 0; lane < LANES; lane++)
+            reach = MAX(reach, 1 + 2 * most[lane]);
+    }
+    return batch->largest_step * reach * (1 + t->recipe.sparsity_cost) / delta_levels(batch);
 }
 
 static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Tile means)
@@ -59,16 +72,17 @@ static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Ti
     });
 }
 
-/* Turns one side's means into deltas, rounded.
+/* Turns one side's means into deltas: rounded to `unit`, or floats for Gaussian visible units.
  * Moves the hidden bias and the drift, which nothing reads until the next pass. */
 INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t panel, Tile means,
-                        Random *random, const int n_vectors)
+                        float unit, Random *random, const int n_vectors)
 {
     const Batch *batch = &mine->batch;
     const Recipe *recipe = &t->recipe;
     Range rows = rows_of(batch, side);
     int64_t first = panel * PANEL;
-    float *couplings = couplings_of(t, panel), scale = 1 / delta_unit(t, batch);
+    float *couplings = couplings_of(t, panel), scale = 1 / unit;
+    bool rounding = is_discrete(t->visible), adaptive = recipe->memory > 0; /* see sweep.h */
     float cost = side == DATA ? recipe->sparsity_cost : 0, unit_share = 1 + t->offset_squared;
     const float *steps = batch->steps, *overlaps = batch->overlaps;
     vfloat lambda[PANEL_VECTORS], shift[PANEL_VECTORS];
@@ -88,10 +102,14 @@ INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t pa
         {
             delta[v] = steps[r] * (vload(VECTOR_AT(row)) + shift[v]);
             drift[v] += delta[v];
-            bias[v] += (unit_share - overlaps[r]) * delta[v];
+            bias[v] += (adaptive ? 1 : unit_share - overlaps[r]) * delta[v];
             coupling += delta[v] * lambda[v];
         }
-        couplings[r] = vsum(coupling);
+        couplings[r] = adaptive ? 0 : vsum(coupling);
+        if (!rounding) {
+            EACH_VECTOR vstore(VECTOR_AT((float *)mine->deltas + r * n_vectors * LANES), delta[v]);
+            continue;
+        }
         vfloat dither = random_uniform(random) - 0.5f;
         EACH_VECTOR delta[v] = vblend(real_units(first + v * LANES, t->n_hidden),
                                       delta[v] * scale + dither, (vfloat){0});
@@ -118,14 +136,14 @@ INLINE void add_sums(float *weights, float unit, const vfloat *sums, vpair *roun
 }
 
 /* weights += v g', in a strip of `n_first` and `n_second` vectors. */
-INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, const int n_first,
-                         const int n_second)
+INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, float unit,
+                         const int n_first, const int n_second)
 {
     const Batch *batch = &mine->batch;
     const Lists columns = batch->columns;
     const int32_t *touched = batch->touched;
     const FixedRow *deltas = mine->deltas;
-    float unit = delta_unit(t, batch), *first = panel_of(t->now.weights, 2 * strip).at;
+    float *first = panel_of(t->now.weights, 2 * strip).at;
     float *second = n_second ? first + PANEL * t->n_visible : NULL;
     int span = 32767 / (delta_levels(batch) + 1);
     FixedRow *rounded = rounded_of(t, strip) + 1;
@@ -145,20 +163,29 @@ INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, const
 static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const Tile means[2],
                          int64_t step)
 {
-    Random random = panel_streams(t->recipe.key, UINT32_MAX, 2 * strip, step);
+    Random random = unit_streams(t->recipe.key, UINT32_MAX, strip * STRIP, step);
+    float unit = delta_unit(t, &mine->batch, strip, means);
     for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++) {
         int64_t panel = panels.start, column = panel % 2 * PANEL;
         update_hidden_mean(t, &mine->batch, panel, tile_from(means[DATA], 0, column));
         for (Side side = DATA; side <= CHAINS; side++)
             WITH_VECTORS(panel_width(t->n_hidden, panel),
-                         take_deltas(t, mine, side, panel, tile_from(means[side], 0, column),
+                         take_deltas(t, mine, side, panel, tile_from(means[side], 0, column), unit,
                                      &random, n_vectors));
+        if (!is_discrete(t->visible)) {
+            Operand columns = transposed(&mine->batch.values, NULL);
+            Tile weights = panel_of(t->now.weights, panel);
+            multiply(&columns, 0, t->n_visible, (Tile){(float *)mine->deltas, weights.stride},
+                     weights, weights);
+        }
     }
     int width = strip_width(t->n_hidden, strip);
-    if (width > PANEL)
-        WITH_VECTORS(width - PANEL, add_products(t, mine, strip, PANEL_VECTORS, n_vectors));
+    if (!is_discrete(t->visible))
+        refresh_rounded(t, strip);
+    else if (width > PANEL)
+        WITH_VECTORS(width - PANEL, add_products(t, mine, strip, unit, PANEL_VECTORS, n_vectors));
     else
-        WITH_VECTORS(width, add_products(t, mine, strip, n_vectors, 0));
+        WITH_VECTORS(width, add_products(t, mine, strip, unit, n_vectors, 0));
 }
 
 static void update_visible_bias(Trainer *t, Workspace *mine)
@@ -176,7 +203,11 @@ static void update_visible_bias(Trainer *t, Workspace *mine)
     /* The step is summed apart: many small additions to the bias itself would each be rounded. */
     for (int64_t i = 0; i < t->n_visible; i++)
         step[i] = total * t->visible_offset[i];
-    add_bits(batch->states, n_rows, factors, t->n_visible, step);
+    if (is_discrete(t->visible))
+        add_bits(batch->states, n_rows, factors, t->n_visible, step);
+    else
+        for (int64_t r = 0; r < n_rows; r++)
+            add_row(&batch->values, r, factors[r], step);
     for (int64_t i = 0; i < t->n_visible; i++)
         t->now.visible_bias[i] += step[i];
 }

@@ -19,40 +19,49 @@ static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, in
     Batch *batch = &mine->batch;
     batch->n_data = n_rows;
     batch->n_chains = t->recipe.persistent ? t->n_chains : n_rows;
-    if (t->data->binary) {
+    if (has_binary_data(t)) {
         for (int64_t r = 0; r < n_rows; r++)
             read_bits(t->data, rows[r], mine->row_room, bits_from(batch->states, r).at);
         prepare_states(t, batch, batch->data_lists, 0, n_rows);
         return;
     }
-    Operand *grey = &batch->grey;
-    Random random = panel_streams(t->recipe.key, UINT32_MAX - 1, 0, step);
-    start_filling(grey, n_rows, t->data->density < SPARSE_BELOW, false);
+    Operand *x = &batch->values;
+    Random random = unit_streams(t->recipe.key, UINT32_MAX - 1, 0, step);
+    bool grey = is_discrete(t->visible);
+    start_filling(x, n_rows, grey && t->data->density < SPARSE_BELOW, false);
     for (int64_t r = 0; r < n_rows; r++) {
-        float *values = grey->sparse ? grey->row : grey->values + r * grey->row_stride;
+        float *values = x->sparse ? x->row : x->values + r * x->row_stride;
         if (r + 2 < n_rows)
             prefetch_row(t->data->rows, rows[r + 2]);
-        read_source_row(t->data, rows[r], grey->wide_row, values);
-        if (grey->sparse)
-            list_row(grey, r, values);
-        vfloat overlap = {0};
-        for (int64_t first = 0; first < t->n_visible; first += PANEL) {
+        read_source_row(t->data, rows[r], x->wide_row, values);
+        if (x->sparse)
+            list_row(x, r, values);
+        batch->overlaps[r] =
+            dot_states((States){.values = {values, 0}}, 0, t->n_visible, t->visible_offset);
+        for (int64_t first = 0; first < t->n_visible && grey; first += PANEL) {
             uint64_t word = 0;
-            for (int64_t i = first; i < MIN(first + PANEL, t->n_visible); i += LANES) {
-                overlap += vload(values + i) * vload(t->visible_offset + i);
+            for (int64_t i = first; i < MIN(first + PANEL, t->n_visible); i += LANES)
                 word |= (uint64_t)draw_from_mean(vload(values + i), &random) << (i - first);
-            }
             store_states(batch->states, r, first / PANEL, word);
         }
-        batch->overlaps[r] = vsum(overlap);
     }
 }
 
 static void load_chains(const Trainer *t, Batch *batch)
 {
-    memcpy(bits_from(batch->states, batch->n_data).at, t->visible.at,
-           batch->n_chains * t->visible.stride);
-    prepare_states(t, batch, batch->chain_lists, batch->n_data, batch->n_chains);
+    States chains = t->visible_states;
+    if (chains.bits.at) {
+        memcpy(bits_from(batch->states, batch->n_data).at, chains.bits.at,
+               batch->n_chains * chains.bits.stride);
+        prepare_states(t, batch, batch->chain_lists, batch->n_data, batch->n_chains);
+        return;
+    }
+    Operand *x = &batch->values;
+    x->n_rows = batch->n_data + batch->n_chains;
+    memcpy(x->values + batch->n_data * x->row_stride, chains.values.at,
+           batch->n_chains * chains.values.stride * sizeof(float));
+    for (int64_t r = batch->n_data; r < x->n_rows; r++)
+        batch->overlaps[r] = dot_row(x, r, t->visible_offset);
 }
 
 typedef enum { DATA, CHAINS } Side;
@@ -63,36 +72,11 @@ INLINE Range rows_of(const Batch *batch, Side side)
                         : (Range){batch->n_data, batch->n_data + batch->n_chains};
 }
 
-/* The hidden means of one strip. */
-static void upward(const Trainer *t, const Batch *batch, Side side, int64_t strip, Tile means)
-{
-    Range rows = rows_of(batch, side);
-    int64_t first = strip * STRIP, n_rows = rows.stop - rows.start;
-    int width = strip_width(t->n_hidden, strip);
-    Tile bias = {t->now.hidden_bias + first, 0};
-    if (side == CHAINS || t->data->binary)
-        multiply_fixed(side == DATA ? batch->data_lists : batch->chain_lists, 0, n_rows,
-                       rounded_of(t, strip), safe_span(t->largest[strip]), width, bias, means);
-    else
-        for (int j = 0; j < width; j += PANEL)
-            multiply(&batch->grey, 0, n_rows, panel_of(t->now.weights, (first + j) / PANEL),
-                     tile_from(bias, 0, j), tile_from(means, 0, j));
-    const float *overlaps = batch->overlaps + rows.start;
-    for (int j = 0; j < width; j += LANES) {
-        vfloat drift = vload(t->drift + first + j);
-        uint32_t units = real_units(first + j, t->n_hidden);
-        for (int64_t r = 0; r < n_rows; r++) {
-            vfloat field = vload(tile_row(means, r) + j) - overlaps[r] * drift;
-            vstore(tile_row(means, r) + j, vblend(units, binary_mean(field), (vfloat){0}));
-        }
-    }
-}
-
-static void sample_hidden(const Trainer *t, Tile means, int64_t n_rows, int64_t strip, int64_t step)
+static void draw_from_means(const Trainer *t, Tile means, int64_t n_rows, int64_t strip,
+                            Random random)
 {
     const Slab *slab = slab_of(t, strip);
-    Bits states = slab->states;
-    Random random = panel_streams(t->recipe.key, 0, 2 * strip, step);
+    Bits states = slab->states.bits;
     for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++) {
         int64_t panel = panels.start, in_slab = panel - 2 * slab->strips.start;
         WITH_VECTORS(
@@ -106,10 +90,79 @@ static void sample_hidden(const Trainer *t, Tile means, int64_t n_rows, int64_t 
     }
 }
 
+enum { NO_DRAW = -1 };
+
+/* The hidden means of one strip. Unless `step` is NO_DRAW, the chains draw their states too. */
+static void upward(const Trainer *t, const Batch *batch, Side side, int64_t strip, Tile means,
+                   int64_t step)
+{
+    Range rows = rows_of(batch, side);
+    int64_t first = strip * STRIP, n_rows = rows.stop - rows.start;
+    int width = strip_width(t->n_hidden, strip);
+    Tile bias = {t->now.hidden_bias + first, 0};
+    if (side == CHAINS ? is_discrete(t->visible) : has_binary_data(t))
+        multiply_fixed(side == DATA ? batch->data_lists : batch->chain_lists, 0, n_rows,
+                       rounded_of(t, strip), safe_span(t->largest[strip]), width, bias, means);
+    else
+        for (int j = 0; j < width; j += PANEL)
+            multiply(&batch->values, rows.start, n_rows,
+                     panel_of(t->now.weights, (first + j) / PANEL), tile_from(bias, 0, j),
+                     tile_from(means, 0, j));
+    const Slab *slab = slab_of(t, strip);
+    const float *overlaps = batch->overlaps + rows.start;
+    Random random = step == NO_DRAW ? (Random){0} : unit_streams(t->recipe.key, 0, first, step);
+    WITH_KIND(
+        t->hidden, for (int j = 0; j < width; j += LANES) {
+            vfloat drift = vload(t->drift + first + j);
+            uint32_t units = real_units(first + j, t->n_hidden);
+            for (int64_t r = 0; r < n_rows; r++) {
+                vfloat field = vload(tile_row(means, r) + j) - overlaps[r] * drift;
+                vstore(tile_row(means, r) + j, vblend(units, unit_mean(kind, field), (vfloat){0}));
+                if (kind != BINARY && step != NO_DRAW)
+                    vstore(tile_row(slab->states.values, r) + first + j -
+                               slab->strips.start * STRIP,
+                           draw_continuous(kind, field, &random));
+            }
+        });
+    if (t->hidden.kind == BINARY && step != NO_DRAW)
+        draw_from_means(t, means, n_rows, strip, random);
+}
+
 /* A slab's share of drift . h rides at the end of a chain's fields. */
 INLINE float *drift_share(const Slab *slab, int64_t chain)
 {
     return tile_row(slab->fields, chain + 1) - 1;
+}
+
+static void down_from_bits(const Trainer *t, Workspace *mine, const Slab *slab, int64_t n_chains,
+                           int64_t visible_strip)
+{
+    int64_t first = visible_strip * STRIP;
+    int width = strip_width(t->n_visible, visible_strip);
+    vshort largest = {0};
+    for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++) {
+        largest = larger(largest, t->largest[strip]);
+        transpose_fixed(rounded_of(t, strip) + 1 + first, width, strip_width(t->n_hidden, strip),
+                        mine->transposed + 1 + (strip - slab->strips.start) * STRIP);
+    }
+    multiply_fixed(mine->hidden, 0, n_chains, mine->transposed, safe_span(largest), width, NO_START,
+                   tile_from(slab->fields, 0, first));
+}
+
+static void down_from_values(const Trainer *t, Workspace *mine, const Slab *slab, int64_t n_chains,
+                             int64_t visible_strip)
+{
+    Operand hidden = dense_operand(slab->states.values, n_chains, slab->n_units);
+    Range own = panels_in(slab->strips, t->n_hidden);
+    Range panels = panels_in((Range){visible_strip, visible_strip + 1}, t->n_visible);
+    for (int64_t first = panels.start * PANEL; first < panels.stop * PANEL; first += PANEL) {
+        Tile weights = {(float *)mine->transposed, panel_width(t->n_visible, first / PANEL)};
+        for (int64_t panel = own.start; panel < own.stop; panel++)
+            transpose(tile_from(panel_of(t->now.weights, panel), first, 0),
+                      MIN(PANEL, t->n_visible - first), panel_width(t->n_hidden, panel),
+                      tile_from(weights, (panel - own.start) * PANEL, 0));
+        multiply(&hidden, 0, n_chains, weights, NO_START, tile_from(slab->fields, 0, first));
+    }
 }
 
 /* Each slab's part of the visible fields. The weights change with every batch, so transposing a
@@ -118,60 +171,62 @@ static void downward(const Trainer *t, Workspace *mine, int64_t n_chains)
 {
     int64_t n_strips = count_strips(t->n_visible);
     Range share = my_share(t->n_slabs * n_strips);
-    int span = 0;
+    bool binary = t->hidden.kind == BINARY;
     for (int64_t task = share.start; task < share.stop; task++) {
         const Slab *slab = &t->slabs[task / n_strips];
-        int64_t first = task % n_strips * STRIP;
-        int width = strip_width(t->n_visible, task % n_strips);
-        if (task == share.start || first == 0) {
-            vshort largest = {0};
-            for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++)
-                largest = larger(largest, t->largest[strip]);
-            span = safe_span(largest);
-            list_rows(mine->hidden, slab->states, n_chains, slab->n_units);
-        }
-        for (int64_t strip = slab->strips.start; strip < slab->strips.stop; strip++)
-            transpose_fixed(rounded_of(t, strip) + 1 + first, width,
-                            strip_width(t->n_hidden, strip),
-                            mine->transposed + 1 + (strip - slab->strips.start) * STRIP);
-        multiply_fixed(mine->hidden, 0, n_chains, mine->transposed, span, width, NO_START,
-                       tile_from(slab->fields, 0, first));
-        for (int64_t chain = 0; chain < n_chains && first == 0; chain++)
+        int64_t strip = task % n_strips;
+        if (binary && (task == share.start || strip == 0))
+            list_rows(mine->hidden, slab->states.bits, n_chains, slab->n_units);
+        (binary ? down_from_bits : down_from_values)(t, mine, slab, n_chains, strip);
+        for (int64_t chain = 0; chain < n_chains && strip == 0; chain++)
             *drift_share(slab, chain) =
-                dot_bits(bits_from(slab->states, chain).at, t->drift + slab->strips.start * STRIP,
-                         slab->n_units);
+                dot_states(states_from(slab->states, chain), 0, slab->n_units,
+                           t->drift + slab->strips.start * STRIP);
     }
 }
 
-static void sample_visible(const Trainer *t, int64_t n_chains, int64_t step)
+/* Sets a chain to a row of the batch, which is chosen by its weight. Without restarts, chains that
+ * are stuck in the wrong shares of separate clusters push the same way at every update. */
+static void restart(const Trainer *t, const Batch *batch, int64_t chain, Random random)
 {
-    enum { AHEAD = 24 * 16 }; /* half of the fields come from another core's cache */
+    int64_t r = 0;
+    for (float left = batch->summed_steps * random_uniform(&random)[0];
+         r + 1 < batch->n_data && (left -= batch->steps[r]) > 0;)
+        r++;
+    States to = states_from(t->visible_states, chain);
+    if (to.bits.at)
+        memcpy(to.bits.at, bits_from(batch->states, r).at, to.bits.stride);
+    else
+        memcpy(to.values.at, batch->values.values + r * batch->values.row_stride,
+               t->n_visible * sizeof(float));
+}
+
+static void sample_visible(const Trainer *t, Workspace *mine, int64_t n_chains, int64_t step,
+                           double chance)
+{
     Range share = my_share(n_chains);
     const float *bias = t->now.visible_bias, *offset = t->visible_offset;
+    float *fields = mine->field_room;
     int64_t n_visible = t->n_visible;
     /* With one slab, both of these are that slab, and each counts half. */
     const Slab *one = &t->slabs[0], *other = &t->slabs[t->n_slabs - 1];
     float weight = 0.5f * t->n_slabs;
     for (int64_t chain = share.start; chain < share.stop; chain++) {
-        Random random = open_streams(t->recipe.key, (uint64_t)(chain + 1) << 32, step);
+        Random random = unit_streams(t->recipe.key, chain + 1, 0, step);
+        if (chance > 0 && random_uniform(&random)[0] < chance) {
+            restart(t, &mine->batch, chain, random);
+            continue;
+        }
         const float *part = tile_row(one->fields, chain), *rest = tile_row(other->fields, chain);
         float drift = weight * (*drift_share(one, chain) + *drift_share(other, chain));
-        Bits states = t->visible;
-        for (int64_t first = 0; first < n_visible; first += PANEL) {
-            int64_t n = MIN(PANEL, n_visible - first);
-            uint64_t word = 0;
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-            {
-                int64_t i = first + v * LANES;
-                if (i >= n_visible)
-                    break;
-                __builtin_prefetch(part + i + AHEAD);
-                __builtin_prefetch(rest + i + AHEAD);
-                vfloat field = vload(bias + i) + weight * (vload(part + i) + vload(rest + i)) -
-                               drift * vload(offset + i);
-                word |= (uint64_t)draw_from_field(field, &random) << (v * LANES);
-            }
-            store_states(states, chain, first / PANEL, word & ~(uint64_t)0 >> (64 - n));
+        for (int64_t i = 0; i < n_visible; i += LANES) {
+            /* Half of the fields come from another core's cache. */
+            __builtin_prefetch(part + i + one->fields.stride);
+            __builtin_prefetch(rest + i + one->fields.stride);
+            vstore(fields + i, vload(bias + i) + weight * (vload(part + i) + vload(rest + i)) -
+                                   drift * vload(offset + i));
         }
+        draw_units(t->visible, (Tile){fields, 0}, 1, 0, n_visible, random,
+                   states_from(t->visible_states, chain));
     }
 }

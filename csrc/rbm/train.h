@@ -16,19 +16,16 @@ INLINE Tile means_of(const Trainer *t, const Workspace *mine, Side side, int64_t
 static void step_up(Trainer *t, Workspace *mine, Side side, int64_t step)
 {
     Range strips = my_share(t->n_strips);
-    for (int64_t strip = strips.start; strip < strips.stop; strip++) {
-        Tile means = means_of(t, mine, side, strip);
-        upward(t, &mine->batch, side, strip, means);
-        sample_hidden(t, means, mine->batch.n_chains, strip, step);
-    }
+    for (int64_t strip = strips.start; strip < strips.stop; strip++)
+        upward(t, &mine->batch, side, strip, means_of(t, mine, side, strip), step);
     meet(&mine->team);
 }
 
-static void step_down(Trainer *t, Workspace *mine, int64_t step)
+static void step_down(Trainer *t, Workspace *mine, int64_t step, double restart_chance)
 {
     downward(t, mine, mine->batch.n_chains);
     meet(&mine->team);
-    sample_visible(t, mine->batch.n_chains, step);
+    sample_visible(t, mine, mine->batch.n_chains, step, restart_chance);
     meet(&mine->team);
     load_chains(t, &mine->batch);
 }
@@ -38,15 +35,15 @@ static void learn(Trainer *t, Workspace *mine, int64_t step)
 {
     Range share = my_share(t->n_strips);
     Batch *batch = &mine->batch;
-    batch->n_touched = list_columns(batch->columns, batch->states, batch->n_data + batch->n_chains,
-                                    t->n_visible, mine->bits_room, batch->touched);
+    if (is_discrete(t->visible))
+        batch->n_touched =
+            list_columns(batch->columns, batch->states, batch->n_data + batch->n_chains,
+                         t->n_visible, mine->bits_room, batch->touched);
     for (int64_t strip = share.start; strip < share.stop; strip++) {
         Tile means[] = {means_of(t, mine, DATA, strip), means_of(t, mine, CHAINS, strip)};
-        upward(t, &mine->batch, CHAINS, strip, means[CHAINS]);
-        if (t->recipe.persistent) {
-            sample_hidden(t, means[CHAINS], t->n_chains, strip, step);
-            upward(t, &mine->batch, DATA, strip, means[DATA]);
-        }
+        upward(t, batch, CHAINS, strip, means[CHAINS], t->recipe.persistent ? step : NO_DRAW);
+        if (t->recipe.persistent)
+            upward(t, batch, DATA, strip, means[DATA], NO_DRAW);
         update_strip(t, mine, strip, means, step);
     }
 }
@@ -66,7 +63,7 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
             const int64_t *rows = order + bounds[batch];
             int64_t first_step = (t->n_updates + batch) * (k + 1);
             load_data(t, &mine, rows, bounds[batch + 1] - bounds[batch], first_step);
-            set_steps(t, &mine.batch, rows, rates[batch], row_weights);
+            set_steps(t, &mine.batch, rows, t->recipe.memory > 0 ? 1 : rates[batch], row_weights);
             if (batch + 1 < n_batches && t->data->bits.at)
                 for (int64_t at = bounds[batch + 1]; at < bounds[batch + 2]; at++)
                     for (int64_t byte = 0; byte < t->data->bits.stride + 63; byte += 64)
@@ -74,7 +71,8 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
             for (int64_t step = 0; step < k; step++) {
                 if (step > 0 || !t->recipe.persistent)
                     step_up(t, &mine, step ? CHAINS : DATA, first_step + step);
-                step_down(t, &mine, first_step + step);
+                step_down(t, &mine, first_step + step,
+                          step ? 0 : t->recipe.turnover * rates[batch]);
             }
             learn(t, &mine, first_step + k);
 
@@ -82,7 +80,7 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
             unswept_rate += rates[batch];
             Sweep sweep = {0};
             if (sweeping) {
-                sweep = plan_sweep(&t->recipe, n_unswept, unswept_rate);
+                sweep = plan_sweep(&t->recipe, n_unswept, unswept_rate, t->n_updates + batch + 1);
                 sweep_strips(t, sweep, my_share(t->n_strips));
                 n_unswept = 0;
                 unswept_rate = 0;

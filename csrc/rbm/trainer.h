@@ -8,11 +8,13 @@
 #pragma once
 
 #include "core/barrier.h"
-#include "rbm/units.h"
+#include "rbm/conditional.h"
+#include "rbm/draws.h"
 
 enum { MAX_SLABS = 2 };
 
 typedef struct {
+    float *all; /* one block, which holds the rest */
     float *hidden_bias, *visible_bias;
     Panels weights;
 } Packed;
@@ -20,7 +22,7 @@ typedef struct {
 typedef struct {
     Range strips;
     int64_t n_units;
-    Bits states;
+    States states;
     Tile fields; /* chains by visible units */
 } Slab;
 
@@ -35,28 +37,29 @@ typedef struct {
     Lists data_lists, chain_lists, columns;
     int32_t *touched; /* the visible unit of each of the columns */
     int64_t n_touched;
-    Operand grey; /* the data itself, unless it is 0/1 */
+    Operand values; /* the data itself, unless it is 0/1; for Gaussian units the chains too */
 } Batch;
 
 typedef struct {
     Team team;
     Batch batch;
     Tile means;       /* of one strip, for all rows */
-    FixedRow *deltas; /* of one strip, for all rows */
+    FixedRow *deltas; /* of one strip, for all rows; for Gaussian units, of one panel as floats */
     Lists hidden;
-    FixedRow *transposed; /* a slab's weights to one strip of visible units */
+    FixedRow *transposed; /* a slab's weights to one strip of visible units, or one panel */
     vuint (*bits_room)[32];
-    float *row_room, *factors;
+    float *row_room, *field_room, *factors;
 } Workspace;
 
 struct Trainer {
     Arena arena;
     Recipe recipe;
     const RowSource *data;
+    Units visible, hidden;
     int64_t n_visible, n_hidden, n_chains, n_updates, n_panels, n_strips, largest_batch;
     int n_threads, n_slabs;
 
-    Packed now, before, pending; /* `before` is as of the last sweep */
+    Packed now, before, pending, squares; /* `before` is as of the last sweep */
     FixedRow *rounded;
     vshort *largest; /* per strip: at least the magnitudes of its weights */
     /* Centring adds -visible_offset x drift to the weights, a dense term that is kept as its two
@@ -67,9 +70,10 @@ struct Trainer {
     double unswept_rate;
 
     Slab slabs[MAX_SLABS];
-    Bits visible;
+    States visible_states;
     float *data_means; /* contrastive divergence: strip by row by unit */
     float *couplings;  /* panel by row: delta . hidden offset */
+    float *spills;     /* Adam, panel by visible unit: the step of the weights . hidden offset */
     Workspace *workspaces;
 };
 
@@ -93,11 +97,28 @@ INLINE const Slab *slab_of(const Trainer *t, int64_t strip)
     return &t->slabs[strip >= t->slabs[0].strips.stop];
 }
 
-/* The byte that holds a hidden unit of a chain, as bit `unit % 8`. */
-INLINE uint8_t *state_byte(const Trainer *t, int64_t chain, int64_t unit)
+/* Copies the hidden states of the chains in from floats, or out. */
+static void copy_chains(const Trainer *t, float *chains, int64_t n_chains, bool out)
 {
-    const Slab *slab = slab_of(t, unit / STRIP);
-    return bits_from(slab->states, chain).at + (unit - slab->strips.start * STRIP) / 8;
+    for (const Slab *slab = t->slabs; slab < t->slabs + t->n_slabs; slab++)
+        for (int64_t chain = 0; chain < n_chains; chain++) {
+            float *plain = chains + chain * t->n_hidden + slab->strips.start * STRIP;
+            States own = states_from(slab->states, chain);
+            for (int64_t j = 0; j < slab->n_units; j++)
+                if (out)
+                    plain[j] = own.bits.at ? own.bits.at[j / 8] >> j % 8 & 1 : own.values.at[j];
+                else if (own.bits.at)
+                    own.bits.at[j / 8] |= (plain[j] != 0) << j % 8;
+                else
+                    own.values.at[j] = plain[j];
+        }
+}
+
+INLINE bool has_binary_data(const Trainer *t) { return t->data->binary && is_discrete(t->visible); }
+
+INLINE bool has_momentum(const Recipe *recipe)
+{
+    return recipe->momentum > 0 || recipe->memory > 0;
 }
 
 INLINE Range strip_panels(const Trainer *t, int64_t strip)
@@ -115,11 +136,11 @@ static void refresh_rounded(Trainer *t, int64_t strip)
 static Packed new_packed(Trainer *t, const Parameters *from)
 {
     int64_t n_visible = t->n_visible, n_hidden = t->n_hidden;
-    Packed to = {new_vector(&t->arena, n_hidden),
-                 new_vector(&t->arena, n_visible),
-                 {new_vector(&t->arena, n_visible * padded(n_hidden)), n_visible, n_hidden}};
-    if (t->arena.failed)
-        return to;
+    int64_t n_first = ROUND_UP(n_hidden, 128), n_biases = n_first + ROUND_UP(n_visible, 128);
+    float *all = new_vector(&t->arena, n_biases + n_visible * padded(n_hidden));
+    if (!all)
+        return (Packed){0};
+    Packed to = {all, all, all + n_first, {all + n_biases, n_visible, n_hidden}};
     memcpy(to.hidden_bias, from->hidden_bias, n_hidden * sizeof(float));
     memcpy(to.visible_bias, from->visible_bias, n_visible * sizeof(float));
     for (int64_t panel = 0; panel < t->n_panels; panel++)
@@ -131,16 +152,18 @@ static Workspace new_workspace(Trainer *t)
 {
     Arena *arena = &t->arena;
     int64_t n_visible = t->n_visible, n_chains = t->n_chains, n_data = t->largest_batch;
-    int64_t n_rows = n_data + n_chains, n_real = t->data->binary ? 0 : n_data;
+    int64_t n_rows = n_data + n_chains, n_bit_rows = is_discrete(t->visible) ? n_rows : 0;
+    int64_t n_real = has_binary_data(t) ? 0 : n_data;
     int64_t n_slab_units = t->slabs[0].n_units;
     Batch batch = {.steps = new_vector(arena, n_rows),
                    .overlaps = new_vector(arena, n_rows),
                    .states = new_bits(arena, n_rows, n_visible),
                    .data_lists = new_lists(arena, n_data - n_real, t->data->longest),
                    .chain_lists = new_lists(arena, n_chains, n_visible),
-                   .columns = new_lists(arena, n_visible, n_rows),
+                   .columns = new_lists(arena, n_visible, n_bit_rows),
                    .touched = ALLOCATE(arena, int32_t, n_visible),
-                   .grey = new_source_operand(arena, t->data, n_real)};
+                   .values = n_bit_rows ? new_source_operand(arena, t->data, n_real)
+                                        : new_operand(arena, n_rows, n_visible, n_visible)};
     return (Workspace){.batch = batch,
                        .means = {new_vector(arena, n_rows * STRIP), STRIP},
                        .deltas = ALLOCATE(arena, FixedRow, n_rows + 1),
@@ -148,6 +171,7 @@ static Workspace new_workspace(Trainer *t)
                        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
                        .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
                        .row_room = new_vector(arena, n_visible),
+                       .field_room = new_vector(arena, n_visible),
                        .factors = new_vector(arena, n_rows)};
 }
 
@@ -156,10 +180,12 @@ static void allocate(Trainer *t, const TrainingState *state)
     Arena *arena = &t->arena;
     int64_t n_visible = t->n_visible, n_hidden = t->n_hidden, n_chains = t->n_chains;
     t->now = new_packed(t, &state->parameters);
-    if (t->recipe.momentum > 0) {
+    if (has_momentum(&t->recipe)) {
         t->before = new_packed(t, &state->parameters);
         t->pending = new_packed(t, &state->pending);
     }
+    if (t->recipe.memory > 0)
+        t->squares = new_packed(t, &state->squares);
     t->rounded = ALLOCATE(arena, FixedRow, (ROUND_UP(n_visible, STRIP) + 1) * t->n_strips);
     t->largest = ALLOCATE(arena, vshort, t->n_strips);
     t->drift = new_vector(arena, n_hidden + STRIP);
@@ -170,11 +196,13 @@ static void allocate(Trainer *t, const TrainingState *state)
         int64_t n_units = MIN(n_hidden, strips.stop * STRIP) - strips.start * STRIP;
         int64_t stride = spread(ROUND_UP(n_visible, STRIP) + 1);
         Tile fields = {new_vector(arena, n_chains * stride), stride};
-        t->slabs[s] = (Slab){strips, n_units, new_bits(arena, n_chains, n_units), fields};
+        Units units = {t->hidden.kind, n_units, n_units};
+        t->slabs[s] = (Slab){strips, n_units, new_states(arena, units, n_chains), fields};
     }
-    t->visible = new_bits(arena, n_chains, n_visible);
+    t->visible_states = new_states(arena, t->visible, n_chains);
     t->data_means = new_vector(arena, t->recipe.persistent ? 0 : t->n_strips * n_chains * STRIP);
     t->couplings = new_vector(arena, t->n_panels * ROUND_UP(t->largest_batch + n_chains, 16));
+    t->spills = new_vector(arena, t->recipe.memory > 0 ? t->n_panels * n_visible : 0);
     t->workspaces = ALLOCATE(arena, Workspace, t->n_threads);
     for (int thread = 0; thread < t->n_threads && !arena->failed; thread++)
         t->workspaces[thread] = new_workspace(t);
@@ -194,15 +222,17 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
     if (!t)
         return NULL;
     int64_t n_chains = recipe->persistent ? state->n_chains : largest_batch;
-    int64_t n_strips = count_strips(state->n_hidden);
+    int64_t n_strips = count_strips(state->hidden.n_units);
     *t = (Trainer){.arena = arena,
                    .recipe = *recipe,
                    .data = data,
-                   .n_visible = state->n_visible,
-                   .n_hidden = state->n_hidden,
+                   .visible = state->visible,
+                   .hidden = state->hidden,
+                   .n_visible = state->visible.n_units,
+                   .n_hidden = state->hidden.n_units,
                    .n_chains = n_chains,
                    .n_updates = state->n_updates,
-                   .n_panels = count_panels(state->n_hidden),
+                   .n_panels = count_panels(state->hidden.n_units),
                    .n_strips = n_strips,
                    .largest_batch = largest_batch,
                    .n_threads = (int)MIN(n_threads, n_strips),
@@ -219,8 +249,6 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
         t->visible_offset[i] = state->visible_mean[i];
         t->offset_squared += state->visible_mean[i] * state->visible_mean[i];
     }
-    for (int64_t chain = 0; chain < n_chains && recipe->persistent; chain++)
-        for (int64_t j = 0; j < t->n_hidden; j++)
-            *state_byte(t, chain, j) |= (state->chains[chain * t->n_hidden + j] != 0) << j % 8;
+    copy_chains(t, state->chains, MIN(n_chains, state->n_chains), false);
     return t;
 }

@@ -1,48 +1,139 @@
-/* Binary units: on with probability sigmoid(field). */
+/* Unit types. A unit with state x and field f has the weight exp(f x) times its own measure:
+ *
+ *     BINARY        x is 0 or 1
+ *     CATEGORICAL   exactly one unit of each site is 1, and the others are 0
+ *     GAUSSIAN      exp(-x^2 / 2) on the line
+ *     RECTIFIED     exp(-x^2 / 2) on x >= 0
+ *
+ * A type is its log-normaliser and its mean, here, and its draw, in draws.h. */
 #pragma once
 
-#include "core/random.h"
-#include "layer/fixed.h"
-#include "rbm/conditional.h"
+#include "layer/real.h"
+#include "rbm/api.h"
 
-INLINE vfloat binary_mean(vfloat field) { return vsigmoid(field); }
+#define ROOT_TWO_PI 2.5066282746310007
+#define LOG_ROOT_TWO_PI 0.9189385332046728
 
-INLINE uint32_t draw_from_mean(vfloat mean, Random *random)
+INLINE bool is_discrete(Units units) { return units.kind <= CATEGORICAL; }
+
+INLINE int64_t count_categories(Units units) { return units.n_units / units.n_sites; }
+
+/* The lanes of the vector at unit `first` that are units, not padding. */
+INLINE uint32_t real_units(int64_t first, int64_t n_units)
 {
-    return vless(random_uniform(random), mean);
+    return (1u << MIN(REAL_LANES, n_units - first)) - 1;
 }
 
-/* u < 1 / (1 + e^-field), without the division. */
-INLINE uint32_t draw_from_field(vfloat field, Random *random)
+/* Runs the statement with `kind` a constant. Not for categorical units, which work by the site. */
+#define WITH_KIND(units, ...)                                                                      \
+    do {                                                                                           \
+        switch ((units).kind) {                                                                    \
+        case BINARY: {                                                                             \
+            const int kind = BINARY;                                                               \
+            __VA_ARGS__;                                                                           \
+        } break;                                                                                   \
+        case RECTIFIED: {                                                                          \
+            const int kind = RECTIFIED;                                                            \
+            __VA_ARGS__;                                                                           \
+        } break;                                                                                   \
+        default: {                                                                                 \
+            const int kind = GAUSSIAN;                                                             \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+        }                                                                                          \
+    } while (0)
+
+/* The normal tail beyond x >= 0 over the density at x. Times x + 4 it is smooth in
+ * t = (x - 4) / (x + 4), and this is the Chebyshev series of that product. */
+INLINE vreal mills_ratio(vreal x)
 {
-    vfloat u = random_uniform(random);
-    return vless(u * vexp(-field) + u, vsplat(1.0f));
+    static const double series[] = {
+        2.4325604285150404,      -1.8842545745794834,     0.5569566490963817,
+        -0.12161597214420457,    0.017360708143727772,    -0.0008036212007299657,
+        -0.0002520349348054353,  4.7383719270581175e-05,  2.5325891365988257e-06,
+        -1.5404069839913e-06,    -8.474960630061696e-09,  5.185338601094672e-08,
+        -2.8281293276602497e-10, -1.9486566378891076e-09, -2.491945496827567e-11,
+        7.957248719448846e-11,   4.618414179155219e-12,   -3.290856124224385e-12,
+        -4.36538404380973e-13,   1.2300711839232774e-13,  3.2414173582086784e-14};
+    vreal inverse = 1 / (x + 4), t = (x - 4) * inverse, sum = {0}, last = {0};
+    UNROLLED for (int k = sizeof(real) == 4 ? 9 : 20; k > 0; k--)
+    {
+        vreal next = 2 * t * sum - last + (real)series[k];
+        last = sum;
+        sum = next;
+    }
+    return (t * sum - last + (real)series[0]) * inverse;
 }
 
-/* Stores the states of one panel of units. Panels never share a byte. */
-INLINE void store_states(Bits states, int64_t row, int64_t panel, uint64_t word)
+/* The normaliser of a rectified unit times `decay`, which is exp(-max(f, 0)^2 / 2). */
+INLINE vreal rectified_mass(vreal field, vreal *decay)
 {
-    memcpy(states.at + row * states.stride + panel * (PANEL / 8), &word, PANEL / 8);
+    vreal positive = vmin(vsplat((real)12), vmax((vreal){0}, field));
+    vreal tail = mills_ratio(vabs(field));
+    *decay = vexp(positive * positive / -2);
+    return vblend(vless((vreal){0}, field), (real)ROOT_TWO_PI - tail * *decay, tail);
 }
 
-/* Draws one panel of units for each row of `fields`. */
-static inline void sample_panel(Tile fields, int64_t n_rows, int64_t panel, int64_t n_units,
-                                Random random, Bits states)
+INLINE vreal log_normalizer(int kind, vreal field)
 {
-    int64_t n = MIN(PANEL, n_units - panel * PANEL);
-    uint64_t units = ~(uint64_t)0 >> (64 - n);
-    WITH_VECTORS(
-        padded(n), for (int64_t r = 0; r < n_rows; r++) {
-            uint64_t word = 0;
-            EACH_VECTOR word |=
-                (uint64_t)draw_from_field(vload(VECTOR_AT(tile_row(fields, r))), &random)
-                << (v * LANES);
-            store_states(states, r, panel, word & units);
-        });
+    if (kind == BINARY)
+        return vsoftplus(field);
+    if (kind == GAUSSIAN)
+        return field * field / 2 + (real)LOG_ROOT_TWO_PI;
+    vreal decay, positive = vmax((vreal){0}, field);
+    return positive * positive / 2 + vlog(rectified_mass(field, &decay));
 }
 
-/* The streams of one panel of units in one group of rows. */
-INLINE Random panel_streams(uint64_t key, int64_t group, int64_t panel, int64_t step)
+INLINE vreal unit_mean(int kind, vreal field)
 {
-    return open_streams(key, (uint64_t)group << 32 | (uint64_t)(panel * PANEL), step);
+    if (kind == BINARY)
+        return vsigmoid(field);
+    if (kind == GAUSSIAN)
+        return field;
+    vreal decay, mass = rectified_mass(field, &decay);
+    return vmax((vreal){0}, field + decay / mass);
+}
+
+/* For a vector of sites from `site`: replaces each category's field f by exp(f - peak), where
+ * `peak` is the site's largest, and returns their sum. */
+INLINE vreal weigh_categories(Units units, real *fields, int64_t site, vreal *peak)
+{
+    int64_t n = units.n_sites - site;
+    vreal most = vload_part(fields + site, n), total = {0};
+    for (int64_t at = site + units.n_sites; at < units.n_units; at += units.n_sites)
+        most = vmax(most, vload_part(fields + at, n));
+    for (int64_t at = site; at < units.n_units; at += units.n_sites) {
+        vreal weight = vexp(vmax(vsplat((real)-60), vload_part(fields + at, n) - most));
+        vstore_part(fields + at, weight, n);
+        total += weight;
+    }
+    *peak = most;
+    return total;
+}
+
+/* Turns a row of categorical fields into their means. */
+static inline void category_means(Units units, real *fields)
+{
+    for (int64_t site = 0; site < units.n_sites; site += REAL_LANES) {
+        int64_t n = units.n_sites - site;
+        vreal peak, share = 1 / weigh_categories(units, fields, site, &peak);
+        for (int64_t at = site; at < units.n_units; at += units.n_sites)
+            vstore_part(fields + at, vload_part(fields + at, n) * share, n);
+    }
+}
+
+/* The sum of the log-normalisers of a padded row of fields. Categorical fields are used up. */
+static inline real log_normalizers(Units units, real *fields)
+{
+    vreal sum = {0}, zero = {0};
+    if (units.kind == CATEGORICAL)
+        for (int64_t site = 0; site < units.n_sites; site += REAL_LANES) {
+            vreal peak, total = weigh_categories(units, fields, site, &peak);
+            sum += vblend(real_units(site, units.n_sites), peak + vlog(total), zero);
+        }
+    else
+        WITH_KIND(units, for (int64_t j = 0; j < units.n_units; j += REAL_LANES) sum +=
+                         vblend(real_units(j, units.n_units),
+                                log_normalizer(kind, vload(fields + j)), zero));
+    return vsum(sum);
 }

@@ -9,9 +9,19 @@ from typing import Any
 __version__ = "0.1.0"
 
 _MODULES = {
+    "_core.diagnostics": ["MixingWarning"],
     "_core.estimate": ["Estimate"],
     "_core.model_file": ["load", "save"],
-    "boltzmann": ["DBM", "DBN", "RBM", "DBNClassifier", "DBNRegressor", "DeepAutoencoder"],
+    "boltzmann": [
+        "DBM",
+        "DBN",
+        "RBM",
+        "DBNClassifier",
+        "DBNRegressor",
+        "DeepAutoencoder",
+        "AnnealedEstimate",
+        "Comparison",
+    ],
     "feedforward": [
         "NARX",
         "LinearRegression",

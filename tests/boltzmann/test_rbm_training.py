@@ -16,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastrbm import RBM
 from fastrbm._core.enumeration import states
-from fastrbm._core.rows import as_rows, check_rows
+from fastrbm._core.rows import as_rows
 from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS, probabilities, random_rbm
 from tests.contract.cases import clusters
@@ -146,9 +146,10 @@ def test_code_for_scikit_learn_runs():
 class AnyInputRBM(RBM):
     """Maps the data of scikit-learn's checks into [0, 1]."""
 
-    def _check(self, X, reset=False):
-        data = check_rows(self, X, reset=reset).data
-        return as_rows(np.tanh(abs(data.toarray() if sparse.issparse(data) else data) * 1.0))
+    def _numbers(self, X, reset):
+        data = super()._numbers(X, reset).data
+        data = data.toarray() if sparse.issparse(data) else data
+        return as_rows(np.tanh(abs(data) * 1.0), allow_nan=True)
 
 
 @parametrize_with_checks(

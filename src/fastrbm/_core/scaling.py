@@ -53,7 +53,7 @@ def unit_scaling(parts: Sequence[Rows], weights: np.ndarray | None = None) -> Sc
     if low.min() >= 0 and high.max() <= 1:
         return Scaling.identity(n_columns)
     columns = each[0]._replace(low=low, high=high)
-    shared = _of_one_kind(columns)
+    shared = of_one_kind(columns)
     span = _or_size(high - low, low)
     if shared.any():
         low = np.where(shared, low.min(), low)
@@ -74,7 +74,7 @@ def network_scaling(rows: Rows, weights: np.ndarray | None = None) -> Scaling:
     if rows.density < MOSTLY_ZEROS:  # a rare value is many deviations from 0
         size = np.maximum(columns.high, -columns.low)
         np.divide(1, size, out=scaling.scale, where=(scaling.shift == 0) & (size > 0))
-    shared = _of_one_kind(columns)
+    shared = of_one_kind(columns)
     if shared.any():
         scaling.shift[shared] = columns.low.min()
         scaling.scale[shared] = 1 / (columns.high.max() - columns.low.min())
@@ -118,7 +118,7 @@ def _or_size(spread: np.ndarray, value: np.ndarray) -> np.ndarray:
     return np.where(spread > 1e-150, spread, np.maximum(np.abs(value), 1))
 
 
-def _of_one_kind(columns: ColumnStatistics) -> np.ndarray:
+def of_one_kind(columns: ColumnStatistics) -> np.ndarray:
     """Which columns are pixels, or counts of one kind: many, with one floor and a like ceiling.
 
     A dim column that is seldom lit is one of them. One that is often lit is something else.
@@ -138,5 +138,5 @@ def _fills_unit_range(rows: Rows, weights: np.ndarray | None) -> bool:
     counted = np.arange(rows.n_rows) if weights is None else np.flatnonzero(weights)
     sample = column_statistics(Rows(rows.data[counted[:: -(-len(counted) // SAMPLE)]]))
     span = sample.high - sample.low
-    enough = (span >= 0.25) | (span == 0) | (_of_one_kind(sample) & (span.max() >= 0.25))
+    enough = (span >= 0.25) | (span == 0) | (of_one_kind(sample) & (span.max() >= 0.25))
     return bool(enough.all())

@@ -16,7 +16,7 @@ cdef extern from "layer/source.h":
         const double *scale
         double density
         int64_t longest
-        bint binary
+        bint binary, one_hot
 
 
 cdef class Source:

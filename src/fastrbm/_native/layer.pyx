@@ -25,7 +25,7 @@ cdef const double *per_column(const double[::1] values, int64_t n_columns) excep
 
 cdef class Source:
     def __init__(self):
-        raise TypeError("Use Source.of_rows or Source.of_bits.")
+        raise TypeError("Use one of the methods named Source.of_...")
 
     @staticmethod
     def of_rows(Rows rows not None, shift=None, scale=None):
@@ -57,6 +57,24 @@ cdef class Source:
         self.source.bits = Bits(&bits[0, 0], bits.shape[1])
         self.source.n_rows, self.source.n_columns = n_rows, n_columns
         self.source.longest, self.source.binary = n_columns, True
+        return self
+
+    @staticmethod
+    def of_codes(Rows rows not None, int64_t n_categories):
+        """Codes from 0, read as one-hot rows: q in column i is a 1 in column q * n_sites + i."""
+        cdef int64_t n_sites = rows.view.n_columns
+        if rows.n_nan or not 0 <= rows.low <= rows.high < n_categories <= (2**31 - 1) // n_sites:
+            raise ValueError(f"The codes do not fit {n_categories} categories.")
+        cdef Source self = Source.of_rows(rows)
+        self.source.n_columns, self.source.longest = n_categories * n_sites, n_sites
+        self.source.density, self.source.binary, self.source.one_hot = 0, True, True
+        return self
+
+    @staticmethod
+    def of_values(int64_t n_rows, int64_t n_columns):
+        """Dense float32 rows of zeros, for a kernel to fill."""
+        cdef Source self = Source.of_rows(Rows(np.zeros((n_rows, n_columns), np.float32)))
+        self.source.density, self.source.binary = 1, False
         return self
 
     @property

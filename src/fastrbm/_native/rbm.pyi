@@ -7,18 +7,18 @@ from fastrbm._native.layer import Source
 ROW_GROUP: int
 
 class Conditional:
-    n_inputs: int
-    n_units: int
     dtype: np.dtype
-    def __init__(self, weights: np.ndarray, bias: np.ndarray, n_threads: int) -> None: ...
+    def __init__(
+        self, machine: Any, dtype: type, n_threads: int, base: np.ndarray | None = None
+    ) -> None: ...
     def round(self) -> None: ...
     def means(
         self, inputs: Source, start: int, stop: int, out: np.ndarray, n_threads: int
     ) -> None: ...
     def score(
         self,
-        pseudo_likelihood: bool,
         input_bias: np.ndarray,
+        every: int,
         inputs: Source,
         start: int,
         stop: int,
@@ -26,23 +26,42 @@ class Conditional:
         n_threads: int,
     ) -> None: ...
 
-def gibbs(
-    up: Conditional,
-    down: Conditional | None,
-    inputs: Source,
-    hidden: Source,
-    visible: Source | None,
-    start: int,
-    stop: int,
-    first: int,
-    last: int,
-    key: int,
-    n_threads: int,
-) -> None: ...
+class Chains:
+    hidden: Source
+    visible: Source
+    given: Source
+    clamped: Source
+    betas: np.ndarray
+    gains: np.ndarray
+    def __init__(
+        self,
+        up: Conditional,
+        down: Conditional | None,
+        n_chains: int,
+        key: int,
+        first_chain: int = 0,
+    ) -> None: ...
+    def start_from(self, start: Source) -> None: ...
+    def clamp(self) -> None: ...
+    def run(
+        self,
+        start: int,
+        stop: int,
+        first: int,
+        last: int,
+        stages: np.ndarray | None,
+        n_threads: int,
+    ) -> None: ...
 
 class Trainer:
     def __init__(
-        self, state: Any, recipe: dict[str, Any], data: Source, largest_batch: int, n_threads: int
+        self,
+        machine: Any,
+        state: Any,
+        recipe: dict[str, Any],
+        data: Source,
+        largest_batch: int,
+        n_threads: int,
     ) -> None: ...
     def train(
         self,

@@ -9,14 +9,37 @@ from fastrbm._native.runtime cimport current_isa
 
 
 cdef extern from "rbm/api.h" nogil:
-    enum: C_ROW_GROUP "ROW_GROUP"
+    enum:
+        C_ROW_GROUP "ROW_GROUP"
+        BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED
+
+    ctypedef struct Units:
+        int kind
+        int64_t n_units, n_sites
 
     ctypedef struct CConditional "Conditional":
-        int64_t n_inputs, n_units
+        Units inputs, units
         void *weights
         void *bias
+        float *base
         void *rounded
         int span
+
+    ctypedef struct CChains "Chains":
+        const CConditional *up
+        const CConditional *down
+        const RowSource *start
+        const RowSource *hidden
+        const RowSource *visible
+        const RowSource *given
+        Bits clamped
+        const float *betas
+        double *gains
+        int64_t first_chain
+        uint64_t key
+
+    ctypedef struct Stage:
+        pass
 
     ctypedef struct Parameters:
         float *weights
@@ -24,17 +47,17 @@ cdef extern from "rbm/api.h" nogil:
         float *hidden_bias
 
     ctypedef struct TrainingState:
-        int64_t n_visible, n_hidden, n_chains
-        Parameters parameters, pending
+        Units visible, hidden
+        Parameters parameters, pending, squares
         float *visible_mean
         float *hidden_mean
-        uint8_t *chains
-        int64_t n_updates
+        float *chains
+        int64_t n_chains, n_updates
 
     ctypedef struct Recipe:
         int k
         bint persistent, centered
-        float momentum, weight_decay, sparsity_target, sparsity_cost
+        float momentum, memory, weight_decay, l1, sparsity_target, sparsity_cost, turnover
         uint64_t key
 
     ctypedef struct CTrainer "Trainer":
@@ -44,9 +67,8 @@ cdef extern from "rbm/api.h" nogil:
         void pack(const CConditional *, const void *, bint, int) noexcept nogil
         void round(CConditional *) noexcept nogil
         bint means(const CConditional *, const RowSource *, int64_t, int64_t, float *, int) noexcept nogil
-        bint gibbs(
-            const CConditional *, const CConditional *, const RowSource *, Bits, Bits,
-            int64_t, int64_t, int64_t, int64_t, uint64_t, int,
+        bint run_chains(
+            const CChains *, int64_t, int64_t, int64_t, int64_t, const Stage *, int
         ) noexcept nogil
         CTrainer *open_trainer(
             const TrainingState *, const Recipe *, const RowSource *, int64_t, int
@@ -59,11 +81,9 @@ cdef extern from "rbm/api.h" nogil:
 
     ctypedef struct ExactKernels:
         void pack(const CConditional *, const void *, bint, int) noexcept nogil
-        bint free_energy(
-            const CConditional *, const double *, const RowSource *, int64_t, int64_t, double *, int
-        ) noexcept nogil
-        bint pseudo_likelihood(
-            const CConditional *, const double *, const RowSource *, int64_t, int64_t, double *, int
+        bint score(
+            const CConditional *, const double *, int64_t, const RowSource *, int64_t, int64_t,
+            double *, int,
         ) noexcept nogil
 
     const RbmKernels *rbm_kernels(int)
@@ -71,6 +91,7 @@ cdef extern from "rbm/api.h" nogil:
 
 
 ROW_GROUP = C_ROW_GROUP
+KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
 
 
 cdef int require(bint condition) except -1:
@@ -94,26 +115,41 @@ cdef aligned(memory):
     return memory[(64 - <size_t> address(memory) % 64) % 64 // memory.itemsize :]
 
 
+cdef Units layer_of(units, int64_t n_units) except *:
+    cdef int kind = KINDS[units.kind]
+    cdef int64_t n_categories = units.n_categories if kind == CATEGORICAL else 1
+    require(0 < n_categories <= n_units < 2**24 and n_units % n_categories == 0)
+    return Units(kind, n_units, n_units // n_categories)
+
+
 cdef class Conditional:
-    """The weights (inputs by units, float32 or float64) and biases of one direction, packed."""
+    """The way from a machine's visible layer to its hidden one, packed as float32 or float64.
+
+    With `base`, chains draw from the field base + beta * field.
+    """
 
     cdef CConditional layer
     cdef int isa
     cdef readonly object dtype
     cdef object memory, rounded
 
-    def __cinit__(self, weights, bias, int n_threads):
+    def __cinit__(self, machine, dtype, int n_threads, base=None):
+        weights, bias = machine.weights.astype(dtype, copy=False), machine.hidden_bias
         require(weights.ndim == 2 and weights.flags.forc and weights.flags.aligned)
         require(weights.dtype in (np.float32, np.float64) and bias.shape == weights.shape[1:])
         self.isa, self.dtype = current_isa(), weights.dtype
         n_inputs, n_units = weights.shape
+        self.layer.inputs = layer_of(machine.visible, n_inputs)
+        self.layer.units = layer_of(machine.hidden, n_units)
         width = (n_units + 127) // 128 * 128
-        size = width + n_inputs * ((n_units + 15) // 16 * 16)
+        size = 2 * width + n_inputs * ((n_units + 15) // 16 * 16)
         self.memory = aligned(np.empty(size + 16, self.dtype))
-        self.memory[:n_units], self.memory[n_units:width] = bias, 0
-        self.layer = CConditional(
-            n_inputs, n_units, address(self.memory[width:]), address(self.memory), NULL, 0
-        )
+        self.memory[: 2 * width] = 0
+        self.memory[:n_units] = bias
+        self.layer.bias, self.layer.weights = address(self.memory), address(self.memory[2 * width :])
+        if base is not None:
+            self.memory[width : width + n_units] = base
+            self.layer.base = <float *> address(self.memory[width:])
         cdef const void *matrix = address(weights)
         cdef bint transposed = not weights.flags.c_contiguous, single = self.dtype == np.float32
         with nogil:
@@ -124,23 +160,15 @@ cdef class Conditional:
 
     def round(self):
         """Let Gibbs steps from packed states use 16-bit weights. All must be below 64 in magnitude."""
-        require(self.dtype == np.float32)
-        size = (self.n_inputs + 1) * ((self.n_units + 127) // 128 * 128)
+        require(self.dtype == np.float32 and self.layer.inputs.kind <= CATEGORICAL)
+        size = (self.layer.inputs.n_units + 1) * ((self.layer.units.n_units + 127) // 128 * 128)
         self.rounded = aligned(np.zeros(size + 32, np.int16))
         self.layer.rounded = address(self.rounded)
         with nogil:
             rbm_kernels(self.isa).round(&self.layer)
 
-    @property
-    def n_inputs(self):
-        return self.layer.n_inputs
-
-    @property
-    def n_units(self):
-        return self.layer.n_units
-
     cdef int check(self, Source inputs, int64_t start, int64_t stop, dtype) except -1:
-        require(self.dtype == dtype and inputs.source.n_columns == self.layer.n_inputs)
+        require(self.dtype == dtype and inputs.source.n_columns == self.layer.inputs.n_units)
         return inputs.check_range(start, stop)
 
     def means(
@@ -148,8 +176,7 @@ cdef class Conditional:
         int n_threads,
     ):
         self.check(inputs, start, stop, np.float32)
-        require(inputs.rows is not None)  # how bits are held would depend on each thread's share
-        require(out.shape[0] >= stop and out.shape[1] == self.layer.n_units)
+        require(out.shape[0] >= stop and out.shape[1] == self.layer.units.n_units)
         cdef bint done
         with nogil:
             done = rbm_kernels(self.isa).means(
@@ -158,51 +185,87 @@ cdef class Conditional:
         check_memory(done)
 
     def score(
-        self, bint pseudo_likelihood, input_bias, Source inputs not None, int64_t start,
-        int64_t stop, double[::1] out not None, int n_threads,
+        self, input_bias, int64_t every, Source inputs not None, int64_t start, int64_t stop,
+        double[::1] out not None, int n_threads,
     ):
         self.check(inputs, start, stop, np.float64)
-        require(inputs.rows is not None)  # how bits are held would depend on each thread's share
-        require(out.shape[0] >= stop and len(input_bias) == self.layer.n_inputs)
+        require(out.shape[0] >= stop and len(input_bias) == self.layer.inputs.n_units)
+        require(every == 0 or (0 < every < 2**31 and self.layer.units.kind != CATEGORICAL))
         cdef const double[::1] bias = np.concatenate([input_bias, np.zeros(8)])
-        cdef const ExactKernels *kernels = exact_kernels(self.isa)
         cdef bint done
         with nogil:
-            if pseudo_likelihood:
-                done = kernels.pseudo_likelihood(
-                    &self.layer, &bias[0], &inputs.source, start, stop, &out[0], n_threads
-                )
-            else:
-                done = kernels.free_energy(
-                    &self.layer, &bias[0], &inputs.source, start, stop, &out[0], n_threads
-                )
+            done = exact_kernels(self.isa).score(
+                &self.layer, &bias[0], every, &inputs.source, start, stop, &out[0], n_threads
+            )
         check_memory(done)
 
 
-def gibbs(
-    Conditional up not None, Conditional down, Source inputs not None, Source hidden not None,
-    Source visible, int64_t start, int64_t stop, int64_t first, int64_t last, uint64_t key,
-    int n_threads,
-):
-    """Half-steps `first` to `last` for some rows. `down` and `visible` may be None for step 0."""
-    up.check(inputs, start, stop, np.float32)
-    require(start % C_ROW_GROUP == 0 and first >= 0 and hidden.bits is not None)
-    require(hidden.n_columns == up.n_units and hidden.n_rows >= stop)
-    cdef const CConditional *downward = NULL
-    cdef Bits visible_bits = Bits(NULL, 0)
-    if last > 1:
-        require(down is not None and visible is not None and visible.bits is not None)
-        down.check(hidden, start, stop, np.float32)
-        up.check(visible, start, stop, np.float32)
-        require(down.n_units == up.n_inputs and down.isa == up.isa)
-        downward, visible_bits = &down.layer, visible.source.bits
-    cdef bint done
-    with nogil:
-        done = rbm_kernels(up.isa).gibbs(
-            &up.layer, downward, &inputs.source, hidden.source.bits, visible_bits,
-            start, stop, first, last, key, n_threads,
-        )
-    check_memory(done)
+cdef Source new_states(Units units, int64_t n_rows):
+    return (Source.of_bits if units.kind <= CATEGORICAL else Source.of_values)(n_rows, units.n_units)
+
+
+cdef class Chains:
+    """Gibbs chains, and all their arrays. Without `down` they take half-step 0 alone."""
+
+    cdef CChains chains
+    cdef Conditional up, down
+    cdef Source start
+    cdef readonly Source hidden, visible, given, clamped
+    cdef readonly object betas, gains
+
+    def __cinit__(
+        self, Conditional up not None, Conditional down, int64_t n_chains, uint64_t key,
+        int64_t first_chain=0,
+    ):
+        require(first_chain % C_ROW_GROUP == 0 and up.dtype == np.float32)
+        self.up, self.down = up, down
+        self.hidden = new_states(up.layer.units, n_chains)
+        self.betas, self.gains = np.ones(n_chains, np.float32), np.zeros(n_chains)
+        self.chains.up, self.chains.hidden = &up.layer, &self.hidden.source
+        self.chains.betas = <float *> address(self.betas)
+        self.chains.gains = <double *> address(self.gains)
+        self.chains.key, self.chains.first_chain = key, first_chain
+        if down is not None:
+            self.visible = new_states(down.layer.units, n_chains)
+            down.check(self.hidden, 0, n_chains, np.float32)
+            up.check(self.visible, 0, n_chains, np.float32)
+            require(down.isa == up.isa and (down.rounded is None) == (up.rounded is None))
+            require(down.layer.inputs.kind == up.layer.units.kind)
+            require(down.layer.units.kind == up.layer.inputs.kind)
+            require(down.layer.units.n_sites == up.layer.inputs.n_sites)
+            require((down.layer.base == NULL) == (up.layer.base == NULL))
+            self.chains.down, self.chains.visible = &down.layer, &self.visible.source
+
+    def start_from(self, Source start not None):
+        """Let half-step 0 read these rows."""
+        self.up.check(start, 0, self.hidden.n_rows, np.float32)
+        self.start, self.chains.start = start, &start.source
+
+    def clamp(self):
+        """Make `given` and `clamped`, for the caller to fill."""
+        self.given = new_states(self.up.layer.inputs, self.hidden.n_rows)
+        self.clamped = Source.of_bits(self.hidden.n_rows, self.given.n_columns)
+        self.chains.given, self.chains.clamped = &self.given.source, self.clamped.source.bits
+
+    def run(
+        self, int64_t start, int64_t stop, int64_t first, int64_t last,
+        const double[:, ::1] stages, int n_threads,
+    ):
+        """Half-steps `first` to `last` for some rows. With a base, `stages` has a row for each."""
+        self.hidden.check_range(start, stop)
+        require(start % C_ROW_GROUP == 0 and 0 <= first < last)
+        require((first > 0 or self.start is not None) and (last == 1 or self.down is not None))
+        require((stages is None) == (self.up.layer.base == NULL))
+        cdef const Stage *each = NULL
+        if stages is not None:
+            require(stages.shape[0] == last - first and stages.shape[1] == 2)
+            each = <const Stage *> &stages[0, 0]
+        cdef bint done
+        with nogil:
+            done = rbm_kernels(self.up.isa).run_chains(
+                &self.chains, start, stop, first, last, each, n_threads
+            )
+        check_memory(done)
 
 
 cdef float *vector(float[::1] values, int64_t n) except NULL:
@@ -217,7 +280,7 @@ cdef Parameters parameters(arrays, int64_t n_visible, int64_t n_hidden) except *
 
 
 cdef class Trainer:
-    """A training run on `data`. It starts from the arrays of `state`, and `export` refills them."""
+    """A training run on `data`. `export` refills the arrays of `machine` and `state`."""
 
     cdef const RbmKernels *kernels
     cdef CTrainer *trainer
@@ -226,20 +289,28 @@ cdef class Trainer:
     cdef object arrays
     cdef int64_t largest_batch
 
-    def __cinit__(self, state, Recipe recipe, Source data not None, int64_t largest_batch,
-                  int n_threads):
-        cdef uint8_t[:, ::1] chains = state.chains
+    def __cinit__(
+        self, machine, state, Recipe recipe, Source data not None, int64_t largest_batch,
+        int n_threads,
+    ):
+        cdef float[:, ::1] chains = state.chains
         cdef int64_t n_visible = data.n_columns, n_hidden = chains.shape[1]
         require(chains.shape[0] > 0 and largest_batch > 0 and recipe.k > 0 and n_threads > 0)
-        self.state.n_visible, self.state.n_hidden = n_visible, n_hidden
+        self.state.visible = layer_of(machine.visible, n_visible)
+        self.state.hidden = layer_of(machine.hidden, n_hidden)
+        require(self.state.hidden.kind != CATEGORICAL)
+        if self.state.visible.kind > CATEGORICAL:
+            require(data.bits is None and not data.source.one_hot)
         self.state.n_chains, self.state.chains = chains.shape[0], &chains[0, 0]
-        self.state.parameters = parameters(state.parameters, n_visible, n_hidden)
-        if recipe.momentum > 0:
+        self.state.parameters = parameters(machine.arrays, n_visible, n_hidden)
+        if recipe.momentum > 0 or recipe.memory > 0:
             self.state.pending = parameters(state.pending, n_visible, n_hidden)
+        if recipe.memory > 0:
+            self.state.squares = parameters(state.squares, n_visible, n_hidden)
         self.state.visible_mean = vector(state.visible_mean, n_visible)
         self.state.hidden_mean = vector(state.hidden_mean, n_hidden)
         self.state.n_updates = state.n_updates
-        self.arrays, self.data, self.largest_batch = state, data, largest_batch
+        self.arrays, self.data, self.largest_batch = (machine, state), data, largest_batch
         self.kernels = rbm_kernels(current_isa())
         with nogil:
             self.trainer = self.kernels.open_trainer(

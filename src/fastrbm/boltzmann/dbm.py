@@ -18,13 +18,13 @@ from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
+from fastrbm.boltzmann.coding import check_binary
 from fastrbm.boltzmann.deep_machine import DeepMachine
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.mean_field import MeanField
 from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.readout import least_squares_layer
 from fastrbm.boltzmann.stack import Stack
-from fastrbm.boltzmann.units import Binary
 from fastrbm.feedforward.base import check_layer_sizes
 from fastrbm.feedforward.mlp import MLPClassifier
 from fastrbm.feedforward.network import Network
@@ -160,7 +160,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             raise ValueError(
                 f"X has {top.n_columns} columns, but the top layer has {machine.sizes[-1]} units."
             )
-        Binary.check(top)
+        check_binary(top)
         decoder = Network(tuple(machine.sizes[::-1]), ("logistic",) * len(machine.coefs))
         parameters = decoder.join(*machine.upside_down.feed_forward(), np.float32)
         return decoder.outputs(parameters, Source.of_rows(top))
@@ -270,7 +270,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def _check(self, X: Any, reset: bool = False) -> Rows:
         rows = check_rows(self, X, reset=reset)
-        Binary.check(rows)
+        check_binary(rows)
         return rows
 
     def _machine(self) -> DeepMachine:

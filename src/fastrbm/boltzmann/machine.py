@@ -4,97 +4,133 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrbm._core import enumeration
-from fastrbm._core.rows import as_rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native import rbm as kernels
 from fastrbm._native.layer import Source
-from fastrbm._native.rbm import ROW_GROUP, Conditional
+from fastrbm._native.rbm import Conditional
+from fastrbm.boltzmann.chains import GibbsChains
+from fastrbm.boltzmann.units import BINARY, Units, is_discrete
+
+WEIGHT_SCALE = 512  # of the kernels' 16-bit copy, as in csrc/layer/fixed.h
+
+
+class Fields(NamedTuple):
+    """The biases of a machine without weights, from which chains are tempered or annealed."""
+
+    visible: np.ndarray
+    hidden: np.ndarray
 
 
 class Machine(NamedTuple):
-    """energy(v, h) = -v . weights . h - visible_bias . v - hidden_bias . h"""
+    """-energy(v, h) = v . weights . h + visible_bias . v + hidden_bias . h + constant
+
+    Continuous units add half their square to the energy.
+    """
 
     weights: np.ndarray  # visible by hidden
     visible_bias: np.ndarray
     hidden_bias: np.ndarray
+    visible: Units = BINARY
+    hidden: Units = BINARY
+    constant: float = 0.0
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.weights, self.visible_bias, self.hidden_bias
+
+    def with_arrays(self, *arrays: np.ndarray) -> "Machine":
+        return Machine(arrays[0], arrays[1], arrays[2], self.visible, self.hidden, self.constant)
 
     @property
     def mirrored(self) -> "Machine":
         """The same distribution with the two layers exchanged."""
-        return Machine(self.weights.T, self.hidden_bias, self.visible_bias)
+        weights, visible_bias, hidden_bias, visible, hidden, constant = self
+        return Machine(weights.T, hidden_bias, visible_bias, hidden, visible, constant)
 
     @property
     def fits_fixed_point(self) -> bool:
         """Whether the kernels' 16-bit copy can hold the weights. Sound fits stay below 20."""
         return bool(self.weights.min() > -60 and self.weights.max() < 60)
 
-    def upward(self, dtype: type = np.float32) -> Conditional:
-        weights: np.ndarray = self.weights.astype(dtype, copy=False)
-        return Conditional(weights, self.hidden_bias, n_threads(weights.size / 4))
+    @property
+    def can_be_rounded(self) -> bool:
+        return is_discrete(self.visible) and is_discrete(self.hidden) and self.fits_fixed_point
 
-    def hidden_means(self, visible: Source) -> np.ndarray:
-        up, means = self.upward(), np.empty((visible.n_rows, len(self.hidden_bias)), np.float32)
-        for start, stop in slices(visible.n_rows, self.weights.size / 16):
-            up.means(visible, start, stop, means, n_threads((stop - start) * self.weights.size / 4))
+    def fields_near(self, visible_mean: np.ndarray, hidden_mean: np.ndarray) -> Fields:
+        """Independent units with about these means, none of them quite certain."""
+        return Fields(
+            self.visible.field_near(visible_mean, 1000).astype(np.float32),
+            self.hidden.field_near(hidden_mean, 1000).astype(np.float32),
+        )
+
+    def upward(self, dtype: type = np.float32, base: np.ndarray | None = None) -> Conditional:
+        return Conditional(self, dtype, n_threads(self.weights.size / 4), base)
+
+    def hidden_means(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
+        """`up` spares a caller who comes often the packing of the weights."""
+        up, means = up or self.upward(), np.empty((visible.n_rows, len(self.hidden_bias)), "f4")
+        work = self.weights.size / 4 + 8 * len(self.hidden_bias)
+        for start, stop in slices(visible.n_rows, work / 4):
+            up.means(visible, start, stop, means, n_threads((stop - start) * work))
         return means
 
+    def chains(
+        self,
+        n_chains: int,
+        key: int,
+        base: Fields | None = None,
+        rounded: bool = True,
+        first_chain: int = 0,
+    ) -> GibbsChains:
+        """With a `base`, beta leads from that to this machine. `rounded` allows 16-bit weights."""
+        machine = self
+        if base:
+            biases = self.visible_bias - base.visible, self.hidden_bias - base.hidden
+            machine = self.with_arrays(self.weights, *biases)
+        up = machine.upward(base=base.hidden if base else None)
+        down = machine.mirrored.upward(base=base.visible if base else None)
+        if rounded and self.can_be_rounded:
+            up.round()
+            down.round()
+        return self._timed(GibbsChains(up, down, n_chains, key, first_chain))
+
     def sample_hidden(self, visible: Source, key: int) -> Source:
-        return self._run_chains(visible, 1, key)[0]
+        chains = self._timed(GibbsChains(self.upward(), None, visible.n_rows, key))
+        chains.start_from(visible)
+        chains.advance(1)
+        return chains.hidden
 
     def gibbs(self, visible: Source, n_steps: int, key: int) -> Source:
         """The visible states after `n_steps` of block Gibbs sampling from each row."""
-        return self._run_chains(visible, 2 * n_steps, key)[1]
+        worth_rounding = n_steps > 1 and visible.n_rows * n_steps > 100
+        chains = self.chains(visible.n_rows, key, rounded=worth_rounding)
+        chains.start_from(visible)
+        chains.advance(2 * n_steps)
+        return chains.visible
 
-    def _run_chains(self, start: Source, n_half_steps: int, key: int) -> tuple[Source, Source]:
-        n_visible, n_hidden = self.weights.shape
-        up, down = self.upward(), self.mirrored.upward() if n_half_steps > 1 else None
-        worth_rounding = n_half_steps > 2 and start.n_rows * n_half_steps > 200
-        if down and worth_rounding and self.fits_fixed_point:
-            up.round()
-            down.round()
-        hidden = Source.of_bits(start.n_rows, n_hidden)
-        visible = Source.of_bits(start.n_rows if down else 1, n_visible)
-        # One half-step of this many rows is short enough for Ctrl-C.
-        block = max(8, 2**27 // self.weights.size) * ROW_GROUP
-        for row in range(0, start.n_rows, block):
-            stop = min(row + block, start.n_rows)
-            work = (stop - row) * (self.weights.size / 16 + n_visible + n_hidden)
-            for first, last in slices(n_half_steps, work):
-                threads = n_threads(work * (last - first))
-                kernels.gibbs(
-                    up, down, start, hidden, visible, row, stop, first, last, key, threads
-                )
-        return hidden, visible
+    def _timed(self, chains: GibbsChains) -> GibbsChains:
+        chains.work = self.weights.size / 16 + 4 * sum(self.weights.shape)
+        return chains
 
-    def free_energy(self, visible: Source) -> np.ndarray:
-        return self._score(self.upward(np.float64), visible, pseudo_likelihood=False)
+    def free_energy(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
+        work = self.weights.size / 8 + 10 * len(self.hidden_bias)
+        return self._score(up or self.upward(np.float64), visible, 0, work) - self.constant
 
-    def pseudo_likelihood(self, visible: Source) -> np.ndarray:
-        return self._score(self.upward(np.float64), visible, pseudo_likelihood=True)
+    def pseudo_likelihood(self, visible: Source, every: int = 1) -> np.ndarray:
+        """Exact, or else estimated from one site in `every`."""
+        work = self.pseudo_likelihood_work / every + self.weights.size / 8
+        return self._score(self.upward(np.float64), visible, every, work)
 
-    def _score(self, up: Conditional, visible: Source, pseudo_likelihood: bool) -> np.ndarray:
+    @property
+    def pseudo_likelihood_work(self) -> float:
+        """Of one row. Only binary pairs do without a logarithm per weight."""
+        logarithms = 1 if is_discrete(self.visible) else 15
+        both_binary = self.visible.kind == self.hidden.kind == "binary"
+        return self.weights.size * (1 if both_binary else 10 * logarithms)
+
+    def _score(self, up: Conditional, visible: Source, every: int, work: float) -> np.ndarray:
         scores = np.empty(visible.n_rows)
-        work = self.weights.size / (1 if pseudo_likelihood else 8)
         for start, stop in slices(visible.n_rows, work):
             threads = n_threads((stop - start) * work)
-            up.score(pseudo_likelihood, self.visible_bias, visible, start, stop, scores, threads)
+            up.score(self.visible_bias, every, visible, start, stop, scores, threads)
         return scores
-
-    def exact_log_partition(self) -> float:
-        """Sums one layer out, and enumerates the other, which is the smaller."""
-        n_visible, n_hidden = self.weights.shape
-        if n_hidden < n_visible:
-            return self.mirrored.exact_log_partition()
-        if 2**n_visible > enumeration.MAX_STATES:
-            raise ValueError(
-                f"An exact likelihood needs a layer of at most "
-                f"{enumeration.MAX_STATES.bit_length() - 1} units; the smaller has {n_visible}."
-            )
-        up = self.upward(np.float64)
-
-        def log_weight(states: np.ndarray) -> np.ndarray:
-            return -self._score(up, Source.of_rows(as_rows(states)), pseudo_likelihood=False)
-
-        return enumeration.log_sum(log_weight, n_visible, width=n_visible)

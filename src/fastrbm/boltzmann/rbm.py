@@ -1,49 +1,62 @@
 """The restricted Boltzmann machine."""
 
-from functools import partial
+import copy
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.epochs import DECAYS, Batches
-from fastrbm._core.estimate import Estimate
-from fastrbm._core.parameters import check_choice, check_int, check_real, check_shaped, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
-from fastrbm._core.saveable import Model
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.model_file import save
+from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.rows import Rows, check_row_weights
+from fastrbm._core.seeds import Seed, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
-from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import column_means, compact, take, unpack
-from fastrbm.boltzmann.training import Run, TrainingState, learning_rates
-from fastrbm.boltzmann.units import UNITS, Binary
+from fastrbm.boltzmann.categories import CategoricalCoding, find_categories, has_text
+from fastrbm.boltzmann.coding import PLAIN_BINARY, Coding, numeric_coding
+from fastrbm.boltzmann.course import Course, Watch, hold_out
+from fastrbm.boltzmann.inference import VISIBLE_TYPES, FittedRBM
+from fastrbm.boltzmann.rates import Schedule
+from fastrbm.boltzmann.sources import compact
+from fastrbm.boltzmann.start import first_machine, first_state
+from fastrbm.boltzmann.training import Data, Run, State
+from fastrbm.boltzmann.units import BINARY
 
-MAX_RECORDS = 50  # in history_
-N_PROBES = 24  # training rows on which history_ is measured
-START_SPREAD = 3.0  # over sqrt(units); much less, and learning lingers at the symmetric start
-START_ACTIVE = 50  # hidden units that are on at first, at most: sparse states are quick to sum
+CHECKPOINT_SECONDS = 60
+METHODS = ("pcd", "cd", "pt")
+MEMORIES = {"sgd": 0.0, "adam": 0.999, "rmsprop": 0.99}  # of the squared gradients
 
 
-class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
-    """A restricted Boltzmann machine, trained by (persistent) contrastive divergence.
+class RBM(FittedRBM):
+    """A restricted Boltzmann machine.
+
+    Rows may have missing values (NaN, or None among strings), which training fills with draws.
 
     Parameters
     ----------
     n_components : int
         Hidden units.
-    visible, hidden : {"auto", "binary"}, {"binary"}
-        Unit types. Binary units take data in [0, 1].
-    method : {"pcd", "cd"}
-        Whether the chains persist between updates, or restart from each batch. "pcd" gives the
-        better density model, "cd" the better reconstructions.
+    visible : {"auto", "binary", "spin", "categorical", "gaussian"}
+        Binary units take data in [0, 1], spins -1 and +1, categorical units whole numbers or
+        strings (or one string for each row), and Gaussian units any numbers. "auto" picks binary,
+        spin, or for strings categorical.
+    hidden : {"binary", "spin", "relu", "gaussian"}
+    method : {"pcd", "cd", "pt"}
+        The chains persist between updates, restart from each batch, or persist under parallel
+        tempering. "pcd" gives a better density model than "cd", which reconstructs better. "pt"
+        costs `n_temperatures` times as much, and weighs separate clusters better.
     k : int
         Gibbs steps per update.
-    learning_rate : float
-        The step at the start, on the mean gradient of a batch.
+    optimizer : {"sgd", "adam", "rmsprop"}
+    learning_rate : float or "auto"
+        The step at the start, on the mean gradient of a batch. "auto" is 0.2 for "sgd" between
+        discrete layers. Otherwise it is less, by the variance of the data or the number of weights.
     schedule : {"linear", "exponential", "constant"}
         Over `fit`, the rate falls to 0 or to a hundredth, or stays. `partial_fit` knows no end, so
         there the falling schedules give ``learning_rate / sqrt(1 + n_updates_ / 1000)``.
@@ -54,37 +67,67 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         Epochs.
     n_chains : int, optional
         Persistent chains; by default as many as the rows of a batch.
+    chain_lifetime : float, "auto" or None
+        Under "pcd", a chain restarts from the data after about this many updates, and after more as
+        the rate falls. With None it never does, and well-separated clusters can derail training.
+        "auto" is the shorter, the more the data lies along one axis and the fewer the chains.
+    n_temperatures : int
+        The rungs of "pt".
     centered : bool
         Use the centred gradient, which does not depend on which state of a unit is called 1.
     momentum : float
-        Nesterov's, in [0, 1). It multiplies the effective rate by ``1 / (1 - momentum)``.
-    weight_decay : float
-        The coefficient of half the squared weights in the loss of a row.
+        In [0, 1). For "sgd" it is Nesterov's, and multiplies the effective rate by
+        ``1 / (1 - momentum)``. Adam takes 0.9 in place of 0.
+    weight_decay, l1 : float
+        The coefficients of half the squared weights, and of their magnitudes, in the loss of a row.
     sparsity_target, sparsity_cost : float
         The mean activity to push each hidden unit toward (None for no push), and how hard.
+    categories : list or str, optional
+        The alphabet of categorical units, which all sites share; by default the symbols in X.
+    noise_floor : float
+        The least standard deviation that a Gaussian visible unit may learn, as a share of its
+        column's. With 1, none is learnt.
+    early_stopping : bool
+        Stop once the validation score has not risen for `n_iter_no_change` epochs, and keep the
+        best parameters. Without `X_val`, `validation_fraction` of the rows (5,000 at most) are held
+        out for it.
+    validation_fraction : float
+    n_iter_no_change : int
     shuffle : bool
         Visit the rows in a new order in each epoch.
+    warm_start : bool
+        `fit` finishes an interrupted fit, exactly as that would have ended, or else trains the
+        present machine for `n_iter` more epochs.
     verbose : int
-        Show a progress bar.
+        Show progress bars.
     random_state : int, Generator or RandomState, optional
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
+        For categorical units, of shape (n_components, n_features * n_categories), site by site.
     intercept_hidden_, intercept_visible_ : ndarray
+    visible_, hidden_ : str
+        The unit types.
+    categories_ : ndarray
+        The alphabet of categorical units.
+    visible_center_, visible_std_ : ndarray
+        The parameters of Gaussian units act on ``(X - visible_center_) / visible_std_``.
     h_samples_ : ndarray of shape (n_chains, n_components)
-        The hidden states of the persistent chains.
+        The hidden states of the chains.
     history_ : dict of lists
-        "epoch", "learning_rate", "pseudo_likelihood" and "reconstruction_error" (squared, per row)
-        at up to 50 points of `fit`, measured on 24 of the training rows.
-    n_updates_ : int
+        "epoch", "learning_rate", "pseudo_likelihood" and "reconstruction_error" (squared, per row),
+        estimated on up to 24 training rows at up to 50 points of `fit`. With validation rows, at
+        each epoch, and with their pseudo-likelihood as "validation_score".
+    n_iter_, n_updates_ : int
+        The epochs of `fit` so far, and the updates of any kind.
 
     Examples
     --------
     >>> X = np.repeat([[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1]], 200, axis=0)
     >>> rbm = RBM(4, n_iter=100, random_state=0).fit(X)
-    >>> rbm.inverse_transform(rbm.transform([[1, 1, 0, 0, 0, 0]])).round()
-    array([[1., 1., 1., 0., 0., 0.]], dtype=float32)
+    >>> rbm.impute([[1, 1, np.nan, 0, np.nan, 0]]).round()
+    array([[1., 1., 1., 0., 0., 0.]])
     """
 
     def __init__(
@@ -95,17 +138,27 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         hidden: str = "binary",
         method: str = "pcd",
         k: int = 1,
-        learning_rate: float = 0.2,
+        optimizer: str = "sgd",
+        learning_rate: float | str = "auto",
         schedule: str = "linear",
         batch_size: int | str = "auto",
         n_iter: int = 20,
         n_chains: int | None = None,
+        chain_lifetime: float | str | None = "auto",
+        n_temperatures: int = 10,
         centered: bool = True,
         momentum: float = 0.0,
         weight_decay: float = 0.0,
+        l1: float = 0.0,
         sparsity_target: float | None = None,
         sparsity_cost: float = 1.0,
+        categories: Any = None,
+        noise_floor: float = 0.1,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
         shuffle: bool = True,
+        warm_start: bool = False,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
@@ -114,262 +167,258 @@ class RBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         self.hidden = hidden
         self.method = method
         self.k = k
+        self.optimizer = optimizer
         self.learning_rate = learning_rate
         self.schedule = schedule
         self.batch_size = batch_size
         self.n_iter = n_iter
         self.n_chains = n_chains
+        self.chain_lifetime = chain_lifetime
+        self.n_temperatures = n_temperatures
         self.centered = centered
         self.momentum = momentum
         self.weight_decay = weight_decay
+        self.l1 = l1
         self.sparsity_target = sparsity_target
         self.sparsity_cost = sparsity_cost
+        self.categories = categories
+        self.noise_floor = noise_floor
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
         self.shuffle = shuffle
+        self.warm_start = warm_start
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Train from a fresh start for `n_iter` epochs. After Ctrl-C, what was learnt is kept."""
-        rows = self._check(X, reset=True)
-        weights = check_row_weights(sample_weight, rows.n_rows)
-        return self._fit(compact(Source.of_rows(rows)), weights)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        X_val: ArrayLike | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Train for `n_iter` epochs. After Ctrl-C, all but the last second or so is kept.
 
-    def _fit(self, data: Source, weights: np.ndarray | None) -> Self:
-        n_epochs = check_int("n_iter", self.n_iter, 0)
-        batches = self._batches(data.n_rows, weights)
-        generator = as_generator(self.random_state)
-        n_updates = n_epochs * batches.n_batches
-        state = self._start(column_means(data, batches), batches, generator)
-        run = self._begin(state, data, batches, generator, n_updates)
-        n_probes = min(N_PROBES, len(batches.rows))
-        probes = take(data, np.sort(generator.choice(batches.rows, n_probes, replace=False)))
-        history: dict[str, list[float]] = {}
-        stages = np.unique(np.linspace(0, n_epochs, MAX_RECORDS + 1).astype(int))
-        try:
-            with progress(n_updates, "RBM", "batch", self.verbose) as advance:
-                for epoch, n_stage_epochs in zip(stages[1:], np.diff(stages), strict=True):
-                    run.train(batches.epochs(n_stage_epochs, generator, self.shuffle), advance)
-                    rate = run.rates(np.array([run.n_updates - 1]))[0]
-                    record = {"epoch": int(epoch), "learning_rate": float(rate)}
-                    for name, value in (record | _measure(run.export().parameters, probes)).items():
-                        history.setdefault(name, []).append(value)
-        finally:
-            self._keep(run.export(), generator, len(batches.rows))
-            self.history_ = history
-        return self
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+        y : ignored
+        sample_weight : array of shape (n_rows,), optional
+        X_val : array, optional
+            Rows whose score goes into `history_`, and decides `early_stopping`.
+        checkpoint : path, optional
+            Where to save the model: at the start, every minute, and at the end. After a crash,
+            ``load(checkpoint).set_params(warm_start=True).fit(X)`` finishes the fit.
+        """
+        with self._undone_on_error():
+            if not self.warm_start:
+                self._forget()
+            coding, rows, weights = self._training_data(X, sample_weight)
+            return self._fit(rows, weights, coding, X_val, checkpoint)
 
     def partial_fit(
         self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Train on X for one epoch, from where the last call of `fit` or `partial_fit` ended."""
-        fresh = not hasattr(self, "components_")
-        rows = self._check(X, reset=fresh)
-        weights = check_row_weights(sample_weight, rows.n_rows)
-        batches = self._batches(rows.n_rows, weights)
-        data = compact(Source.of_rows(rows))
-        mean, n_rows = column_means(data, batches), len(batches.rows)
-        generator = self._generator()
-        if fresh:
-            state = self._start(mean, batches, generator)
-        else:
-            n_rows += getattr(self, "n_rows_seen_", 0)
-            state = self._resume(mean, len(batches.rows) / n_rows, batches, generator)
-        run = self._begin(state, data, batches, generator, None)
-        try:
-            with progress(batches.n_batches, "RBM", "batch", self.verbose) as advance:
-                run.train(batches.epochs(1, generator, self.shuffle), advance)
-        finally:
-            self._keep(run.export(), generator, n_rows)
+        with self._undone_on_error():
+            coding, rows, weights = self._training_data(X, sample_weight)
+            run = self._run(rows, weights, draw_key(self._generator()), None)
+            n_rows = len(run.batches.rows) + getattr(self, "n_rows_seen_", 0)
+            state = self._first_state(run, coding, len(run.batches.rows) / n_rows)
+            course = Course(run.key, state.n_updates, 1, run.batches.n_batches)
+            try:
+                with progress(course.n_updates, "RBM", "batch", self.verbose) as advance:
+                    for part in course.rounds(run, state, 1):
+                        state = run.round(state, part, 0, advance)
+            finally:
+                self._keep(state, n_rows_seen_=n_rows)
         return self
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """The mean of each hidden unit given each row, as float32."""
-        return self._machine().hidden_means(Source.of_rows(self._check(X)))
+    def _fit(
+        self,
+        rows: Rows | Source,
+        weights: np.ndarray | None,
+        coding: Coding = PLAIN_BINARY,
+        X_val: ArrayLike | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        n_epochs, last = check_int("n_iter", self.n_iter, 0), getattr(self, "_course", None)
+        key = last.key if last else draw_key(self._generator())
+        held_out = None
+        if self.early_stopping and X_val is None:
+            fraction = check_real("validation_fraction", self.validation_fraction, 0, 1, "()")
+            held_out, weights = hold_out(rows.n_rows, weights, fraction, key)
+        run = self._run(rows, weights, key, n_epochs)
+        n_batches, n_updates = run.batches.n_batches, getattr(self, "n_updates_", 0)
+        if last and last.goes_on(n_epochs, n_batches, n_updates):
+            course, state = copy.copy(last), self._first_state(run, coding, 0)
+        else:
+            state, n_done = self._first_state(run, coding, 1), getattr(self, "n_iter_", 0)
+            course = Course(key, state.n_updates, n_epochs, n_batches, n_done)
+        validation = held_out and (run.data, *held_out)
+        if X_val is not None:
+            given = self._read(X_val, coding, state.machine, allow_nan=True)
+            validation = Data(given), np.arange(given.n_rows), None
+        watch = Watch(run, course, state, validation, getattr(self, "history_", {}))
+        patience = check_int("n_iter_no_change", self.n_iter_no_change)
 
-    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
-        """The mean of each visible unit given each row of hidden states or means."""
-        machine, hidden = self._machine(), as_rows(X)
-        if hidden.n_columns != len(machine.hidden_bias):
-            raise ValueError(
-                f"X has {hidden.n_columns} columns, but there are {len(machine.hidden_bias)} "
-                "hidden units."
-            )
-        Binary.check(hidden)
-        return machine.mirrored.hidden_means(Source.of_rows(hidden))
+        def keep(to_file: bool) -> float:
+            self._keep(state, _course=course, n_rows_seen_=len(run.batches.rows))
+            self.history_, self.n_iter_ = watch.history, course.epoch_at(state.n_updates)
+            if self.early_stopping and course.has_ended(state.n_updates):
+                self.__dict__.update(course.best)
+            if to_file and checkpoint is not None:
+                save(self, checkpoint)
+            return time.monotonic()
 
-    def gibbs(self, v: ArrayLike, n_steps: int = 1) -> np.ndarray:
-        """The visible states, as bool, after `n_steps` of Gibbs sampling from each row of `v`."""
-        if np.ndim(v) == 1:
-            return self.gibbs(np.reshape(v, (1, -1)), n_steps)[0]
-        machine, start = self._machine(), Source.of_rows(self._check(v))
-        key = draw_key(self._generator())
-        return unpack(machine.gibbs(start, check_int("n_steps", n_steps), key))
+        kept_at = keep(to_file=True)
+        try:
+            n_left = course.last_update - state.n_updates
+            with progress(n_left, "RBM", "batch", self.verbose) as advance:
+                for part in course.rounds(run, state, watch.stride):
+                    new = run.round(state, part, course.first_update, advance)
+                    if watch.finds_best(new) and self.early_stopping:
+                        course.best = self._parameters(new)
+                    state = new
+                    if self.early_stopping and course.gives_up(state.n_updates, patience):
+                        break
+                    if time.monotonic() > kept_at + CHECKPOINT_SECONDS:
+                        kept_at = keep(to_file=True)
+        except KeyboardInterrupt:
+            keep(to_file=True)
+            raise
+        keep(to_file=True)
+        return self
 
-    def sample(self, n_samples: int = 1, n_steps: int = 1000) -> np.ndarray:
-        """Visible states, as bool, each from its own chain of `n_steps` Gibbs steps.
+    @contextmanager
+    def _undone_on_error(self) -> Iterator[None]:
+        """Bad input and divergence leave the model as it was. So does Ctrl-C before training."""
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException as error:
+            if isinstance(error, Exception) or not self.__sklearn_is_fitted__():
+                self.__dict__.clear()
+                self.__dict__.update(before)
+            raise
 
-        Chains start from independent hidden units. Gibbs steps seldom cross between well-separated
-        clusters, so the shares of such clusters may be off.
-        """
-        machine, generator = self._machine(), self._generator()
-        shape = check_int("n_samples", n_samples), len(machine.hidden_bias)
-        mean = getattr(self, "hidden_mean_", 0.5)
-        hidden = Source.of_rows(as_rows(generator.random(shape, np.float32) < mean))
-        start = machine.mirrored.sample_hidden(hidden, draw_key(generator))
-        return unpack(machine.gibbs(start, check_int("n_steps", n_steps), draw_key(generator)))
+    def _forget(self) -> None:
+        for name in list(vars(self)):
+            if name.endswith("_") or name in ("_course", "_optimizer", "_ladders", "_spread"):
+                delattr(self, name)
 
-    def free_energy(self, X: ArrayLike) -> np.ndarray:
-        """Minus the log of each row's unnormalised probability."""
-        return self._machine().free_energy(Source.of_rows(self._check(X)))
+    def _training_data(
+        self, X: Any, sample_weight: Any
+    ) -> tuple[Coding, Rows | Source, np.ndarray | None]:
+        coding: Coding | None = None
+        visible = check_choice("visible", self.visible, VISIBLE_TYPES)
+        if self.__sklearn_is_fitted__():
+            coding = self._visible_coding()
+            rows = self._read(X, coding, self._machine(), allow_nan=True, to_learn=True)
+        elif visible == "categorical" or (visible == "auto" and has_text(X)):
+            symbols = self._symbols(X, reset=True)
+            alphabet = find_categories(symbols) if self.categories is None else self.categories
+            coding = CategoricalCoding(alphabet)
+            rows = coding.encode(symbols)
+        else:
+            rows = self._numbers(X, reset=True)
+        weights = check_row_weights(sample_weight, rows.n_rows)
+        coding = coding or numeric_coding(visible, rows, weights)
+        is_ready = coding.units is BINARY and not rows.n_nan
+        return coding, compact(coding.source(rows)) if is_ready else rows, weights
 
-    def score_samples(self, X: ArrayLike) -> np.ndarray:
-        """The exact pseudo-log-likelihood of each row: the sum of log p(unit | all the others)."""
-        return self._machine().pseudo_likelihood(Source.of_rows(self._check(X)))
-
-    def score(self, X: ArrayLike, y: Any = None) -> float:
-        """The mean of `score_samples`."""
-        return float(self.score_samples(X).mean())
-
-    def log_partition(self, method: str = "auto") -> Estimate:
-        """log Z, by enumerating the smaller layer, which may have up to 25 units."""
-        check_choice("method", method, ("auto", "exact"))
-        return Estimate(self._machine().exact_log_partition())
-
-    def log_likelihood(self, X: ArrayLike, method: str = "auto") -> Estimate:
-        """The mean log-probability of the rows. The error bar is that of `log_partition`."""
-        energy, log_z = self.free_energy(X).mean(), self.log_partition(method)
-        return Estimate(float(-energy - log_z.value), log_z.stderr)
-
-    def _check(self, X: ArrayLike, reset: bool = False) -> Rows:
-        rows = check_rows(self, X, reset=reset)
-        if not reset and rows.n_columns != np.shape(self.components_)[1]:
-            raise ValueError(
-                f"X has {rows.n_columns} features, but components_ has "
-                f"{np.shape(self.components_)[1]} features."
-            )
-        Binary.check(rows)
-        return rows
-
-    def _machine(self) -> Machine:
-        check_is_fitted(self)
-        weights = check_shaped(
-            "components_", np.transpose(self.components_), (None,) * 2, np.float32
-        )
-        return Machine(
-            weights,
-            fitted_array(self, "intercept_visible_", weights.shape[:1], np.float32),
-            fitted_array(self, "intercept_hidden_", weights.shape[1:], np.float32),
-        )
+    def _batch_size(self, n_rows: int) -> Any:
+        return min(max(n_rows // 100, 10), 100) if self.batch_size == "auto" else self.batch_size
 
     def _batches(self, n_rows: int, weights: np.ndarray | None) -> Batches:
         n_counted = n_rows if weights is None else int(np.count_nonzero(weights))
-        size = min(max(n_counted // 100, 10), 100) if self.batch_size == "auto" else self.batch_size
-        return Batches(n_rows, size, weights)
+        return Batches(n_rows, self._batch_size(n_counted), weights)
 
-    def _generator(self) -> np.random.Generator:
-        if not hasattr(self, "random_state_"):
-            self.random_state_ = as_generator(self.random_state)
-        return as_generator(self.random_state_)
-
-    def _start(
-        self, mean: np.ndarray, batches: Batches, generator: np.random.Generator
-    ) -> TrainingState:
-        """Small random weights, and the biases of independent units with the data's means."""
-        n_hidden, n_rows = check_int("n_components", self.n_components), len(batches.rows)
-        weights = generator.standard_normal((len(mean), n_hidden), np.float32)
-        weights *= START_SPREAD / (len(mean) + n_hidden) ** 0.5
-        visible_bias = Binary.field_of_mean((n_rows * mean + 0.5) / (n_rows + 1))
-        hidden_bias = (
-            Binary.field_of_mean(np.minimum(0.5, START_ACTIVE / n_hidden)) - mean @ weights
-        )
-        machine = Machine(weights, visible_bias.astype(np.float32), hidden_bias.astype(np.float32))
-        return self._state_of(machine, mean, batches, generator)
-
-    def _state_of(
-        self, machine: Machine, mean: np.ndarray, batches: Batches, generator: np.random.Generator
-    ) -> TrainingState:
-        n_chains = (
-            batches.largest if self.n_chains is None else check_int("n_chains", self.n_chains)
-        )
-        fields = np.tile(machine.hidden_bias, (n_chains, 1))
-        pending = Machine(*map(np.zeros_like, machine)) if self.momentum else None
-        chains = Binary.sample(fields, generator).view(np.uint8)
-        hidden_mean = Binary.mean(machine.hidden_bias)
-        return TrainingState(machine, pending, mean.astype(np.float32), hidden_mean, chains, 0)
-
-    def _resume(
-        self, mean: np.ndarray, share: float, batches: Batches, generator: np.random.Generator
-    ) -> TrainingState:
-        """A copy of the fitted state, with new rows of this mean making up `share` of all seen."""
-        machine = Machine(*map(np.copy, self._machine()))
-        state = self._state_of(machine, mean, batches, generator)
-        if np.shape(getattr(self, "hidden_mean_", 0.0)) != machine.hidden_bias.shape:
-            return state  # the parameters were assigned, not trained
-        old_mean = fitted_array(self, "visible_mean_", mean.shape)
-        chains = fitted_array(self, "h_samples_", (None, len(machine.hidden_bias)), np.uint8)
-        state.chains[: len(chains)] = chains[: len(state.chains)]
-        if state.pending and self._pending:
-            state = state._replace(pending=Machine(*map(np.copy, self._pending)))
-        return state._replace(
-            visible_mean=(old_mean + share * (mean - old_mean)).astype(np.float32),
-            hidden_mean=self.hidden_mean_.astype(np.float32),
-            chains=np.concatenate([state.chains, chains[len(state.chains) : self.n_chains]]),
-            n_updates=self.n_updates_,
-        )
-
-    def _begin(
+    def _run(
         self,
-        state: TrainingState,
-        data: Source,
-        batches: Batches,
-        generator: np.random.Generator,
-        n_updates: int | None,
+        rows: Rows | Source,
+        weights: np.ndarray | None,
+        key: int,
+        n_epochs: int | None,
     ) -> Run:
-        check_choice("visible", self.visible, ("auto", *UNITS))
-        check_choice("hidden", self.hidden, UNITS)
-        target = self.sparsity_target
+        """With no `n_epochs`, for a part of a stream."""
+        method, target = check_choice("method", self.method, METHODS), self.sparsity_target
+        momentum = check_real("momentum", self.momentum, 0, 0.9999)
         recipe = {
             "k": check_int("k", self.k),
-            "persistent": check_choice("method", self.method, ("pcd", "cd")) == "pcd",
+            "persistent": method != "cd",
             "centered": check_choice("centered", self.centered, (True, False)),
-            "momentum": check_real("momentum", self.momentum, 0, 0.9999),
+            "momentum": momentum or 0.9 * (self.optimizer == "adam"),
+            "memory": MEMORIES[check_choice("optimizer", self.optimizer, MEMORIES)],
             "weight_decay": check_real("weight_decay", self.weight_decay),
+            "l1": check_real("l1", self.l1),
             "sparsity_target": check_real("sparsity_target", target or 0, 0, 1),
             "sparsity_cost": check_real("sparsity_cost", self.sparsity_cost) * (target is not None),
-            "key": draw_key(generator),
+            "key": key,
         }
-        rate = check_real("learning_rate", self.learning_rate, ends="()")
-        schedule = check_choice("schedule", self.schedule, DECAYS)
-        rates = partial(learning_rates, schedule, rate, total=n_updates)
-        return Run(state, recipe, data, batches, rates)
+        batches, rate = self._batches(rows.n_rows, weights), self.learning_rate
+        schedule = Schedule(
+            check_choice("schedule", self.schedule, DECAYS),
+            None if rate == "auto" else check_real("learning_rate", rate, ends="()"),
+            self._lifetime() if method == "pcd" else math.inf,
+            recipe["memory"] > 0,
+            None if n_epochs is None else n_epochs * batches.n_batches,
+        )
+        n_rungs = check_int("n_temperatures", self.n_temperatures, 2, 1000) if method == "pt" else 1
+        floor = check_real("noise_floor", self.noise_floor, 0, 1, "(]")
+        return Run(
+            recipe,
+            Data(rows),
+            batches,
+            schedule,
+            bool(self.shuffle),
+            n_rungs,
+            floor,
+        )
 
-    def _keep(self, state: TrainingState, generator: np.random.Generator, n_rows: int) -> None:
-        weights, self.intercept_visible_, self.intercept_hidden_ = state.parameters
-        self.components_: np.ndarray = weights.T
+    def _lifetime(self) -> float | None:
+        if self.chain_lifetime is None:
+            return math.inf
+        is_auto = self.chain_lifetime == "auto"
+        return None if is_auto else check_real("chain_lifetime", self.chain_lifetime, 1)
+
+    def _first_state(self, run: Run, coding: Coding, share: float) -> State:
+        """The fitted state if there is one, with the run's rows making up `share` of all seen."""
+        mean, asked = run.data.mean(coding, run.batches), self.n_chains
+        n_chains = run.batches.largest if asked is None else check_int("n_chains", asked)
+        if not self.__sklearn_is_fitted__():
+            n_hidden, units = (
+                check_int("n_components", self.n_components),
+                self._hidden_coding().units,
+            )
+            machine = first_machine(coding.units, mean, units, n_hidden, run)
+            return first_state(machine, coding, mean, n_chains, run)
+        machine = self._machine()
+        if not self._was_trained(machine):
+            return first_state(machine, coding, mean, n_chains, run)
+        (old_mean, hidden_mean), chains = self._mean_states(machine), self._chain_states(machine)
+        chains = np.resize(chains, (max(n_chains, len(chains[:asked])), chains.shape[1]))
+        mean = (old_mean + share * (mean - old_mean)).astype(np.float32)
+        kept = *getattr(self, "_optimizer", (None, None)), *getattr(self, "_ladders", (None, None))
+        return State(machine, coding, mean, hidden_mean, chains, self.n_updates_, *kept)
+
+    def _parameters(self, state: State) -> dict[str, Any]:
+        hidden = self._hidden_coding()
+        machine = state.coding.outward(hidden.outward(state.machine.mirrored).mirrored)
+        return state.coding.attributes() | {
+            "hidden_": hidden.name,
+            "components_": machine.weights.T,
+            "intercept_visible_": machine.visible_bias,
+            "intercept_hidden_": machine.hidden_bias,
+        }
+
+    def _keep(self, state: State, **more: Any) -> None:
+        self.__dict__.update(self._parameters(state), **more)
         self.visible_mean_, self.hidden_mean_ = state.visible_mean, state.hidden_mean
-        self.h_samples_, self.n_updates_, self.n_rows_seen_ = state.chains, state.n_updates, n_rows
-        self._pending: tuple[np.ndarray, ...] | None = state.pending and tuple(state.pending)
-        self.random_state_ = generator
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags
-
-
-def _measure(machine: Machine, rows: np.ndarray) -> dict[str, float]:
-    probes = Source.of_rows(as_rows(rows))
-    hidden = Source.of_rows(as_rows(machine.hidden_means(probes)))
-    error = machine.mirrored.hidden_means(hidden) - rows
-    return {
-        "pseudo_likelihood": float(machine.pseudo_likelihood(probes).mean()),
-        "reconstruction_error": float(np.square(error).sum(axis=1).mean()),
-    }
+        self.h_samples_ = self._hidden_coding().values(state.chains)
+        self.n_updates_: int = state.n_updates
+        self._optimizer = state.pending, state.squares
+        self._ladders = state.betas, state.hot_chains

@@ -1,11 +1,16 @@
 """Making and reading the sources from which a machine takes its visible states."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fastrbm._core.epochs import Batches
+from fastrbm._core.rows import Rows, as_rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
+
+BLOCK_VALUES = 2**21
 
 
 def compact(source: Source) -> Source:
@@ -26,11 +31,35 @@ def unpack(states: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray
     return np.unpackbits(states.bits[rows], axis=1, count=count, bitorder="little").view(bool)
 
 
-def take(source: Source, rows: np.ndarray | slice) -> np.ndarray:
+def put(states: Source, values: np.ndarray, rows: slice = slice(None)) -> None:
+    """Overwrite some of the states that are a kernel's own. One row of `values` serves for all."""
+    if states.rows is not None:
+        states.rows.data[rows] = values
+    else:
+        assert states.bits is not None
+        packed = np.packbits(values != 0, axis=-1, bitorder="little")
+        states.bits[rows, : packed.shape[-1]] = packed
+
+
+def source_of(values: np.ndarray) -> Source:
+    return Source.of_rows(as_rows(values))
+
+
+def dense(rows: Rows, numbers: np.ndarray | slice) -> np.ndarray:
+    return rows.data[numbers].toarray() if rows.is_sparse else rows.data[numbers]
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Runs of rows that are small enough to hold as dense states."""
+    size = max(1, BLOCK_VALUES // width)
+    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+
+
+def take(source: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """A few rows of a source, as a layer would read them."""
     if source.rows is None:
         return unpack(source, rows)
-    values = source.rows.data[rows].toarray() if source.rows.is_sparse else source.rows.data[rows]
+    values = dense(source.rows, rows)
     if source.shift is not None:
         values = values - source.shift
     return values if source.scale is None else values * source.scale

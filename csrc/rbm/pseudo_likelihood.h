@@ -1,0 +1,193 @@
+/* The sum over visible sites of log p(site | all the others), for a block of rows. */
+#pragma once
+
+#include <math.h>
+
+#include "rbm/conditional.h"
+
+enum { FLIPS = MIN(4, DOUBLE_LANES) };
+
+typedef struct {
+    const Conditional *layer;
+    const double *input_bias;
+    int64_t n_rows;
+    Tile values, fields; /* the rows, densely, and their hidden fields */
+    Tile on, off;        /* binary hidden units: sigmoid(field) and sigmoid(-field) */
+    Tile weights;        /* of the inputs in hand */
+    double *moved;       /* a row of fields */
+    double *totals;      /* of each row's log-normalisers */
+} Block;
+
+static void gather_weights(const Conditional *layer, int64_t input, double *out)
+{
+    for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++) {
+        Tile from = panel_of(weights_of(layer), panel);
+        memcpy(out + panel * PANEL, tile_row(from, input), from.stride * sizeof *out);
+    }
+}
+
+/* The hidden log-normalisers of a row, once its fields have moved by `change` times the weights
+ * `to`, less the weights `from`. */
+static double moved_total(const Block *block, int64_t r, double change, const double *to,
+                          const double *from)
+{
+    const double *fields = tile_row(block->fields, r);
+    for (int64_t j = 0; j < block->layer->units.n_units; j += DOUBLE_LANES)
+        vstore(block->moved + j,
+               vload(fields + j) +
+                   change * (from ? vload(to + j) - vload(from + j) : vload(to + j)));
+    return log_normalizers(block->layer->units, block->moved);
+}
+
+/* A sum of exponentials, as exp(peak) * sum. */
+typedef struct {
+    double peak, sum;
+} LogSum;
+
+INLINE void add_term(LogSum *total, double term)
+{
+    double peak = MAX(total->peak, term);
+    *total = (LogSum){peak, total->sum * exp(total->peak - peak) + exp(term - peak)};
+}
+
+static void score_category(const Block *block, int64_t site, double *out)
+{
+    int64_t n_sites = block->layer->inputs.n_sites, n = count_categories(block->layer->inputs);
+    const double *bias = block->input_bias + site;
+    for (int64_t q = 0; q < n; q++)
+        gather_weights(block->layer, q * n_sites + site, tile_row(block->weights, q));
+    for (int64_t r = 0; r < block->n_rows; r++) {
+        int64_t own = 0;
+        while (own + 1 < n && tile_row(block->values, r)[own * n_sites + site] == 0)
+            own++;
+        LogSum others = {0, 1};
+        for (int64_t q = 0; q < n; q++)
+            if (q != own)
+                add_term(&others, bias[q * n_sites] - bias[own * n_sites] - block->totals[r] +
+                                      moved_total(block, r, 1, tile_row(block->weights, q),
+                                                  tile_row(block->weights, own)));
+        out[r] -= others.peak + log(others.sum);
+    }
+}
+
+/* Given the others, a Gaussian unit is a mixture of normals of variance 1, which the trapezoid
+ * rule with steps of 1 integrates to 6e-9. The nodes run outward from its mean given the hidden
+ * means until nothing more can come: with binary hidden units no normal is centred beyond `ends`,
+ * and with the others the density has one peak. */
+static void score_gaussian(const Block *block, int64_t site, double *out)
+{
+    enum { MOST_NODES = 1000, NEGLIGIBLE = 25 };
+    Units hidden = block->layer->units;
+    const double *weights = block->weights.at;
+    double bias = block->input_bias[site], ends[2] = {bias, bias};
+    gather_weights(block->layer, site, block->weights.at);
+    for (int64_t j = 0; j < hidden.n_units; j++)
+        ends[weights[j] > 0] += weights[j];
+    for (int64_t r = 0; r < block->n_rows; r++) {
+        vdouble pull = {0};
+        for (int64_t j = 0; j < hidden.n_units; j += DOUBLE_LANES)
+            pull +=
+                vload(weights + j) * unit_mean(hidden.kind, vload(tile_row(block->fields, r) + j));
+        double own = tile_row(block->values, r)[site], centre = bias + vsum(pull);
+        LogSum total = {-INFINITY, 0};
+        for (int side = 0; side < 2; side++)
+            for (int node = side; node < MOST_NODES; node++) {
+                double x = centre + (side ? node : -node),
+                       beyond = side ? ends[1] - x : x - ends[0];
+                double term = (x - own) * (bias - (x + own) / 2) - block->totals[r] +
+                              moved_total(block, r, x - own, weights, NULL);
+                double room = hidden.kind == BINARY && beyond > 0 ? beyond * beyond / 2 : 0;
+                add_term(&total, term);
+                if (!(term + room > total.peak - NEGLIGIBLE))
+                    break;
+            }
+        out[r] -= total.peak + log(total.sum);
+    }
+}
+
+/* For FLIPS inputs from `first`: their weights w, then exp(w), then exp(-w). Returns the largest
+ * magnitude among the weights. */
+static double tabulate(const Conditional *layer, int64_t first, Tile factors)
+{
+    vdouble largest = {0};
+    for (int f = 0; f < FLIPS; f++) {
+        gather_weights(layer, MIN(first + f, layer->inputs.n_units - 1), tile_row(factors, f));
+        for (int64_t j = 0; j < layer->units.n_units; j += DOUBLE_LANES) {
+            vdouble w = vload(tile_row(factors, f) + j), factor = vexp(w);
+            vstore(tile_row(factors, FLIPS + f) + j, factor);
+            vstore(tile_row(factors, 2 * FLIPS + f) + j, 1 / factor);
+            largest = vmax(largest, vabs(w));
+        }
+    }
+    double most = 0;
+    for (int lane = 0; lane < DOUBLE_LANES; lane++)
+        most = MAX(most, largest[lane]);
+    return most;
+}
+
+/* When an input moves by +-1, a binary hidden unit's log-normaliser gains log(off + on exp(+-w)):
+ * a product with one logarithm per `span` units. */
+INLINE vdouble gains_of_flips(const double *on, const double *off, const double *factors[FLIPS],
+                              int64_t n, int64_t span)
+{
+    vdouble gains = {0};
+    for (int64_t first = 0; first < n; first += span) {
+        vdouble products[FLIPS];
+        UNROLLED for (int f = 0; f < FLIPS; f++) products[f] = vsplat(1.0);
+        for (int64_t j = first; j < MIN(n, first + span); j += DOUBLE_LANES)
+            UNROLLED for (int f = 0; f < FLIPS; f++) products[f] *=
+                vload(off + j) + vload(on + j) * vload(factors[f] + j);
+        UNROLLED for (int f = 0; f < FLIPS; f++) gains[f] += vsum(vlog(products[f]));
+    }
+    return gains;
+}
+
+/* For FLIPS inputs: log sigmoid(F(v with that input flipped to 1 - v) - F(v)). */
+static void score_flips(const Block *block, int64_t first, double *out)
+{
+    Units hidden = block->layer->units;
+    int n_flips = (int)MIN(FLIPS, block->layer->inputs.n_units - first);
+    /* A factor lies between exp(-|w|) and exp(|w|), and a lane's product must stay a double. */
+    double largest = tabulate(block->layer, first, block->weights);
+    int64_t span = hidden.kind == BINARY ? (int64_t)(600 / (largest + 1e-3)) * DOUBLE_LANES : 0;
+    for (int64_t r = 0; r < block->n_rows; r++) {
+        const double *values = tile_row(block->values, r) + first, *factors[FLIPS];
+        for (int f = 0; f < FLIPS; f++)
+            factors[f] = tile_row(block->weights, (values[f] == 0 ? 1 : 2) * FLIPS + f);
+        vdouble gains = gains_of_flips(tile_row(block->on, r), tile_row(block->off, r), factors,
+                                       span ? hidden.n_units : 0, span);
+        for (int f = 0; f < n_flips; f++) {
+            double change = 1 - 2 * values[f];
+            if (!span || fabs(change) != 1)
+                gains[f] = moved_total(block, r, change, tile_row(block->weights, f), NULL) -
+                           block->totals[r];
+            gains[f] += change * block->input_bias[first + f];
+        }
+        out[r] -= vsum(vblend((1u << n_flips) - 1, vsoftplus(gains), (vdouble){0}));
+    }
+}
+
+static void pseudo_likelihood(const Block *block, const Operand *x, int64_t every, double *out)
+{
+    Units visible = block->layer->inputs, hidden = block->layer->units;
+    for (int64_t r = 0; r < block->n_rows; r++) {
+        out[r] = 0;
+        memset(tile_row(block->values, r), 0, visible.n_units * sizeof(double));
+        add_row(x, r, 1, tile_row(block->values, r));
+        for (int64_t j = 0; j < hidden.n_units && hidden.kind == BINARY; j += DOUBLE_LANES) {
+            vdouble field = vload(tile_row(block->fields, r) + j);
+            vstore(tile_row(block->on, r) + j, vsigmoid(field));
+            vstore(tile_row(block->off, r) + j, vsigmoid(-field));
+        }
+    }
+    int64_t at_once = visible.kind == BINARY ? FLIPS : 1, n_scored = 0;
+    for (int64_t site = (every - 1) / 2 * at_once % visible.n_sites; site < visible.n_sites;
+         site += every * at_once) {
+        n_scored += MIN(at_once, visible.n_sites - site);
+        (visible.kind == BINARY        ? score_flips
+         : visible.kind == CATEGORICAL ? score_category
+                                       : score_gaussian)(block, site, out);
+    }
+    for (int64_t r = 0; r < block->n_rows; r++)
+        out[r] *= (double)visible.n_sites / n_scored;
+}

@@ -1,0 +1,60 @@
+"""Block Gibbs chains of a fixed machine."""
+
+import numpy as np
+
+from fastrbm._core.slices import Advance, slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.layer import Source
+from fastrbm._native.rbm import ROW_GROUP, Chains
+from fastrbm.boltzmann.sources import put
+
+STAGE_BLOCK = 2**16  # betas that are laid out at a time
+
+
+class GibbsChains(Chains):
+    """Chains that count their half-steps. Even ones draw `hidden`, and odd ones `visible`.
+
+    Half-step 0 reads the rows given to `start_from`. Without them, the chains begin with half-step
+    1, from whatever `hidden` holds. `Machine.chains` makes them.
+    """
+
+    work: float  # of one half-step of one chain
+    n_done = 1
+
+    def start_from(self, start: Source) -> None:
+        super().start_from(start)
+        self.n_done = 0
+
+    def hold(self, states: np.ndarray, generator: np.random.Generator) -> None:
+        """Clamp the visible units to all but the NaN of these rows. Grey values are drawn, once."""
+        self.clamp()
+        put(self.clamped, ~np.isnan(states))
+        is_bits = self.given.bits is not None
+        put(self.given, generator.random(states.shape, np.float32) < states if is_bits else states)
+
+    def anneal(
+        self, n_steps: int, first_beta: float, last_beta: float, report: Advance | None = None
+    ) -> None:
+        """Gibbs steps at evenly spaced betas. Each is followed by the gain of going to the next."""
+        share = (last_beta - first_beta) / n_steps
+        for start in range(0, n_steps, STAGE_BLOCK):
+            steps = np.arange(start, min(start + STAGE_BLOCK, n_steps)).repeat(2)
+            stages = np.column_stack([first_beta + share * steps, np.full(len(steps), share)])
+            self.advance(len(stages), stages, report)
+
+    def advance(
+        self, n_half_steps: int, stages: np.ndarray | None = None, report: Advance | None = None
+    ) -> None:
+        """With a base, `stages` has a (beta, share) for each half-step: see csrc/rbm/api.h."""
+        n_chains = self.hidden.n_rows
+        block = max(8, int(2**23 / self.work)) * ROW_GROUP  # one half-step of it is short
+        for row in range(0, n_chains, block):
+            stop = min(row + block, n_chains)
+            work = (stop - row) * self.work
+            for first, last in slices(n_half_steps, work):
+                part = None if stages is None else stages[first:last]
+                threads = n_threads(work * (last - first))
+                self.run(row, stop, self.n_done + first, self.n_done + last, part, threads)
+                if report:
+                    report((stop - row) * (last - first))
+        self.n_done += n_half_steps

@@ -1,0 +1,346 @@
+"""What a fitted RBM answers, in the user's own terms."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastrbm._core.estimate import Estimate
+from fastrbm._core.parameters import check_choice, check_int, check_shaped, fitted_array
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, first_cell
+from fastrbm._core.saveable import Model
+from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.slices import progress
+from fastrbm._native.layer import Source
+from fastrbm.boltzmann import comparison, likelihood, missing, sampling
+from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
+from fastrbm.boltzmann.coding import HIDDEN_CODINGS, PLAIN_BINARY, SPIN, Coding, GaussianCoding
+from fastrbm.boltzmann.machine import Machine
+from fastrbm.boltzmann.sources import blocks, dense, source_of, take
+from fastrbm.boltzmann.tempering import Ladders, count_rungs
+from fastrbm.boltzmann.units import count_sites
+
+VISIBLE_TYPES = ("auto", "binary", "spin", "categorical", "gaussian")
+N_PILOTS, PILOT_STEPS = 64, 100  # chains that find the means of a machine that was not trained
+
+
+class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+    """The methods of `RBM` that read its parameters, whether they were learnt or assigned."""
+
+    visible: str
+    hidden: str
+    verbose: int
+    random_state: Seed
+    components_: np.ndarray
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The mean of each hidden unit given each row, as float32. Gaps take their mean field."""
+        machine, coding, rows = self._observe(X, allow_nan=True)
+        if not rows.n_nan:
+            return self._hidden_coding().means(machine.hidden_means(coding.source(rows)))
+        means = np.empty((rows.n_rows, len(machine.hidden_bias)), np.float32)
+        guess = self._mean_states(machine)[0]
+        for block in blocks(rows.n_rows, sum(machine.weights.shape)):
+            means[block] = missing.mean_field(machine, coding.states(dense(rows, block)), guess)
+        return self._hidden_coding().means(means)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """The mean of each visible unit given each row of hidden states or means.
+
+        A categorical site gives the probability of each category, in the order of `components_`.
+        """
+        machine, coding, hidden = self._machine(), self._hidden_coding(), as_rows(X)
+        if hidden.n_columns != len(machine.hidden_bias):
+            raise ValueError(
+                f"X has {hidden.n_columns} columns, but there are {len(machine.hidden_bias)} "
+                "hidden units."
+            )
+        coding.check(hidden, as_means=True)
+        return self._visible_coding().means(machine.mirrored.hidden_means(coding.source(hidden)))
+
+    def gibbs(self, v: ArrayLike, n_steps: int = 1) -> np.ndarray:
+        """The visible values after `n_steps` of Gibbs sampling from each row of `v`."""
+        if np.ndim(v) == 1 and not isinstance(self._visible_coding(), CategoricalCoding):
+            return self.gibbs(np.reshape(v, (1, -1)), n_steps)[0]
+        machine, coding, rows = self._observe(v)
+        key = draw_key(self._generator())
+        states = machine.gibbs(coding.source(rows), check_int("n_steps", n_steps), key)
+        return _values(coding, states)
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        n_steps: int = 1000,
+        *,
+        clamp: ArrayLike | None = None,
+        n_temperatures: int | str = "auto",
+        thin: int = 10,
+    ) -> np.ndarray:
+        """Draw visible values, by parallel tempering, whose chains can cross between clusters.
+
+        A `MixingWarning` says if they did not, or if the samples' means miss the training data's.
+
+        Parameters
+        ----------
+        n_samples : int
+        n_steps : int
+            Sweeps before the first draw.
+        clamp : array of shape (n_features,), optional
+            Values at which visible units are held; NaN or None for the free ones.
+        n_temperatures : int or "auto"
+            Rungs in a ladder of chains: by default up to 32, by the size of the weights. With 1,
+            each sample is the end of its own plain chain, which is much quicker.
+        thin : int
+            Sweeps between the draws of one ladder, where there are more samples than ladders.
+        """
+        machine, coding, generator = self._machine(), self._visible_coding(), self._generator()
+        n_samples, thin = check_int("n_samples", n_samples), check_int("thin", thin)
+        n_steps, means = check_int("n_steps", n_steps, 8), self._mean_states(machine)
+        n_rungs = count_rungs(machine, *means) if n_temperatures == "auto" else n_temperatures
+        n_rungs = check_int("n_temperatures", n_rungs, high=1000)
+        betas, n_ladders = np.linspace(1, 0, n_rungs), sampling.count_ladders(n_samples, n_rungs)
+        ladders = Ladders(machine, machine.fields_near(*means), betas, n_ladders, generator)
+        if clamp is not None:
+            row = clamp if np.ndim(clamp) == 2 else np.array([clamp], object)
+            held = self._observe(row, allow_nan=True)[2]
+            if held.n_rows != 1:
+                raise ValueError("clamp takes one row. For many, use impute(X, draw=True).")
+            ladders.chains.hold(coding.states(dense(held, slice(None))), generator)
+        data_mean = means[0] if clamp is None and self._was_trained(machine) else None
+        with progress(n_steps, "Sampling", "sweep", self.verbose) as advance:
+            sampling.warm_up(ladders, n_steps // 2, advance)
+            sampling.check_mixing(ladders, -(-n_steps // 2), machine.visible, data_mean, advance)
+        drawn = map(coding.values, sampling.draws(ladders, n_samples, thin))
+        return np.concatenate(list(drawn))
+
+    def impute(self, X: ArrayLike, n_steps: int = 200, *, draw: bool = False) -> np.ndarray:
+        """A copy of X in which each NaN or None is replaced, given the rest of its row.
+
+        It becomes its mean, or the likeliest category, over `n_steps` of Gibbs sampling; with
+        `draw`, the state in which the chain ends.
+        """
+        machine, coding, rows = self._observe(X, allow_nan=True)
+        n_steps, generator = check_int("n_steps", n_steps), self._generator()
+        guess, parts = self._mean_states(machine)[0], []
+        for block in blocks(rows.n_rows, sum(machine.weights.shape)):
+            given = dense(rows, block)
+            gapped = np.isnan(given).any(axis=1)
+            states = coding.states(given)
+            if gapped.any():
+                arguments = machine, states[gapped], guess, n_steps, generator
+                states[gapped] = (
+                    take(missing.draw_gaps(*arguments))
+                    if draw
+                    else missing.average_gaps(*arguments)
+                )
+            parts.append(coding.filled(given, states))
+        return np.concatenate(parts)
+
+    def compare(
+        self, X: ArrayLike, samples: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> comparison.Comparison:
+        """The means and correlations of `samples` beside those of X, whose rows may be weighted."""
+        machine, coding, data = self._observe(X)
+        weights, n_units = check_row_weights(sample_weight, data.n_rows), len(machine.visible_bias)
+        drawn = self._read(samples, coding, machine, allow_nan=False, named=False)
+        return comparison.compare(coding, n_units, data, weights, drawn)
+
+    def free_energy(self, X: ArrayLike) -> np.ndarray:
+        """Minus the log of each row's unnormalised probability."""
+        machine, coding, rows = self._observe(X)
+        return machine.free_energy(coding.source(rows))
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """The exact pseudo-log-likelihood of each row: the sum of log p(site | all the others)."""
+        machine, coding, rows = self._observe(X)
+        return machine.pseudo_likelihood(coding.source(rows)) - coding.log_volume
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def log_partition(
+        self, method: str = "auto", *, n_runs: int = 128, n_steps: int = 10_000, client: Any = None
+    ) -> Estimate:
+        """log Z, the log of the sum of exp(-free_energy) over all visible values.
+
+        Parameters
+        ----------
+        method : {"auto", "exact", "ais"}
+            "exact" enumerates a discrete layer of up to 2**25 states, and is what "auto" picks up
+            to 2**20. "ais" gives an `AnnealedEstimate`, and warns if its two sides disagree.
+        n_runs, n_steps : int
+            The chains of AIS in each direction, and the temperatures that each passes through.
+        client : dask.distributed.Client, optional
+            Spread the runs over its workers. The result is the same.
+        """
+        return self._log_partition(None, method, n_runs=n_runs, n_steps=n_steps, client=client)
+
+    def log_likelihood(self, X: ArrayLike, method: str = "auto", **options: Any) -> Estimate:
+        """The mean log-probability of the rows, with the options and error of `log_partition`.
+
+        Reverse AIS starts from rows of X, which makes its side a lower bound on average.
+        """
+        machine, coding, rows = self._observe(X)
+        energy = machine.free_energy(coding.source(rows)).mean()
+        return likelihood.converted(self._log_partition(rows, method, **options), -1, -energy)
+
+    def _log_partition(
+        self,
+        rows: Rows | None,
+        method: str,
+        *,
+        n_runs: int = 128,
+        n_steps: int = 10_000,
+        client: Any = None,
+    ) -> Estimate:
+        machine, coding = self._machine(), self._visible_coding()
+        check_choice("method", method, ("auto", "exact", "ais"))
+        n_runs, n_steps = check_int("n_runs", n_runs, 2), check_int("n_steps", n_steps)
+        if method == "exact" or (method == "auto" and likelihood.is_quick_to_sum(machine)):
+            return Estimate(float(likelihood.exact_log_partition(machine) + coding.log_volume))
+        generator = self._generator()
+        if rows is None:
+            starts = take(self._typical_states(machine))
+        else:
+            starts = coding.states(dense(rows, generator.permutation(rows.n_rows)[:n_runs]))
+        base = machine.fields_near(*self._mean_states(machine))
+        log_z = likelihood.annealed_log_partition(
+            machine, base, starts, n_runs, n_steps, generator, client, self.verbose
+        )
+        return likelihood.converted(log_z, 1, coding.log_volume)
+
+    def _observe(self, X: Any, allow_nan: bool = False) -> tuple[Machine, Coding, Rows]:
+        machine, coding = self._machine(), self._visible_coding()
+        return machine, coding, self._read(X, coding, machine, allow_nan)
+
+    def _read(
+        self,
+        X: Any,
+        coding: Coding,
+        machine: Machine,
+        allow_nan: bool,
+        named: bool = True,
+        to_learn: bool = False,
+    ) -> Rows:
+        """X as checked numbers or codes. Unless it is `named`, only its width must match."""
+        n_sites = count_sites(machine.visible, len(machine.visible_bias))
+        if isinstance(coding, CategoricalCoding):
+            symbols = self._symbols(X, reset=False) if named else as_symbols(X)
+            _check_width(symbols.shape[1], n_sites)
+            rows = coding.encode(
+                symbols, None if to_learn else lambda: self._mean_states(machine)[0]
+            )
+        else:
+            rows = self._numbers(X, reset=False) if named else as_rows(X)
+            _check_width(rows.n_columns, n_sites)
+            coding.check(rows)
+        if rows.n_nan and not allow_nan:
+            raise ValueError(f"X contains NaN at {first_cell(rows, np.isnan)}. Use impute first.")
+        return rows
+
+    def _numbers(self, X: Any, reset: bool) -> Rows:
+        return check_rows(self, X, reset=reset, allow_nan=True)
+
+    def _symbols(self, X: Any, reset: bool) -> Any:
+        symbols = as_symbols(X)
+        validate_data(
+            self, X if hasattr(X, "columns") else symbols, reset=reset, skip_check_array=True
+        )
+        return symbols
+
+    def _visible_coding(self) -> Coding:
+        match check_choice("visible", getattr(self, "visible_", self.visible), VISIBLE_TYPES):
+            case "categorical":
+                check_is_fitted(self)
+                return CategoricalCoding(getattr(self, "categories_", ()))
+            case "gaussian":
+                shape = np.shape(getattr(self, "intercept_visible_", ()))
+                center = fitted_array(self, "visible_center_", shape)
+                std = fitted_array(self, "visible_std_", shape)
+                if std.min() <= 0:
+                    raise ValueError("visible_std_ must be positive.")
+                return GaussianCoding(center, std, getattr(self, "_spread", std))
+            case name:
+                return SPIN if name == "spin" else PLAIN_BINARY
+
+    def _hidden_coding(self) -> Coding:
+        name = getattr(self, "hidden_", self.hidden)
+        return HIDDEN_CODINGS[check_choice("hidden", name, HIDDEN_CODINGS)]
+
+    def _machine(self) -> Machine:
+        """The parameters as the kernels take them."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        visible, hidden = self._visible_coding(), self._hidden_coding()
+        weights = check_shaped(
+            "components_", np.transpose(self.components_), (None,) * 2, np.float32
+        )
+        dtype = np.float64 if SPIN in (visible, hidden) else np.float32  # see `SpinCoding.outward`
+        visible_bias = fitted_array(self, "intercept_visible_", weights.shape[:1], dtype)
+        hidden_bias = fitted_array(self, "intercept_hidden_", weights.shape[1:], dtype)
+        machine = Machine(weights, visible_bias, hidden_bias, visible.units, hidden.units)
+        return hidden.inward(visible.inward(machine).mirrored).mirrored
+
+    def _was_trained(self, machine: Machine) -> bool:
+        """Or else the parameters were assigned."""
+        shapes = [np.shape(getattr(self, name, 0)) for name in ("visible_mean_", "hidden_mean_")]
+        return shapes == [machine.visible_bias.shape, machine.hidden_bias.shape]
+
+    def _mean_states(self, machine: Machine) -> tuple[np.ndarray, np.ndarray]:
+        """Of the visible and the hidden units: over the training data, or else over some chains."""
+        if self._was_trained(machine):
+            return (
+                fitted_array(self, "visible_mean_", (None,), np.float32),
+                fitted_array(self, "hidden_mean_", (None,), np.float32),
+            )
+        hidden = machine.hidden_means(self._typical_states(machine))
+        visible = machine.mirrored.hidden_means(source_of(hidden))
+        return visible.mean(axis=0), hidden.mean(axis=0)
+
+    def _typical_states(self, machine: Machine) -> Source:
+        """Visible states of the training chains, or else of new ones. Always the same."""
+        if self._was_trained(machine):
+            hidden = self._chain_states(machine)
+        else:  # from all off to all on
+            chances = np.random.default_rng(0).random((N_PILOTS, len(machine.hidden_bias)))
+            hidden = chances < np.linspace(0, 1, N_PILOTS)[:, None]
+        states = machine.gibbs(machine.mirrored.sample_hidden(source_of(hidden), 0), PILOT_STEPS, 1)
+        if not np.isfinite(take(states)).all():
+            raise ValueError(likelihood.UNBOUNDED)
+        return states
+
+    def _chain_states(self, machine: Machine) -> np.ndarray:
+        values = fitted_array(self, "h_samples_", (None, len(machine.hidden_bias)), np.float32)
+        return self._hidden_coding().states(values)
+
+    def _generator(self) -> np.random.Generator:
+        if not hasattr(self, "random_state_"):
+            self.random_state_ = as_generator(self.random_state)
+        return as_generator(self.random_state_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _check_width(n_columns: int, n_sites: int) -> None:
+    if n_columns != n_sites:
+        raise ValueError(f"X has {n_columns} features, but components_ has {n_sites} features.")
+
+
+def _values(coding: Coding, states: Source) -> np.ndarray:
+    parts = [coding.values(take(states, part)) for part in blocks(states.n_rows, states.n_columns)]
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
