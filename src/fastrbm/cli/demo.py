@@ -10,10 +10,14 @@ import click
 from fastrbm.cli import options
 from fastrbm.cli.messages import shows_progress
 
+# Chosen by training on the first 50,000 training images, and scoring on the other 10,000.
 MNIST_RECIPE: dict[str, Any] = {
     "hidden_layer_sizes": (500, 500, 2000),
     "pretrain_iter": 15,
-    "max_iter": 15,
+    "max_iter": 30,
+    "input_dropout": 0.2,
+    "dropout": 0.1,
+    "weight_decay": 0.02,
 }
 
 
