@@ -90,25 +90,24 @@ typedef struct {
 
 /* A perceptron's weights: a row for each unit, of whole cache lines, which ends with the bias. One
  * unit stands for two classes, and says 1 if its field is positive. Of several, the largest wins.
- */
+ * The weights act on the unscaled rows. As many rows again follow them, for the pocket. */
 typedef struct {
     double *values;
     int64_t n_units, stride;
 } UnitRows;
 
-/* The weights that have had the longest run of right answers. */
+/* The pocket keeps the weights that have had the longest run of right answers. */
 typedef struct {
-    double *values;
-    int64_t run, longest_run, n_mistakes;
+    int64_t run, longest_run;
 } Pocket;
 
 typedef struct {
     /* Rosenblatt's rule on the rows order[0] to order[n_rows]. */
     bool (*correct)(UnitRows units, const ExampleView *examples, const int64_t *order,
                     int64_t n_rows, double rate, double bias_rate, Pocket *pocket);
-    /* Sets bit 0 of wrong[row] if the units misjudge the row, and bit 1 if `others` do. */
-    bool (*find_errors)(UnitRows units, const double *others, const ExampleView *examples,
-                        int64_t start, int64_t stop, uint8_t *wrong, int n_threads);
+    /* Sets bit 0 of wrong[row] if the units misjudge the row, and bit 1 if the pocket does. */
+    bool (*find_errors)(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
+                        uint8_t *wrong, int n_threads);
     /* Each row times the weights, plus the bias; or the probabilities that a logistic unit with
      * that field is off and on. Says whether all fields are finite. */
     bool (*unit_fields)(const RowView *rows, const double *weights, double bias, int64_t start,

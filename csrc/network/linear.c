@@ -1,119 +1,169 @@
 /* Lone units: their fields, and Rosenblatt's rule. Each correction depends on the last, so one
  * thread makes them all. */
-#define DOUBLE_PRECISION
+#include "core/memory.h"
+#include "core/row_vectors.h"
+#include "core/simd_math.h"
 #include "core/threads.h"
-#include "layer/product.h"
 #include "network/api.h"
 
-/* Rows read at a time, while the next come from memory. */
-INLINE int64_t block_of(const RowSource *inputs)
+enum { MOST_DOTS = 4 };
+
+/* A row, as the user holds it, times each of n rows of weights that lie `stride` apart. */
+INLINE void dot_stored(const RowView *rows, int64_t row, const double *weights, int64_t stride,
+                       const int n, double *dots)
 {
-    return MIN(16, 1 + 2048 / (1 + inputs->longest));
+#define EACH_DOT UNROLLED for (int k = 0; k < n; k++)
+    int64_t start = row_start(rows, row), length = row_length(rows, row), i = 0;
+    if (rows->starts) {
+        double even[MOST_DOTS] = {0}, odd[MOST_DOTS] = {0};
+#define TERM(i) (values[i] * weights[k * stride + rows->columns[i]])
+        WITH_VALUES(rows, {
+            for (i = start; i + 1 < start + length; i += 2)
+                EACH_DOT even[k] += TERM(i), odd[k] += TERM(i + 1);
+            if (length % 2)
+                EACH_DOT even[k] += TERM(i);
+        });
+#undef TERM
+        EACH_DOT dots[k] = even[k] + odd[k];
+        return;
+    }
+    vdouble sums[MOST_DOTS] = {{0}};
+    for (; i + DOUBLE_LANES <= length; i += DOUBLE_LANES) {
+        vdouble x = load_doubles(rows, start + i, DOUBLE_LANES);
+        EACH_DOT sums[k] += x * vload(weights + k * stride + i);
+    }
+    if (i < length) {
+        vdouble x = load_doubles(rows, start + i, length - i);
+        EACH_DOT sums[k] += x * vload_part(weights + k * stride + i, length - i);
+    }
+    EACH_DOT dots[k] = vsum(sums[k]);
+#undef EACH_DOT
 }
 
-INLINE double field(const Operand *x, int64_t r, const double *unit, int64_t stride)
+INLINE double *bias_of(UnitRows units, int64_t unit)
 {
-    return dot_row(x, r, unit) + unit[stride - 1];
+    return units.values + (unit + 1) * units.stride - 1;
 }
 
-INLINE int64_t classify(const Operand *x, int64_t r, UnitRows units)
+INLINE void find_fields(const RowView *rows, int64_t row, UnitRows units, double *fields)
 {
-    double largest = field(x, r, units.values, units.stride);
-    if (units.n_units == 1)
-        return largest > 0;
+    int64_t unit = 0;
+    UNROLLED for (int n = MOST_DOTS; n > 0; n /= 2) for (; unit + n <= units.n_units; unit += n)
+    {
+        double dots[MOST_DOTS];
+        dot_stored(rows, row, units.values + unit * units.stride, units.stride, n, dots);
+        UNROLLED for (int k = 0; k < n; k++) fields[unit + k] = dots[k] + *bias_of(units, unit + k);
+    }
+}
+
+INLINE int64_t choose(const double *fields, int64_t n_units)
+{
+    if (n_units == 1)
+        return *fields > 0;
     int64_t winner = 0;
-    for (int64_t unit = 1; unit < units.n_units; unit++) {
-        double other = field(x, r, units.values + unit * units.stride, units.stride);
-        if (other > largest)
-            largest = other, winner = unit;
+    double largest = *fields;
+    for (int64_t unit = 1; unit < n_units; unit++) {
+        winner = fields[unit] > largest ? unit : winner;
+        largest = MAX(largest, fields[unit]);
     }
     return winner;
 }
 
-INLINE void nudge(const Operand *x, int64_t r, UnitRows units, int64_t unit, double rate,
-                  double bias_rate)
+/* The rule acts on z = (x - shift) * scale, and the weights on x itself: they gain rate * z *
+ * scale, and the bias makes up for what that does to the shift. `room` holds a row. */
+INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t unit, double rate,
+                  double bias_rate, double *room)
 {
     if (unit < 0 || unit >= units.n_units)
         return;
-    add_row(x, r, rate, units.values + unit * units.stride);
-    units.values[(unit + 1) * units.stride - 1] += bias_rate;
+    const double *shift = inputs->shift, *scale = inputs->scale;
+    double *weights = units.values + unit * units.stride;
+    RowView view = *inputs->rows;
+    int64_t start = row_start(&view, row), n = inputs->n_columns;
+    *bias_of(units, unit) += bias_rate;
+    if (view.starts && !shift) {
+        WITH_VALUES(
+            &view, for (int64_t k = start; k < view.starts[row + 1]; k++) {
+                int32_t i = view.columns[k];
+                weights[i] += rate * values[k] * (scale ? scale[i] * scale[i] : 1);
+            });
+        return;
+    }
+    if (view.starts) {
+        read_row(&view, row, room);
+        view = (RowView){ROWS_FLOAT64, .values = room}, start = 0;
+    }
+    vdouble offsets = {0};
+    for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+        vdouble centre = shift ? vload_part(shift + i, n - i) : (vdouble){0};
+        vdouble factor = scale ? vload_part(scale + i, n - i) : vsplat(1.0);
+        vdouble gain = (load_doubles(&view, start + i, n - i) - centre) * factor * rate * factor;
+        vstore(weights + i, vload(weights + i) + gain);
+        offsets += gain * centre;
+    }
+    *bias_of(units, unit) -= vsum(offsets);
 }
 
 static bool correct(UnitRows units, const ExampleView *examples, const int64_t *order,
                     int64_t n_rows, double rate, double bias_rate, Pocket *pocket)
 {
-    const int64_t block = block_of(examples->inputs);
+    const RowView rows = *examples->inputs->rows;
+    const int64_t size = units.n_units * units.stride;
+    const int64_t ahead = MIN(32, 2048 / (1 + examples->inputs->longest));
     Arena arena = {0};
-    Operand x = new_source_operand(&arena, examples->inputs, block);
-    for (int64_t first = 0; first < n_rows && !arena.failed; first += block) {
-        load_rows(&x, examples->inputs, order, first, MIN(block, n_rows - first));
-        for (int64_t r = 0; r < x.n_rows; r++) {
-            int64_t coming = order[MIN(first + r + 2 * block, n_rows - 1)], row = order[first + r];
-            if (block > 1) /* the processor finds the rest of a long row by itself */
-                prefetch_row(examples->inputs->rows, coming);
-            __builtin_prefetch(examples->labels + coming);
-            int64_t guess = classify(&x, r, units), label = examples->labels[row];
-            if (guess == label) {
-                pocket->run++;
-                continue;
-            }
-            if (pocket->run > pocket->longest_run) {
-                pocket->longest_run = pocket->run;
-                memcpy(pocket->values, units.values, units.n_units * units.stride * sizeof(double));
-            }
-            pocket->run = 0;
-            pocket->n_mistakes++;
-            /* With one unit, class 1 is unit 0 and class 0 has none. */
-            int64_t unit_less = units.n_units == 1;
-            double weight = examples->weights ? examples->weights[row] : 1;
-            nudge(&x, r, units, label - unit_less, weight * rate, weight * bias_rate);
-            nudge(&x, r, units, guess - unit_less, -weight * rate, -weight * bias_rate);
+    double *fields = ALLOCATE(&arena, double, units.n_units);
+    double *room = ALLOCATE(&arena, double, rows.starts ? rows.n_columns : 0);
+    for (int64_t at = 0; at < n_rows && !arena.failed; at++) {
+        int64_t row = order[at], coming = order[MIN(at + ahead, n_rows - 1)];
+        if (ahead) /* the processor finds the rest of a long row by itself */
+            prefetch_row(&rows, coming);
+        __builtin_prefetch(examples->labels + coming);
+        find_fields(&rows, row, units, fields);
+        int64_t guess = choose(fields, units.n_units), label = examples->labels[row];
+        if (guess == label) {
+            pocket->run++;
+            continue;
         }
+        if (pocket->run > pocket->longest_run) {
+            pocket->longest_run = pocket->run;
+            memcpy(units.values + size, units.values, size * sizeof(double));
+        }
+        pocket->run = 0;
+        /* With one unit, class 1 is unit 0 and class 0 has none. */
+        int64_t unit_less = units.n_units == 1;
+        double weight = examples->weights ? examples->weights[row] : 1;
+        nudge(examples->inputs, row, units, label - unit_less, weight * rate, weight * bias_rate,
+              room);
+        nudge(examples->inputs, row, units, guess - unit_less, -weight * rate, -weight * bias_rate,
+              room);
     }
     release(&arena);
     return !arena.failed;
 }
 
-static bool find_errors(UnitRows units, const double *others, const ExampleView *examples,
-                        int64_t start, int64_t stop, uint8_t *wrong, int n_threads)
+static bool find_errors(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
+                        uint8_t *wrong, int n_threads)
 {
-    const int64_t block = block_of(examples->inputs);
-    UnitRows other_units = {(double *)others, units.n_units, units.stride};
     bool failed = false;
     (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
+        const RowView rows = *examples->inputs->rows;
+        const int32_t *labels = examples->labels;
+        const int64_t n = units.n_units;
+        const UnitRows both = {units.values, 2 * n, units.stride};
         Arena arena = {0};
-        Operand x = new_source_operand(&arena, examples->inputs, block);
+        double *fields = ALLOCATE(&arena, double, 2 * n);
         Range mine = my_share(stop - start);
         failed = arena.failed;
-        for (int64_t row = start + mine.start; row < start + mine.stop && !failed;) {
-            load_rows(&x, examples->inputs, NULL, row, MIN(block, start + mine.stop - row));
-            for (int64_t r = 0; r < x.n_rows; r++, row++)
-                wrong[row] = (classify(&x, r, units) != examples->labels[row]) |
-                             (classify(&x, r, other_units) != examples->labels[row]) << 1;
+        for (int64_t row = start + mine.start; row < start + mine.stop && !failed; row++) {
+            find_fields(&rows, row, both, fields);
+            wrong[row] = (choose(fields, n) != labels[row]) | (choose(fields + n, n) != labels[row])
+                                                                  << 1;
         }
         release(&arena);
     }
     return !failed;
-}
-
-/* The sum of `dot_row`, on a row as the user holds it. */
-INLINE double dot_stored(const RowView *rows, int64_t row, const double *weights)
-{
-    int64_t start = row_start(rows, row), n = row_length(rows, row), i = 0;
-    if (rows->starts) {
-        double sum = 0;
-        WITH_VALUES(rows, for (i = start; i < start + n; i++) sum +=
-                          values[i] * weights[rows->columns[i]]);
-        return sum;
-    }
-    vdouble sum = {0};
-    for (; i + DOUBLE_LANES <= n; i += DOUBLE_LANES)
-        sum += load_doubles(rows, start + i, DOUBLE_LANES) * vload(weights + i);
-    if (i < n)
-        sum += load_doubles(rows, start + i, n - i) * vload_part(weights + i, n - i);
-    return vsum(sum);
 }
 
 static bool unit_fields(const RowView *rows, const double *weights, double bias, int64_t start,
@@ -129,9 +179,9 @@ static bool unit_fields(const RowView *rows, const double *weights, double bias,
         double fields[RUN] = {0};
         vdouble zeros = {0};
         for (int64_t i = 0; i < n; i++)
-            fields[i] = dot_stored(&view, first + i, weights) + bias;
+            dot_stored(&view, first + i, weights, 0, 1, fields + i);
         for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble field = vload(fields + i);
+            vdouble field = vload(fields + i) + bias;
             zeros += 0 * field;
             if (!as_probabilities) {
                 vstore_part(out + first + i, field, n - i);

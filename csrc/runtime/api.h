@@ -16,6 +16,9 @@ enum { FUNCTION_EXP, FUNCTION_LOG, FUNCTION_SIGMOID, FUNCTION_SOFTPLUS };
 enum { DRAW_WORDS, DRAW_UNIFORM, DRAW_NORMAL, DRAW_UNIFORM_DOUBLE, DRAW_NORMAL_DOUBLE };
 
 typedef struct {
+    /* Copies a dense matrix whose rows and columns lie so many bytes apart into whole rows. */
+    void (*copy_rows)(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
+                      int n_threads);
     /* Both fold the rows from start to stop into what they are given. */
     void (*summarize)(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads);

@@ -7,6 +7,30 @@
 
 enum { CHUNK = 512 }; /* values converted at a time */
 
+/* A few columns at a time, down a run of rows: each cache line is used up before it leaves. */
+INLINE void copy_run(const char *from, int64_t row_bytes, int64_t column_bytes, int64_t n_rows,
+                     int64_t n_columns, char *to, const int size)
+{
+    enum { STRIP = 8 };
+    for (int64_t j = 0; j < n_columns; j += STRIP)
+        for (int64_t r = 0; r < n_rows; r++)
+            UNROLLED for (int64_t k = j; k < j + STRIP; k++) if (k < n_columns) memcpy(
+                to + (r * n_columns + k) * size, from + r * row_bytes + k * column_bytes, size);
+}
+
+static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
+                      int n_threads)
+{
+    enum { RUN = 64 };
+    const int64_t n = rows->n_columns;
+    (void)n_threads;
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t r = 0; r < rows->n_rows; r += RUN)
+        WITH_VALUES(rows, copy_run((const char *)values + r * row_bytes, row_bytes, column_bytes,
+                                   MIN(RUN, rows->n_rows - r), n,
+                                   (char *)out + r * n * sizeof *values, sizeof *values));
+}
+
 static void summarize_values(const RowView *rows, int64_t start, int64_t n, Summary *summary)
 {
     double chunk[CHUNK + DOUBLE_LANES];
@@ -146,5 +170,5 @@ static void philox_block(uint32_t counter[4], uint64_t key)
         counter[i] = block.word[i][LANES - 1];
 }
 
-DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {summarize, sum_columns, evaluate, draw,
-                                                   philox_block};
+DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, summarize, sum_columns,
+                                                   evaluate,  draw,      philox_block};

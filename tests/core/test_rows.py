@@ -5,6 +5,7 @@ from scipy import sparse
 
 from fastrbm._core.epochs import Batches
 from fastrbm._core.rows import as_rows, check_row_weights, column_statistics
+from fastrbm._native.layer import Source
 
 
 @pytest.mark.usefixtures("isa")
@@ -60,3 +61,15 @@ def test_batches_are_near_equal():
     (epoch,) = Batches(101, 100).epochs(1, np.random.default_rng(0))
     assert sorted(np.diff(epoch.bounds)) == [50, 51]
     assert sorted(epoch.order) == list(range(101))
+
+
+@pytest.mark.usefixtures("always_threaded")
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_columns_and_strides_are_copied_into_rows(dtype):
+    values = np.asfortranarray(np.random.default_rng(0).integers(200, size=(131, 19)), dtype)
+    for X in values, values[::-1, ::2], values.T[:, ::-3]:
+        copy = Source.of_rows(as_rows(X))
+        for row in range(0, len(X), 13):
+            total = np.zeros(X.shape[1])
+            copy.add_rows(row, row + 1, np.ones(len(X), "f4"), total)
+            assert (total == X[row]).all()

@@ -158,6 +158,21 @@ def test_the_perceptron_follows_the_reference(n_features):
     assert model.error_curve_[-1] == pytest.approx(1 - model.score(X, y))
 
 
+@pytest.mark.filterwarnings("ignore:The perceptron did not converge")
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(("n_classes", "density"), [(2, 1), (7, 1), (3, 0.15)])
+def test_the_perceptron_learns_as_on_scaled_rows(n_classes, density, layout):
+    rng = np.random.default_rng(0)
+    X = rng.normal(100, 5, (80, 11)) * rng.random(11) * (rng.random((80, 11)) < density)
+    y, options = np.arange(80) % n_classes, {"pocket": False, "shuffle": False, "max_iter": 3}
+    model = Perceptron(**options).fit(layout(X), y)
+    scaled = model.input_scaling_.apply(X)
+    expected = Perceptron(**options, scale=False).fit(scaled, y)
+    assert_allclose(model.decision_function(X), expected.decision_function(scaled), atol=1e-8)
+    assert model.error_curve_ == expected.error_curve_
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("seed", range(3))

@@ -65,7 +65,9 @@ def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
     if not _is_plain(X):
         X = _as_matrix(X, name, accept_sparse)
     check_int(f"The number of columns of {name}", X.shape[1])
-    return Rows(_kernel_type(X) if isinstance(X, np.ndarray) else _canonical(X))
+    if isinstance(X, np.ndarray):
+        return Rows(_kernel_type(X), n_threads(X.size))
+    return Rows(_canonical(X))
 
 
 def _is_plain_csr(X: Any) -> bool:

@@ -11,6 +11,7 @@ from fastrbm._core.saveable import Saveable
 from fastrbm._native.layer import Source
 
 MOSTLY_ZEROS = 0.25  # below this density, centring would cost more speed than it gains
+NEARLY_ALL_ZEROS = 0.01  # below this, as in text, a column has too few values to judge it alone
 SAMPLE = 1000  # rows that show whether data in [0, 1] fills that range
 
 
@@ -135,6 +136,8 @@ def of_one_kind(columns: ColumnStatistics) -> np.ndarray:
 
 
 def _fills_unit_range(rows: Rows, weights: np.ndarray | None) -> bool:
+    if rows.density < NEARLY_ALL_ZEROS and rows.high >= 0.25:
+        return True
     counted = np.arange(rows.n_rows) if weights is None else np.flatnonzero(weights)
     sample = column_statistics(Rows(rows.data[counted[:: -(-len(counted) // SAMPLE)]]))
     span = sample.high - sample.low

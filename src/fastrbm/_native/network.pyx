@@ -4,6 +4,7 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_STRIDES, PyBuffer_IsContiguous
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
 from fastrbm._native.layer cimport RowSource, Source
@@ -79,15 +80,14 @@ cdef extern from "network/api.h" nogil:
         int64_t n_units, stride
 
     ctypedef struct Pocket:
-        double *values
-        int64_t run, longest_run, n_mistakes
+        int64_t run, longest_run
 
     ctypedef struct LinearKernels:
         bint (*correct)(
             UnitRows, const ExampleView *, const int64_t *, int64_t, double, double, Pocket *
         ) noexcept nogil
         bint (*find_errors)(
-            UnitRows, const double *, const ExampleView *, int64_t, int64_t, uint8_t *, int
+            UnitRows, const ExampleView *, int64_t, int64_t, uint8_t *, int
         ) noexcept nogil
         bint (*unit_fields)(
             const RowView *, const double *, double, int64_t, int64_t, bint, double *, int
@@ -105,7 +105,7 @@ cdef extern from "network/api.h" nogil:
 
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "gaussian", "step", "softmax")
-cdef object FLOAT64 = np.dtype(np.float64)
+cdef object FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8"), INT64 = np.dtype("i8")
 METHODS = ("momentum", "nesterov", "adam")
 
 
@@ -355,15 +355,15 @@ cdef class Symmetric:
 
 
 cdef class Corrector:
-    """Rosenblatt's rule on `units`, with a `pocket` for the best: see `UnitRows`."""
+    """Rosenblatt's rule on ``weights[0]``, with ``weights[1]`` for a pocket: see `UnitRows`."""
 
     cdef Examples examples
     cdef UnitRows units
     cdef Pocket pocket
-    cdef object arrays
+    cdef object weights
 
-    def __cinit__(self, Examples examples not None, units not None, pocket not None):
-        n_units, stride = units.shape
+    def __cinit__(self, Examples examples not None, weights not None):
+        _, n_units, stride = weights.shape
         if (
             not examples.view.labels
             or examples.inputs.rows is None
@@ -372,14 +372,12 @@ cdef class Corrector:
             or stride <= examples.inputs.source.n_columns
         ):
             raise ValueError("The units do not match the examples.")
-        self.examples, self.arrays = examples, (units, pocket)
-        self.units = UnitRows(doubles(units, units.shape), n_units, stride)
-        self.pocket.values = doubles(pocket, units.shape)
+        self.examples, self.weights = examples, weights
+        self.units = UnitRows(doubles(weights, (2, n_units, stride)), n_units, stride)
 
     def correct(self, const int64_t[::1] order not None, double rate, double bias_rate):
-        """Go through these rows, and return the number of mistakes."""
+        """Go through these rows."""
         self.examples.inputs.check_batches(order, np.array([0, order.shape[0]], np.int64))
-        self.pocket.n_mistakes = 0
         cdef bint done
         with nogil:
             done = linear_kernels(current_isa()).correct(
@@ -387,7 +385,6 @@ cdef class Corrector:
                 &self.pocket,
             )
         check_memory(done)
-        return self.pocket.n_mistakes
 
     def find_errors(self, int64_t start, int64_t stop, wrong not None, int n_threads):
         """Set bit 0 of `wrong` for the rows that the units misjudge, and bit 1 for the pocket."""
@@ -396,10 +393,44 @@ cdef class Corrector:
         cdef bint done
         with nogil:
             done = linear_kernels(current_isa()).find_errors(
-                self.units, self.pocket.values, &self.examples.view, start, stop,
-                <uint8_t *> flags, n_threads,
+                self.units, &self.examples.view, start, stop, <uint8_t *> flags, n_threads
             )
         check_memory(done)
+
+
+cdef inline void find_winners(
+    const floating *row, int64_t n_rows, int64_t width, double midpoint, int64_t *out
+) noexcept nogil:
+    cdef int64_t r, column, winner
+    cdef floating largest
+    if width == 1:
+        for r in range(n_rows):
+            out[r] = row[r] > midpoint
+        return
+    for r in range(n_rows):
+        largest, winner = row[0], 0
+        for column in range(1, width):
+            winner += (column - winner) * (row[column] > largest)  # without a branch
+            largest = max(largest, row[column])
+        out[r] = winner
+        row += width
+
+
+def winners(outputs not None, double midpoint):
+    """The column of each row's largest output or, for a lone output, whether it is over `midpoint`.
+
+    NumPy's argmax is several times slower on short rows.
+    """
+    n_rows, width = shape = outputs.shape
+    if not width:
+        raise ValueError("There are no outputs.")
+    out = np.empty(n_rows, INT64)
+    cdef int64_t *at = <int64_t *> address(out, INT64, (n_rows,))
+    if outputs.itemsize == 4:
+        find_winners[float](<float *> address(outputs, FLOAT32, shape), n_rows, width, midpoint, at)
+    else:
+        find_winners[double](doubles(outputs, shape), n_rows, width, midpoint, at)
+    return out
 
 
 def unit_fields(

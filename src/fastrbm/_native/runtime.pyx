@@ -18,6 +18,7 @@ cdef extern from "runtime/api.h" nogil:
     enum: N_COLUMN_STATISTICS
 
     ctypedef struct RuntimeKernels:
+        void (*copy_rows)(const RowView *, int64_t, int64_t, void *, int) noexcept nogil
         void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
         void (*sum_columns)(
             const RowView *, int64_t, int64_t, const double *, const double *, double *
@@ -84,17 +85,28 @@ cdef bint is_canonical(
     return True
 
 
+cdef whole_rows(data, RowView view, int n_threads):
+    """A row-major copy. From a DataFrame's columns, NumPy takes several times as long."""
+    copy = np.empty(data.shape, data.dtype)
+    cdef int64_t row_bytes = data.strides[0], column_bytes = data.strides[1]
+    cdef void *out = <void *> address(copy)
+    view.values = address(data)
+    with nogil:
+        runtime_kernels(isa).copy_rows(&view, row_bytes, column_bytes, out, n_threads)
+    return copy
+
+
 cdef class Rows:
     """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place."""
 
-    def __cinit__(self, data):
+    def __cinit__(self, data, int n_threads=1):
         self.data = data
         self.view.type = ROW_TYPES.index(data.dtype)
         self.view.n_rows, self.view.n_columns = data.shape
         self.summary.low, self.summary.high = INFINITY, -INFINITY
         if isinstance(data, np.ndarray):
             if not data.flags.aligned or (data.shape[1] > 1 and data.strides[1] != data.itemsize):
-                data = data.copy(order="C")
+                data = whole_rows(data, self.view, n_threads)
             self.buffers = data
             self.view.values = address(data)
             self.view.stride = data.strides[0] // data.itemsize

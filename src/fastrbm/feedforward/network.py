@@ -15,6 +15,7 @@ from fastrbm._native.network import Engine
 
 BLOCK_ROWS = 256  # rows that go through at once: their deltas for a panel nearly fit the L1 cache
 BLOCK_VALUES = 2**22  # fewer rows, where a layer is so wide that they would hold more than this
+CACHED_INPUTS = 2**18
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class Network:
 
     def _forward_engine(self, parameters: np.ndarray, inputs: Source) -> tuple[Engine, int]:
         block = self.block_rows(inputs, max(48, -(-inputs.n_rows // 8)))
+        if inputs.rows and not inputs.rows.is_sparse:  # long rows should stay in the cache
+            block = min(block, max(6, CACHED_INPUTS // inputs.n_columns // 6 * 6))
         return self.engine(parameters, block), block
 
     def _propagate(

@@ -14,7 +14,7 @@ from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.network import Corrector, Examples
-from fastrbm.feedforward.linear import Layer, LinearClassifier, from_scaled, to_scaled
+from fastrbm.feedforward.linear import Layer, LinearClassifier
 from fastrbm.feedforward.targets import check_partial_classes
 
 
@@ -159,15 +159,12 @@ class Perceptron(LinearClassifier):
         """Returns the share of errors under the weights that are kept."""
         n_rows, n_columns = examples.inputs.n_rows, examples.inputs.n_columns
         batches = Batches(n_rows, n_rows, examples.weights)
-        units = np.zeros((self._n_units, n_columns // 8 * 8 + 8))
-        weights, units[:, -1] = to_scaled(self._layer(), self.input_scaling_)
-        units[:, :n_columns] = weights.T
-        pocket, best, least, n_stalled = units.copy(), units, np.inf, 0
+        units, pocket = both = np.zeros((2, self._n_units, n_columns // 8 * 8 + 8))
+        weights, both[..., -1] = self._layer()
+        both[..., :n_columns] = weights.T
+        best, least, n_stalled = units, np.inf, 0
         examples = Examples(examples.inputs, examples.targets, batches.weights)
-        corrector, rates = (
-            Corrector(examples, units, pocket),
-            (self.eta0, self.eta0 * self.fit_intercept),
-        )
+        corrector, rates = Corrector(examples, both), (self.eta0, self.eta0 * self.fit_intercept)
         assert examples.inputs.rows is not None
         work = 50 + len(units) * examples.inputs.rows.n_stored / n_rows
         self.converged_ = False
@@ -195,7 +192,7 @@ class Perceptron(LinearClassifier):
                     if self.converged_ or n_stalled >= self._patience(least, len(order)):
                         break
         finally:
-            self._set_layer(self._unscaled(best))
+            self._set_layer(self._layer_of(best))
         return least if self.pocket else error
 
     def _patience(self, error: float, n_rows: int) -> float:
@@ -204,11 +201,11 @@ class Perceptron(LinearClassifier):
             return int(self.n_iter_no_change)
         return max(5, min(5000 / max(error * n_rows, 1) ** 1.5, 1e6 / n_rows))
 
-    def _unscaled(self, units: np.ndarray) -> Layer:
-        return from_scaled((units[:, : self.n_features_in_].T, units[:, -1]), self.input_scaling_)
+    def _layer_of(self, units: np.ndarray) -> Layer:
+        return units[:, : self.n_features_in_].T.copy(), units[:, -1].copy()
 
     def _record(self, units: np.ndarray) -> None:
-        weights, biases = self._unscaled(units)
+        weights, biases = self._layer_of(units)
         self.coef_history_.append(weights.T)
         self.intercept_history_.append(biases)
 

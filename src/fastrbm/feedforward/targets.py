@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from fastrbm._core.rows import Rows, as_rows
+from fastrbm._native.network import winners
 
 
 def check_targets(model: object, y: Any, n_rows: int) -> np.ndarray:
@@ -65,7 +66,10 @@ def choose_classes(classes: np.ndarray, outputs: np.ndarray, midpoint: float) ->
     """The class of each row's largest output. A lone output over `midpoint` means the second."""
     if len(classes) != max(2, outputs.shape[1]):
         raise ValueError("classes_ does not match the outputs of the model.")
-    return classes.take(outputs[:, 0] > midpoint if outputs.shape[1] == 1 else outputs.argmax(1))
+    numbers = winners(outputs, midpoint)
+    if len(numbers) > 1000 and classes.dtype == np.int64 and (classes == range(len(classes))).all():
+        return numbers
+    return classes.take(numbers)
 
 
 def probabilities(outputs: np.ndarray) -> np.ndarray:
