@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from fastrbm import SOM
+from fastrbm import RBM, SOM, datasets
 from fastrbm import montecarlo as mc
 
 distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
-psutil = pytest.importorskip("psutil")
+dask, psutil = pytest.importorskip("dask"), pytest.importorskip("psutil")
 CENTRES = 3 * np.random.default_rng(0).standard_normal((20, 16), np.float32)
 WORKERS = {"fastrbm": 2, "one worker": 1}
 both = pytest.mark.parametrize("who", WORKERS)
@@ -69,6 +69,22 @@ def test_traffic(race, n_blocks):
 
 
 @both
+def test_rbm(race, public_data, who):
+    images = datasets.load_mnist(public_data("mnist"))[0] > 127
+    with workers(WORKERS[who]) as client:
+        block = da.from_delayed(dask.delayed(client.scatter(images)), images.shape, bool)
+        X = da.concatenate([block] * 10).persist()
+        race(
+            "RBM, 600,000 x 784 binary, 256 hidden units, 2 epochs",
+            who,
+            lambda: RBM(256, n_iter=2, random_state=0).fit(X),
+            quality=lambda rbm: f"pseudo-likelihood {rbm.score(images[:2000]):.1f}",
+            warm_up=lambda: RBM(n_iter=0).fit(X[:1000]),
+            rounds=1,
+        )
+
+
+@both
 def test_metropolis(race, who):
     times = np.linspace(0, 10, 20_000)
     signal = np.sin(times) + np.random.default_rng(0).normal(size=len(times))
@@ -78,9 +94,9 @@ def test_metropolis(race, who):
 
     with workers(WORKERS[who]) as client:
         race(
-            "metropolis, 16 chains x 1,500 draws, a fit to 20,000 points",
+            "metropolis, 16 chains x 500 draws, a fit to 20,000 points",
             who,
-            lambda: mc.metropolis(log_density, np.ones((16, 2)), 1500, rng=0, client=client),
+            lambda: mc.metropolis(log_density, np.ones((16, 2)), 500, rng=0, client=client),
             quality=lambda chains: f"mean {chains.mean.value[0]:.8f}",
             warm_up=lambda: client.run(lambda: mc.LCG()),
             rounds=1,

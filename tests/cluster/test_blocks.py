@@ -9,6 +9,7 @@ from fastrbm._core.cluster import Blocks, shares, spread
 from tests.contract.cases import ModelCase, collect
 
 da = pytest.importorskip("dask.array")
+futures_of = pytest.importorskip("distributed").futures_of
 X = np.random.default_rng(0).random((100, 5))
 
 
@@ -44,10 +45,24 @@ def test_blocks_add_up(request, on_workers, kind):
     np.testing.assert_allclose(total, X[:, 0] @ X**2)
     places = blocks.each(lambda block, weights, start: (start, len(block)), own=blocks.starts)
     assert places == list(zip(blocks.starts, blocks.sizes, strict=True))
-    np.testing.assert_array_equal(blocks.take(np.array([99, 2, 50])), X[[99, 2, 50]])
     blocks.check_columns(model, reset=True)
     assert model.n_features_in_ == 5
     assert hasattr(model, "feature_names_in_") == (kind == "frame")
+
+
+def test_shuffled_blocks_hold_every_row_once_on_separate_workers(client):
+    numbers = np.arange(101.0)
+    blocks = Blocks(da.from_array(numbers[:, None], chunks=((1, 49, 51), 1)), numbers).shuffled(
+        2, 0
+    )
+    rows, weights = zip(*blocks.each(lambda x, w: (x[:, 0], w)), strict=True)
+    assert (
+        len({holder for (holder, *_) in client.who_has(futures_of(blocks._blocks)).values()}) == 2
+    )
+    assert list(map(len, rows)) == blocks.sizes == [51, 50]
+    np.testing.assert_array_equal(np.sort(np.concatenate(rows)), numbers)
+    np.testing.assert_array_equal(np.concatenate(rows), np.concatenate(weights))
+    assert all(30 < hand[:25].mean() < 70 for hand in rows)
 
 
 @pytest.mark.parametrize("case", collect(ModelCase), ids=str)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from fastrbm._core.slices import Advance
@@ -23,6 +24,18 @@ FAN_IN = 8  # results that one task adds up
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask array or data frame."""
     return "dask" in sys.modules and hasattr(X, "npartitions") and hasattr(X, "to_delayed")
+
+
+def default_client() -> Any:
+    """The client on which Dask computes, or None if it computes in this process."""
+    from dask.base import get_scheduler
+
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "nthreads") else None
+
+
+def is_on_workers(X: Any) -> bool:
+    return is_dask(X) and default_client() is not None
 
 
 def shares(client: Any, n_runs: int, multiple: int = 1) -> list[tuple[int, int]]:
@@ -65,7 +78,7 @@ def run_jobs(
     from distributed import as_completed
 
     with _large_tasks():
-        futures = [client.submit(job, pure=False) for job in jobs]
+        futures = [client.submit(_Job(job, ()).run, pure=False) for job in jobs]
     try:
         results = {}
         for future in as_completed(futures, loop=client.loop):
@@ -83,8 +96,7 @@ class Blocks:
 
     Attributes
     ----------
-    array : dask.array.Array
-        X, in blocks of whole rows.
+    n_rows, n_columns : int
     starts, sizes : list of int
         The first row and the number of rows of each block that is not empty.
     """
@@ -94,11 +106,11 @@ class Blocks:
 
         X = _whole_rows(X)
         self._header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
-        self.array = _kept(X.to_dask_array() if hasattr(X, "columns") else X)
-        self.n_rows, self.n_columns = self.array.shape
+        array = _kept(X.to_dask_array() if hasattr(X, "columns") else X)
+        self.n_rows, self.n_columns = array.shape
         if not self.n_rows:
             raise ValueError("X has no rows.")
-        sizes = self.array.chunks[0]
+        sizes = array.chunks[0]
         weights = [None] * len(sizes)
         if sample_weight is not None:
             column = _kept(da.asarray(sample_weight))
@@ -106,7 +118,7 @@ class Blocks:
                 raise ValueError(f"sample_weight must have shape ({self.n_rows},).")
             weights = _handles(da.broadcast_to(column, (self.n_rows,)).rechunk((sizes,)))
         starts = itertools.accumulate(sizes, initial=0)
-        blocks = zip(starts, sizes, _handles(self.array), weights, strict=False)
+        blocks = zip(starts, sizes, _handles(array), weights, strict=False)
         self.starts, self.sizes, self._blocks, self._weights = map(
             list, zip(*(block for block in blocks if block[1]), strict=True)
         )
@@ -114,10 +126,6 @@ class Blocks:
     def check_columns(self, model: Any, *, reset: bool) -> None:
         """Record (`reset`) or compare the width and the column names, as `check_rows` does."""
         validate_data(model, self._header, reset=reset, skip_check_array=True)
-
-    def take(self, numbers: np.ndarray) -> Any:
-        """Bring the rows with these numbers here."""
-        return self.array[numbers].compute()
 
     def each(self, function: Callable[..., Any], *shared: Any, own: Any = None) -> list[Any]:
         """`function(block, weights, *shared)` for each block; `weights` is unchecked, or None.
@@ -135,6 +143,45 @@ class Blocks:
             groups = [terms[start : start + FAN_IN] for start in range(0, len(terms), FAN_IN)]
             terms = [dask.delayed(functools.reduce)(operator.add, group) for group in groups]
         return _compute(terms)[0]
+
+    def first_rows(self, n_rows: int) -> Any:
+        """Up to so many rows of the first block."""
+        return _compute([self._blocks[0][:n_rows]])[0]
+
+    def mapped(self, function: Callable[..., Any], *shared: Any, sizes: Sequence[int]) -> "Blocks":
+        """New blocks of these `sizes`, each with its weights, as `each` would give them. Lazy."""
+        new, pairs = copy.copy(self), self._tasks(function, shared, None)
+        return new._holding([(pair[0], pair[1]) for pair in pairs], sizes)
+
+    def _holding(self, pairs: Sequence[Any], sizes: Sequence[int]) -> "Blocks":
+        self._blocks, self._weights = map(list, zip(*pairs, strict=True))
+        *self.starts, self.n_rows = itertools.accumulate(sizes, initial=0)
+        self.sizes = list(sizes)
+        return self
+
+    def shuffled(self, n_blocks: int, key: int) -> "Blocks":
+        """The rows in random order, in `n_blocks` blocks that lie on as many threads of the client.
+
+        The rows cross the network once. Each new block has an equal share of each old one.
+        """
+        import dask
+
+        client = default_client()
+        deal, stack = dask.delayed(_deal, nout=n_blocks), dask.delayed(_stack, nout=2)
+        old = zip(self._blocks, self._weights, self.starts, strict=True)
+        pieces = client.persist([piece for block in old for piece in deal(*block, n_blocks, key)])
+        threads = sorted((i, name) for name, n in client.nthreads().items() for i in range(n))
+        homes = itertools.cycle([[name] for _, name in threads] or [[]])
+        new = [
+            client.persist(
+                list(stack(pieces[i::n_blocks], key)),
+                workers=home or None,
+                allow_other_workers=True,
+            )
+            for i, home in zip(range(n_blocks), homes, strict=False)
+        ]
+        sizes = [len(range(i, self.n_rows, n_blocks)) for i in range(n_blocks)]
+        return copy.copy(self)._holding(new, sizes)
 
     def _tasks(self, function: Callable[..., Any], shared: tuple[Any, ...], own: Any) -> list[Any]:
         import dask
@@ -172,6 +219,13 @@ class _Job:
     def __init__(self, function: Callable[..., Any], shared: tuple[Any, ...]) -> None:
         self.function, self.shared = function, shared
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Arrays arrive as views of a message, at any address; the kernels need them aligned."""
+        vars(self).update(copy.deepcopy(state))
+
+    def run(self) -> Any:
+        return self.function(*self.shared)
+
     def on_block(self, place: str, *block: Any, last: tuple[Any, ...] = ()) -> Any:
         try:
             return self.function(*block, *self.shared, *last)
@@ -208,6 +262,26 @@ def _map_rows(job: _Job, X: Any) -> Any:
     return da.concatenate(parts)
 
 
+def stack_rows(blocks: Sequence[Any]) -> Any:
+    """Dense or sparse blocks, one under the other."""
+    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
+
+
+def _deal(block: Any, weights: Any, start: int, n_hands: int, key: int) -> list[tuple[Any, Any]]:
+    """Deal a block's rows like cards, going on where the block before it stopped."""
+    block = block.tocsr() if sparse.issparse(block) else block
+    order = np.random.default_rng([key, start]).permutation(block.shape[0])
+    hands = (order[(hand - start) % n_hands :: n_hands] for hand in range(n_hands))
+    return [(block[rows], None if weights is None else weights[rows]) for rows in hands]
+
+
+def _stack(pieces: list[tuple[Any, Any]], key: int) -> tuple[Any, Any]:
+    blocks, weights = zip(*pieces, strict=True)
+    rows = stack_rows(blocks)
+    order = np.random.default_rng(key).permutation(rows.shape[0])
+    return rows[order], None if weights[0] is None else np.concatenate(weights)[order]
+
+
 def _whole_rows(X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, not {X.ndim} dimensions.")
@@ -222,9 +296,7 @@ def _handles(X: Any) -> Any:
 
 def _kept(array: Any) -> Any:
     """The array with known sizes, on the workers if there are any: one machine may lack room."""
-    from dask.base import get_scheduler
-
-    if hasattr(getattr(get_scheduler(), "__self__", None), "nthreads"):
+    if default_client():
         array = array.persist()
     return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
 

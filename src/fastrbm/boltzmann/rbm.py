@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastrbm._core.cluster import is_on_workers
 from fastrbm._core.epochs import DECAYS, Batches
 from fastrbm._core.model_file import save
 from fastrbm._core.parameters import check_choice, check_int, check_real
@@ -19,8 +20,9 @@ from fastrbm._core.seeds import Seed, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann.categories import CategoricalCoding, find_categories, has_text
+from fastrbm.boltzmann.cluster import spread_run
 from fastrbm.boltzmann.coding import PLAIN_BINARY, Coding, numeric_coding
-from fastrbm.boltzmann.course import Course, Watch, hold_out
+from fastrbm.boltzmann.course import Course, Selection, Watch, hold_out
 from fastrbm.boltzmann.inference import VISIBLE_TYPES, FittedRBM
 from fastrbm.boltzmann.rates import Schedule
 from fastrbm.boltzmann.sources import compact
@@ -205,6 +207,7 @@ class RBM(FittedRBM):
         Parameters
         ----------
         X : array of shape (n_rows, n_features)
+            Dask data stays on the workers of the client, which train replicas and average them.
         y : ignored
         sample_weight : array of shape (n_rows,), optional
         X_val : array, optional
@@ -216,6 +219,11 @@ class RBM(FittedRBM):
         with self._undone_on_error():
             if not self.warm_start:
                 self._forget()
+            if is_on_workers(X):
+                if self.early_stopping and X_val is None:
+                    raise ValueError("On Dask's workers, early_stopping needs X_val.")
+                run, coding = spread_run(self, X, sample_weight, self._key())
+                return self._train(run, coding, None, X_val, checkpoint)
             coding, rows, weights = self._training_data(X, sample_weight)
             return self._fit(rows, weights, coding, X_val, checkpoint)
 
@@ -245,20 +253,32 @@ class RBM(FittedRBM):
         X_val: ArrayLike | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> Self:
-        n_epochs, last = check_int("n_iter", self.n_iter, 0), getattr(self, "_course", None)
-        key = last.key if last else draw_key(self._generator())
-        held_out = None
+        key, held_out = self._key(), None
         if self.early_stopping and X_val is None:
             fraction = check_real("validation_fraction", self.validation_fraction, 0, 1, "()")
             held_out, weights = hold_out(rows.n_rows, weights, fraction, key)
-        run = self._run(rows, weights, key, n_epochs)
+        run = self._run(rows, weights, key, check_int("n_iter", self.n_iter, 0))
+        return self._train(run, coding, held_out and (run.data, *held_out), X_val, checkpoint)
+
+    def _key(self) -> int:
+        last = getattr(self, "_course", None)
+        return last.key if last else draw_key(self._generator())
+
+    def _train(
+        self,
+        run: Run,
+        coding: Coding,
+        validation: Selection | None,
+        X_val: ArrayLike | None,
+        checkpoint: str | os.PathLike[str] | None,
+    ) -> Self:
+        n_epochs, last = int(self.n_iter), getattr(self, "_course", None)
         n_batches, n_updates = run.batches.n_batches, getattr(self, "n_updates_", 0)
         if last and last.goes_on(n_epochs, n_batches, n_updates):
             course, state = copy.copy(last), self._first_state(run, coding, 0)
         else:
             state, n_done = self._first_state(run, coding, 1), getattr(self, "n_iter_", 0)
-            course = Course(key, state.n_updates, n_epochs, n_batches, n_done)
-        validation = held_out and (run.data, *held_out)
+            course = Course(run.key, state.n_updates, n_epochs, n_batches, n_done)
         if X_val is not None:
             given = self._read(X_val, coding, state.machine, allow_nan=True)
             validation = Data(given), np.arange(given.n_rows), None
@@ -266,7 +286,7 @@ class RBM(FittedRBM):
         patience = check_int("n_iter_no_change", self.n_iter_no_change)
 
         def keep(to_file: bool) -> float:
-            self._keep(state, _course=course, n_rows_seen_=len(run.batches.rows))
+            self._keep(state, _course=course, n_rows_seen_=run.n_rows)
             self.history_, self.n_iter_ = watch.history, course.epoch_at(state.n_updates)
             if self.early_stopping and course.has_ended(state.n_updates):
                 self.__dict__.update(course.best)
@@ -389,6 +409,7 @@ class RBM(FittedRBM):
         """The fitted state if there is one, with the run's rows making up `share` of all seen."""
         mean, asked = run.data.mean(coding, run.batches), self.n_chains
         n_chains = run.batches.largest if asked is None else check_int("n_chains", asked)
+        n_chains *= run.n_replicas
         if not self.__sklearn_is_fitted__():
             n_hidden, units = (
                 check_int("n_components", self.n_components),

@@ -117,6 +117,15 @@ class Run:
     def key(self) -> int:
         return self.recipe["key"]
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.batches.rows)
+
+    @property
+    def n_replicas(self) -> int:
+        """Of the machine, each with batches and chains of its own."""
+        return 1
+
     def work(self, state: State) -> float:
         """Of one update."""
         n_rows = self.batches.largest + len(state.chains)
