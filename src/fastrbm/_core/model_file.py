@@ -169,8 +169,7 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             check_int("its pool size", decode(state)["pool_size"], 4, 1024)
             return np.random.SeedSequence(**decode(state))
         case {"instance": [name, attributes]}:
-            if name not in CLASSES:  # a public class loads its package, and so its parts
-                getattr(import_module("fastrbm"), name)
+            _import_class(name)
             instance: Any = object.__new__(CLASSES[name])
             vars(instance).update({key: decode(item) for key, item in attributes.items()})
             return instance
@@ -182,6 +181,17 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {list(node)}")
     return node
+
+
+def _import_class(name: str) -> None:
+    """Load the packages, that of a public class first, until one has registered the class."""
+    package = import_module("fastrbm")
+    for public in [name, *package.__all__, "montecarlo"]:
+        if name in CLASSES:
+            return
+        getattr(package, public, None)
+    if name not in CLASSES:
+        raise ValueError(f"it holds a {name}, which this release does not have")
 
 
 def _bit_generator(state: dict[str, Any]) -> np.random.BitGenerator:

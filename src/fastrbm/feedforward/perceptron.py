@@ -179,7 +179,7 @@ class Perceptron(LinearClassifier):
                         if self.history:
                             self._record(units)
                     error, pocket_error = _errors(corrector, examples, work)
-                    self.error_curve_.append(error)
+                    self.error_curve_.append(float(error))
                     candidate = units
                     if self.pocket and pocket_error < error:
                         candidate, error = pocket, pocket_error
