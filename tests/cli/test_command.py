@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -155,13 +156,14 @@ def test_a_failure_is_one_line_and_damages_nothing(command, cause, run, iris):
 @pytest.mark.skipif(os.name == "nt", reason="sends a signal")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_saves_and_resume_goes_on(number, run, iris, monkeypatch):
-    def signalled(*args, fit=training._fit):
-        timer = threading.Timer(0.5, os.kill, (os.getpid(), number))
-        timer.start()
-        try:
-            fit(*args)
-        finally:
-            timer.cancel()
+    def signal_once_it_has_learnt(model):
+        while not getattr(model, "n_updates_", 0):
+            time.sleep(0.01)
+        os.kill(os.getpid(), number)
+
+    def signalled(fitted, *args, fit=training._fit):
+        threading.Thread(target=signal_once_it_has_learnt, args=[fitted.model], daemon=True).start()
+        fit(fitted, *args)
 
     train = "train rbm iris.csv --n-components 4"
     run(f"{train} --rescale range -o m.npz")

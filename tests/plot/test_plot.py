@@ -109,3 +109,12 @@ def test_predictions():
     ax = plot.forecast([5, 6], [1, 2, 3, 4, np.nan], ([4, 4], [6, 8]))
     assert ax.lines[1].get_xdata().tolist() == [3, 4]
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == 8
+
+
+def test_the_columns_of_a_table_are_shaded_by_their_own_range():
+    class Sampler:
+        def sample(self, n_samples):
+            return np.array([[0.1, 1000], [0.3, 3000], [0.2, 1000]])
+
+    shades = plot.samples(Sampler()).images[0].get_array()
+    np.testing.assert_allclose(shades, [[0, 0], [1, 1], [0.5, 0]])

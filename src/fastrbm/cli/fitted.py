@@ -46,8 +46,11 @@ class Fitted:
     @property
     def takes_text(self) -> bool:
         """Whether the model's symbols are strings."""
-        symbols = getattr(self.model, "categories_", None)
-        return symbols is not None and isinstance(np.ravel(symbols[0])[0], str)
+        return self.is_categorical and isinstance(self.model.categories_[0], str)
+
+    @property
+    def is_categorical(self) -> bool:
+        return getattr(self.model, "visible_", None) == "categorical"
 
     def facts(self) -> dict[str, Any]:
         """What the model takes and gives."""

@@ -43,7 +43,7 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
 
 
 class Value(click.ParamType):
-    """A number, numbers as in 500,200 or 10x12, none, true, false, JSON, or else a word."""
+    """A number, numbers as in 500,200 or 10x12, none, true, false, JSON, a word, or words."""
 
     name = "value"
 
@@ -62,7 +62,7 @@ class Value(click.ParamType):
             parts = re.split("[,xX]", value.strip("()[]"))
             numbers = tuple(_number(part) for part in parts if part.strip())
             return numbers if self.is_sequence or len(parts) > 1 or not numbers else numbers[0]
-        return value
+        return tuple(map(str.strip, value.split(","))) if "," in value else value
 
 
 def spelling(value: Any) -> str:

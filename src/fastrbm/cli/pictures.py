@@ -120,7 +120,10 @@ class Scene:
                 known["recall"] = [partial(plot.recall, model, X, shape)]
             if X is not None and hasattr(model, "trace"):
                 known["energy"] = [partial(plot.recall_energy, model, X[:10])]
-        elif not self.fitted.takes_text:
+        elif self.fitted.is_categorical:  # a filter has a line for each site
+            n_sites = model.n_features_in_
+            known["filters"] = [partial(plot.filters, model, (n_sites, len(model.categories_)), 10)]
+        else:
             if any(hasattr(model, name) for name in ("components_", "coefs_", "rbms_", "weights_")):
                 known["filters"] = [partial(plot.filters, model, shape)]
             if hasattr(model, "sample"):

@@ -86,7 +86,7 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
     if hasattr(model, "patterns_"):
         return {"recalled": np.mean(model.predict(X) >= 0)}
     found = {"score": model.score(X)} if hasattr(model, "score") else {}
-    if hasattr(model, "inverse_transform") and not fitted.takes_text:
+    if hasattr(model, "inverse_transform") and not fitted.is_categorical:
         errors = model.inverse_transform(model.transform(X)) - np.asarray(X)
         found["reconstruction_error"] = np.nansum(errors**2, axis=1, dtype=float).mean()
     return found

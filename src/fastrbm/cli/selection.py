@@ -18,7 +18,7 @@ from fastrbm._core.rows import as_rows, check_row_weights
 from fastrbm._core.scaling import checked_statistics
 from fastrbm.cli.data import Data, missing, read_targets
 from fastrbm.cli.fitted import Fitted
-from fastrbm.cli.messages import note
+from fastrbm.cli.messages import listed, note
 from fastrbm.cli.series import date_column, is_forecaster, read_series
 
 
@@ -95,14 +95,19 @@ class Selection:
 
     def _features(self, data: Data, model: Any, without: list[str]) -> pd.DataFrame | np.ndarray:
         if data.table is None and not self.columns and not self.ignore:
+            if data.array.dtype.kind == "U" and not hasattr(model, "categories"):
+                raise ValueError(f"{data.path} holds text, which only an RBM learns from.")
             return data.array
-        table, visible = data.named, getattr(model, "visible", "")
+        table, visible = data.named, model.visible if hasattr(model, "categories") else ""
         text = None if visible == "auto" else visible == "categorical"
         columns = self._columns(data, without, text)
         if not columns:
             raise ValueError(f"{data.path} has no columns of numbers to learn from.")
-        are_words = [table.kind(name) == "text" for name in columns]
-        X = data.frame(columns, hasattr(model, "visible") and any(are_words))
+        numbers = [name for name in columns if table.kind(name) != "text"]
+        as_text = hasattr(model, "categories") and len(numbers) < len(columns)
+        if as_text and numbers:
+            note(f"Beside text, each value of {listed(numbers)} counts as a category of its own.")
+        X = data.frame(columns, as_text)
         return X if table.has_header or columns != table.names else X.to_numpy()
 
     def _columns(self, data: Data, without: list[str], text: bool | None) -> list[str]:

@@ -87,7 +87,7 @@ def samples(
     model: Any, shape: Shape = None, n_samples: int = 40, *, ax: Axes | None = None, **options: Any
 ) -> Axes:
     """New samples from a model. `options` go to its `sample`."""
-    ax = images(model.sample(n_samples, **options), shape, ax=ax)
+    ax = images(_comparable(shape, model.sample(n_samples, **options))[0], shape, ax=ax)
     ax.set_title("Samples")
     return ax
 
@@ -97,7 +97,8 @@ def reconstructions(
 ) -> Axes:
     """The first rows of X, above what the model rebuilds from their hidden features."""
     X = X[: check_int("n_rows", n_rows)]
-    return images({"data": X, "rebuilt": model.inverse_transform(model.transform(X))}, shape, ax=ax)
+    data, rebuilt = _comparable(shape, X, model.inverse_transform(model.transform(X)))
+    return images({"data": data, "rebuilt": rebuilt}, shape, ax=ax)
 
 
 def recall(
@@ -106,6 +107,17 @@ def recall(
     """The first probes, above the states in which a Hopfield network settles from them."""
     probes = probes[: check_int("n_rows", n_rows)]
     return images({"probe": probes, "recalled": memory.recall(probes)}, shape, ax=ax)
+
+
+def _comparable(shape: Shape, *parts: Any) -> list[np.ndarray]:
+    """Rows that are no images may have a unit for each column, so each is scaled to its range."""
+    tiles = [_tiles(part, shape) for part in parts]
+    if shape is not None or tiles[0].shape[1] > 1:
+        return tiles
+    low, high = np.nanmin(np.concatenate(tiles), axis=0), np.nanmax(np.concatenate(tiles), axis=0)
+    if -1 <= low.min() <= high.max() <= 1:
+        return tiles
+    return [(part - low) / np.where(high > low, high - low, 1) for part in tiles]
 
 
 def _tiles(rows: Any, shape: Shape) -> np.ndarray:
