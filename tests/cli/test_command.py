@@ -156,14 +156,15 @@ def test_a_failure_is_one_line_and_damages_nothing(command, cause, run, iris):
 @pytest.mark.skipif(os.name == "nt", reason="sends a signal")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_saves_and_resume_goes_on(number, run, iris, monkeypatch):
-    def signal_once_it_has_learnt(model):
-        while not getattr(model, "n_updates_", 0):
-            time.sleep(0.01)
+    def signal_soon():
+        start = time.process_time()  # not the clock, which runs on while a busy machine waits
+        while time.process_time() < start + 1.5:
+            time.sleep(0.05)
         os.kill(os.getpid(), number)
 
-    def signalled(fitted, *args, fit=training._fit):
-        threading.Thread(target=signal_once_it_has_learnt, args=[fitted.model], daemon=True).start()
-        fit(fitted, *args)
+    def signalled(*args, fit=training._fit):
+        threading.Thread(target=signal_soon, daemon=True).start()
+        fit(*args)
 
     train = "train rbm iris.csv --n-components 4"
     run(f"{train} --rescale range -o m.npz")

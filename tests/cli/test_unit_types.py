@@ -22,7 +22,7 @@ def test_sequences_go_in_and_come_out_as_fasta(run):
 
 @pytest.mark.parametrize("answers", [["yes", "no"], [5, 2]], ids=str)
 def test_a_survey_is_scored_drawn_and_filled_in(run, answers):
-    survey = pd.DataFrame({name: 100 * answers for name in "abc"}, dtype=object)
+    survey = pd.DataFrame(dict.fromkeys("abc", 100 * answers), dtype=object)
     survey.to_csv("whole.csv", index=False)
     survey.loc[0, "b"] = None
     survey.to_csv("gap.csv", index=False)
