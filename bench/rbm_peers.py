@@ -1,5 +1,7 @@
 """PCD-1 and Gibbs sampling as an expert would write them in NumPy and in PyTorch."""
 
+import itertools
+
 import numpy as np
 
 
@@ -79,6 +81,9 @@ class TorchRBM:
         out = self.torch.empty_like(means) if out is None else out
         return self.torch.lt(self.torch.rand_like(means), means, out=out)
 
+    def step_down(self, hidden, out):
+        self.draw(self.down(hidden, out), out)
+
     def fit(self, X, batch_size, rate, n_epochs, persistent=True):
         torch, X = self.torch, self.torch.as_tensor(X)
         visible = torch.zeros(2 * batch_size, X.shape[1])  # the data, then the chains
@@ -90,7 +95,7 @@ class TorchRBM:
                 torch.index_select(X, 0, batch, out=visible[:batch_size])
                 if not persistent:
                     self.draw(self.up(visible[:batch_size], means[:batch_size]), hidden)
-                self.draw(self.down(hidden, visible[batch_size:]), visible[batch_size:])
+                self.step_down(hidden, visible[batch_size:])
                 if persistent:
                     self.draw(self.up(visible, means)[batch_size:], hidden)
                 else:
@@ -108,6 +113,46 @@ class TorchRBM:
         for _ in range(n_steps):
             visible = self.draw(self.down(self.draw(self.up(visible))))
         return visible
+
+    def free_energy(self, visible):
+        visible = self.torch.as_tensor(visible)
+        fields = self.torch.addmm(self.hidden_bias, visible, self.weights)
+        return -(visible @ self.visible_bias) - self.torch.nn.functional.softplus(fields).sum(1)
+
+    def anneal(self, visible, base, betas):
+        """The log-weights of AIS with the hidden units summed out. One product serves both."""
+        torch, softplus = self.torch, self.torch.nn.functional.softplus
+        excess, log_weights = self.visible_bias - base, torch.zeros(len(visible), dtype=float)
+        for old, beta in itertools.pairwise(betas):
+            fields = torch.addmm(self.hidden_bias, visible, self.weights)
+            tempered = fields * beta
+            log_weights += (softplus(tempered) - softplus(fields.mul_(old))).sum(1)
+            log_weights += (beta - old) * (visible @ excess)
+            hidden = self.draw(tempered.sigmoid_())
+            down = torch.addmm(base + beta * excess, hidden, self.weights.T, alpha=beta)
+            self.draw(down.sigmoid_(), visible)
+        return log_weights
+
+
+class TorchGaussianRBM(TorchRBM):
+    """For standardised data. It learns no variance."""
+
+    def step_down(self, hidden, out):
+        self.torch.addmm(self.visible_bias, hidden, self.weights.T, out=out)
+        out += self.torch.randn_like(out)
+
+
+class TorchPottsRBM(TorchRBM):
+    """For one-hot data that runs category by category, so that a draw is a few whole-row steps."""
+
+    n_categories = 21
+
+    def step_down(self, hidden, out):
+        fields = self.torch.addmm(self.visible_bias, hidden, self.weights.T)
+        sums = fields.view(len(out), self.n_categories, -1).exp_().cumsum_(1)
+        chosen = sums[:, -1:] * self.torch.rand_like(sums[:, :1])
+        codes = sums[:, :-1].lt_(chosen).sum(1, keepdim=True).long()
+        out.zero_().view(sums.shape).scatter_(1, codes, 1.0)
 
 
 def fresh(kind, X, n_hidden):
