@@ -3,8 +3,8 @@
 
 #include "core/simd.h"
 
-/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln(2) / 2. Adding 1.5 * 2^23 rounds to an
- * integer and leaves it in the low bits. x is clamped to where the result is a normal number, so
+/* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln(2) / 2. Adding 1.5 * 2^23 rounds to
+ * an integer and leaves it in the low bits. x is clamped to where the result is a normal number, so
  * the result is never 0, infinite or slow. NaN passes through. */
 INLINE vfloat exp_float(vfloat x)
 {
@@ -14,6 +14,15 @@ INLINE vfloat exp_float(vfloat x)
     vfloat series = 1.0f / 120 + r * (1.0f / 720);
     series = 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * series))));
     return series * (vfloat)(((vuint)shifted + 127) << 23);
+}
+
+/* exp(x) to 1 part in 100,000, which no draw can tell, at half the cost. |x| must be below 87. */
+INLINE vfloat rough_exp(vfloat x)
+{
+    vfloat shifted = x * 1.44269504f + 0x1.8p23f, r = x * 1.44269504f - (shifted - 0x1.8p23f);
+    vfloat two_to_r =
+        1 + r * (0.69312419f + r * (0.24024099f + r * (0.05590642f + r * 0.00958285f)));
+    return (vfloat)((vuint)two_to_r + ((vuint)shifted << 23));
 }
 
 /* Returns r, and sets `power` to 2^n. */
@@ -39,8 +48,8 @@ INLINE vdouble exp_double(vdouble x)
     INLINE vreal two_atanh_##real(vreal s, int n_terms)                                            \
     {                                                                                              \
         vreal series = splat_##real((real)2 / (2 * n_terms - 1));                                  \
-        UNROLLED for (int k = n_terms - 1; k > 0; k--)                                             \
-            series = series * (s * s) + (real)2 / (2 * k - 1);                                     \
+        UNROLLED for (int k = n_terms - 1; k > 0; k--) series =                                    \
+            series * (s * s) + (real)2 / (2 * k - 1);                                              \
         return series * s;                                                                         \
     }
 DEFINE_TWO_ATANH(float, vfloat)

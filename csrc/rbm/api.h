@@ -6,6 +6,8 @@
 
 enum { BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED }; /* defined in units.h */
 
+enum { MAX_CATEGORIES = 1024 }; /* a vector for each lies on the stack */
+
 /* A layer. A categorical site has one unit per category, and category q of site i is unit
  * q * n_sites + i, so that a vector spans sites. In other layers each unit is a site. */
 typedef struct {

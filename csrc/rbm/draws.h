@@ -50,7 +50,8 @@ INLINE uint32_t draw_from_mean(vfloat mean, Random *random)
 INLINE uint32_t draw_binary(vfloat field, Random *random)
 {
     vfloat u = random_uniform(random);
-    return vless(u * vexp(-field) + u, vsplat(1.0f));
+    vfloat odds = rough_exp(vmin(vsplat(60.0f), vmax(vsplat(-60.0f), -field)));
+    return vless(u * odds + u, vsplat(1.0f));
 }
 
 /* By rejection: from two normal proposals where the field is positive, and elsewhere from an
@@ -88,19 +89,22 @@ INLINE vfloat draw_continuous(int kind, vfloat field, Random *random)
     return field + noise[0];
 }
 
-/* Uses up the fields. */
-static inline void draw_categories(Units units, float *fields, Random *random, uint8_t *states)
+static void draw_categories(Units units, const float *fields, Random *random, uint8_t *states)
 {
+    int64_t n_categories = count_categories(units);
+    vfloat sums[n_categories];
     memset(states, 0, bits_stride(units.n_units));
     for (int64_t site = 0; site < units.n_sites; site += LANES) {
-        int64_t n = MIN(LANES, units.n_sites - site);
-        vfloat peak, left = weigh_categories(units, fields, site, &peak) * random_uniform(random);
-        vint unit = lane_numbers() + (int32_t)site;
-        for (int64_t at = site; at + units.n_sites < units.n_units; at += units.n_sites) {
-            left -= vload_part(fields + at, n);
-            unit += (left > 0) & (int32_t)units.n_sites;
-        }
-        for (int lane = 0; lane < n; lane++)
+        vfloat total = {0};
+        load_categories(units, fields, site, sums);
+        for (int64_t q = 0; q < n_categories; q++)
+            sums[q] = total += rough_exp(sums[q]);
+        vfloat chosen = total * random_uniform(random);
+        vint category = {0};
+        for (int64_t q = 0; q + 1 < n_categories; q++)
+            category -= sums[q] < chosen;
+        vuint unit = (vuint)(category * (int32_t)units.n_sites + lane_numbers() + (int32_t)site);
+        for (int lane = 0; lane < MIN(LANES, units.n_sites - site); lane++)
             states[unit[lane] >> 3] |= 1 << (unit[lane] & 7);
     }
 }

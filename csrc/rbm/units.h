@@ -8,6 +8,8 @@
  * A type is its log-normaliser and its mean, here, and its draw, in draws.h. */
 #pragma once
 
+#include <math.h>
+
 #include "layer/real.h"
 #include "rbm/api.h"
 
@@ -94,41 +96,51 @@ INLINE vreal unit_mean(int kind, vreal field)
     return vmax((vreal){0}, field + decay / mass);
 }
 
-/* For a vector of sites from `site`: replaces each category's field f by exp(f - peak), where
- * `peak` is the site's largest, and returns their sum. */
-INLINE vreal weigh_categories(Units units, real *fields, int64_t site, vreal *peak)
+/* For a vector of sites from `site`: each category's field less the site's largest, which is
+ * returned. Lanes past the last site repeat other fields, or are 0. */
+INLINE vreal load_categories(Units units, const real *fields, int64_t site, vreal *lags)
 {
-    int64_t n = units.n_sites - site;
-    vreal most = vload_part(fields + site, n), total = {0};
-    for (int64_t at = site + units.n_sites; at < units.n_units; at += units.n_sites)
-        most = vmax(most, vload_part(fields + at, n));
-    for (int64_t at = site; at < units.n_units; at += units.n_sites) {
-        vreal weight = vexp(vmax(vsplat((real)-60), vload_part(fields + at, n) - most));
-        vstore_part(fields + at, weight, n);
-        total += weight;
-    }
-    *peak = most;
+    int64_t n = count_categories(units);
+    vreal peak = vsplat((real)-INFINITY);
+    for (int64_t q = 0, at = site; q < n; q++, at += units.n_sites)
+        peak = vmax(peak, lags[q] = at + REAL_LANES <= units.n_units
+                                        ? vload(fields + at)
+                                        : vload_part(fields + at, units.n_units - at));
+    for (int64_t q = 0; q < n; q++)
+        lags[q] = vmax(lags[q] - peak, vsplat((real)-60));
+    return peak;
+}
+
+/* Replaces each of them by its exponential, and returns their sum. */
+INLINE vreal weigh_categories(Units units, vreal *lags)
+{
+    vreal total = {0};
+    for (int64_t q = 0; q < count_categories(units); q++)
+        total += lags[q] = vexp(lags[q]);
     return total;
 }
 
 /* Turns a row of categorical fields into their means. */
 static inline void category_means(Units units, real *fields)
 {
+    vreal weights[count_categories(units)];
     for (int64_t site = 0; site < units.n_sites; site += REAL_LANES) {
-        int64_t n = units.n_sites - site;
-        vreal peak, share = 1 / weigh_categories(units, fields, site, &peak);
-        for (int64_t at = site; at < units.n_units; at += units.n_sites)
-            vstore_part(fields + at, vload_part(fields + at, n) * share, n);
+        load_categories(units, fields, site, weights);
+        vreal share = 1 / weigh_categories(units, weights);
+        for (int64_t q = 0, at = site; at < units.n_units; q++, at += units.n_sites)
+            vstore_part(fields + at, weights[q] * share, units.n_sites - site);
     }
 }
 
-/* The sum of the log-normalisers of a padded row of fields. Categorical fields are used up. */
-static inline real log_normalizers(Units units, real *fields)
+/* The sum of the log-normalisers of a padded row of fields. */
+static inline real log_normalizers(Units units, const real *fields)
 {
     vreal sum = {0}, zero = {0};
     if (units.kind == CATEGORICAL)
         for (int64_t site = 0; site < units.n_sites; site += REAL_LANES) {
-            vreal peak, total = weigh_categories(units, fields, site, &peak);
+            vreal weights[count_categories(units)];
+            vreal peak = load_categories(units, fields, site, weights);
+            vreal total = weigh_categories(units, weights);
             sum += vblend(real_units(site, units.n_sites), peak + vlog(total), zero);
         }
     else

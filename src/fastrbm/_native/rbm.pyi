@@ -5,6 +5,7 @@ import numpy as np
 from fastrbm._native.layer import Source
 
 ROW_GROUP: int
+MAX_CATEGORIES: int
 
 class Conditional:
     dtype: np.dtype

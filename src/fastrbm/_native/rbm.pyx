@@ -11,6 +11,7 @@ from fastrbm._native.runtime cimport current_isa
 cdef extern from "rbm/api.h" nogil:
     enum:
         C_ROW_GROUP "ROW_GROUP"
+        C_MAX_CATEGORIES "MAX_CATEGORIES"
         BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED
 
     ctypedef struct Units:
@@ -90,7 +91,7 @@ cdef extern from "rbm/api.h" nogil:
     const ExactKernels *exact_kernels(int)
 
 
-ROW_GROUP = C_ROW_GROUP
+ROW_GROUP, MAX_CATEGORIES = C_ROW_GROUP, C_MAX_CATEGORIES
 KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
 
 
@@ -118,6 +119,7 @@ cdef aligned(memory):
 cdef Units layer_of(units, int64_t n_units) except *:
     cdef int kind = KINDS[units.kind]
     cdef int64_t n_categories = units.n_categories if kind == CATEGORICAL else 1
+    require(n_categories <= C_MAX_CATEGORIES)
     require(0 < n_categories <= n_units < 2**24 and n_units % n_categories == 0)
     return Units(kind, n_units, n_units // n_categories)
 

@@ -9,12 +9,11 @@ from scipy import sparse
 
 from fastrbm._core.rows import Rows, as_rows
 from fastrbm._native.layer import Source
+from fastrbm._native.rbm import MAX_CATEGORIES
 from fastrbm.boltzmann.coding import Coding
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.sources import blocks
 from fastrbm.boltzmann.units import Categorical
-
-MAX_CATEGORIES = 4096
 
 
 class CategoricalCoding(Coding):

@@ -111,7 +111,9 @@ class Watch:
         self.history = {name: list(values) for name, values in history.items()}
         self.stride = 1 if validation else max(1, -(-course.n_epochs // MAX_RECORDS))
         rows, work = run.batches.rows, self.stride * course.n_batches * run.work(state)
-        n_probes = min(max(2, self.stride * len(rows) // 50), N_PROBES, len(rows))
+        n_sites = count_sites(state.machine.visible, len(state.visible_mean))
+        least_work = state.machine.pseudo_likelihood_work * min(1, MIN_SITES / n_sites)
+        n_probes = min(max(4, int(work / 200 / least_work)), N_PROBES, len(rows))
         probes = np.random.default_rng([run.key, 0]).choice(rows, n_probes, replace=False)
         self.training = _Probe((run.data, probes, None), work / 200, state)
         self.validation = validation and _Probe(validation, work / 8, state)

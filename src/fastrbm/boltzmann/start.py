@@ -23,7 +23,7 @@ def first_machine(
     weights *= START_SPREAD * CONTINUOUS**n_continuous / (len(mean) + n_hidden) ** 0.5
     field = np.zeros(n_hidden)
     if hidden is BINARY:
-        field += BINARY.field_near(np.minimum(0.5, START_ACTIVE / n_hidden), 10**6)
+        field += BINARY.field_near(np.min([0.5, 2 / n_hidden**0.5, START_ACTIVE / n_hidden]), 10**6)
     visible_bias = visible.field_near(mean, run.n_rows)
     visible_bias = visible_bias - np.einsum("ij,j->i", weights, hidden.mean(field).astype("f4"))
     hidden_bias = field - np.einsum("i,ij->j", mean.astype("f4"), weights)
