@@ -12,7 +12,7 @@ from fastrbm import RBM
 from fastrbm.io import read_fasta
 
 torch = pytest.importorskip("torch")
-N_EPOCHS = 5
+N_EPOCHS = 10
 
 
 def small_weights(n_visible, n_hidden):

@@ -20,8 +20,11 @@ static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, in
     batch->n_data = n_rows;
     batch->n_chains = t->recipe.persistent ? t->n_chains : n_rows;
     if (has_binary_data(t)) {
-        for (int64_t r = 0; r < n_rows; r++)
+        for (int64_t r = 0; r < n_rows; r++) {
+            if (r + 4 < n_rows && !t->data->bits.at)
+                prefetch_row(t->data->rows, rows[r + 4]);
             read_bits(t->data, rows[r], mine->row_room, bits_from(batch->states, r).at);
+        }
         prepare_states(t, batch, batch->data_lists, 0, n_rows);
         return;
     }
@@ -149,10 +152,11 @@ static void down_from_bits(const Trainer *t, Workspace *mine, const Slab *slab, 
                    tile_from(slab->fields, 0, first));
 }
 
-static void down_from_values(const Trainer *t, Workspace *mine, const Slab *slab, int64_t n_chains,
+static void down_from_values(const Trainer *t, Workspace *mine, const Slab *slab, Range chains,
                              int64_t visible_strip)
 {
-    Operand hidden = dense_operand(slab->states.values, n_chains, slab->n_units);
+    Operand hidden = dense_operand(tile_from(slab->states.values, chains.start, 0),
+                                   chains.stop - chains.start, slab->n_units);
     Range own = panels_in(slab->strips, t->n_hidden);
     Range panels = panels_in((Range){visible_strip, visible_strip + 1}, t->n_visible);
     for (int64_t first = panels.start * PANEL; first < panels.stop * PANEL; first += PANEL) {
@@ -161,26 +165,30 @@ static void down_from_values(const Trainer *t, Workspace *mine, const Slab *slab
             transpose(tile_from(panel_of(t->now.weights, panel), first, 0),
                       MIN(PANEL, t->n_visible - first), panel_width(t->n_hidden, panel),
                       tile_from(weights, (panel - own.start) * PANEL, 0));
-        multiply(&hidden, 0, n_chains, weights, NO_START, tile_from(slab->fields, 0, first));
+        multiply(&hidden, 0, hidden.n_rows, weights, NO_START, tile_from(slab->fields, 0, first));
     }
 }
 
 /* Each slab's part of the visible fields. The weights change with every batch, so transposing a
  * cache-sized piece just before its use beats keeping a second copy up to date. */
-static void downward(const Trainer *t, Workspace *mine, int64_t n_chains)
+static void downward(const Trainer *t, Workspace *mine, Range chains)
 {
-    int64_t n_strips = count_strips(t->n_visible);
+    int64_t n_strips = count_strips(t->n_visible), n_chains = chains.stop - chains.start;
     Range share = my_share(t->n_slabs * n_strips);
     bool binary = t->hidden.kind == BINARY;
     for (int64_t task = share.start; task < share.stop; task++) {
         const Slab *slab = &t->slabs[task / n_strips];
         int64_t strip = task % n_strips;
         if (binary && (task == share.start || strip == 0))
-            list_rows(mine->hidden, slab->states.bits, n_chains, slab->n_units);
-        (binary ? down_from_bits : down_from_values)(t, mine, slab, n_chains, strip);
+            list_rows(mine->hidden, bits_from(slab->states.bits, chains.start), n_chains,
+                      slab->n_units);
+        if (binary)
+            down_from_bits(t, mine, slab, n_chains, strip);
+        else
+            down_from_values(t, mine, slab, chains, strip);
         for (int64_t chain = 0; chain < n_chains && strip == 0; chain++)
             *drift_share(slab, chain) =
-                dot_states(states_from(slab->states, chain), 0, slab->n_units,
+                dot_states(states_from(slab->states, chains.start + chain), 0, slab->n_units,
                            t->drift + slab->strips.start * STRIP);
     }
 }
@@ -201,24 +209,24 @@ static void restart(const Trainer *t, const Batch *batch, int64_t chain, Random 
                t->n_visible * sizeof(float));
 }
 
-static void sample_visible(const Trainer *t, Workspace *mine, int64_t n_chains, int64_t step,
+static void sample_visible(const Trainer *t, Workspace *mine, Range chains, int64_t step,
                            double chance)
 {
-    Range share = my_share(n_chains);
+    Range share = my_share(chains.stop - chains.start);
     const float *bias = t->now.visible_bias, *offset = t->visible_offset;
     float *fields = mine->field_room;
     int64_t n_visible = t->n_visible;
     /* With one slab, both of these are that slab, and each counts half. */
     const Slab *one = &t->slabs[0], *other = &t->slabs[t->n_slabs - 1];
     float weight = 0.5f * t->n_slabs;
-    for (int64_t chain = share.start; chain < share.stop; chain++) {
+    for (int64_t r = share.start, chain = chains.start + r; r < share.stop; r++, chain++) {
         Random random = unit_streams(t->recipe.key, chain + 1, 0, step);
         if (chance > 0 && random_uniform(&random)[0] < chance) {
             restart(t, &mine->batch, chain, random);
             continue;
         }
-        const float *part = tile_row(one->fields, chain), *rest = tile_row(other->fields, chain);
-        float drift = weight * (*drift_share(one, chain) + *drift_share(other, chain));
+        const float *part = tile_row(one->fields, r), *rest = tile_row(other->fields, r);
+        float drift = weight * (*drift_share(one, r) + *drift_share(other, r));
         for (int64_t i = 0; i < n_visible; i += LANES) {
             /* Half of the fields come from another core's cache. */
             __builtin_prefetch(part + i + one->fields.stride);

@@ -23,10 +23,14 @@ static void step_up(Trainer *t, Workspace *mine, Side side, int64_t step)
 
 static void step_down(Trainer *t, Workspace *mine, int64_t step, double restart_chance)
 {
-    downward(t, mine, mine->batch.n_chains);
-    meet(&mine->team);
-    sample_visible(t, mine, mine->batch.n_chains, step, restart_chance);
-    meet(&mine->team);
+    int64_t n_chains = mine->batch.n_chains, n_parts = CEIL_DIV(n_chains, t->n_at_once);
+    for (int64_t part = 0; part < n_parts; part++) {
+        Range chains = near_equal_part(n_chains, part, n_parts);
+        downward(t, mine, chains);
+        meet(&mine->team);
+        sample_visible(t, mine, chains, step, restart_chance);
+        meet(&mine->team);
+    }
     load_chains(t, &mine->batch);
 }
 
@@ -48,16 +52,6 @@ static void learn(Trainer *t, Workspace *mine, int64_t step)
     }
 }
 
-INLINE void prefetch_batch(const RowSource *data, const int64_t *row, const int64_t *stop)
-{
-    for (; row < stop; row++)
-        if (data->bits.at)
-            for (int64_t byte = 0; byte < data->bits.stride + 63; byte += 64)
-                __builtin_prefetch(bits_from(data->bits, *row).at + byte, 0, 2);
-        else
-            prefetch_row(data->rows, *row);
-}
-
 static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const double *rates,
                   int64_t n_batches, const double *row_weights)
 {
@@ -74,8 +68,10 @@ static void train(Trainer *t, const int64_t *order, const int64_t *bounds, const
             int64_t first_step = (t->n_updates + batch) * (k + 1);
             load_data(t, &mine, rows, bounds[batch + 1] - bounds[batch], first_step);
             set_steps(t, &mine.batch, rows, t->recipe.memory > 0 ? 1 : rates[batch], row_weights);
-            if (batch + 1 < n_batches && has_binary_data(t))
-                prefetch_batch(t->data, order + bounds[batch + 1], order + bounds[batch + 2]);
+            if (batch + 1 < n_batches && t->data->bits.at)
+                for (int64_t at = bounds[batch + 1]; at < bounds[batch + 2]; at++)
+                    for (int64_t byte = 0; byte < t->data->bits.stride + 63; byte += 64)
+                        __builtin_prefetch(bits_from(t->data->bits, order[at]).at + byte, 0, 2);
             for (int64_t step = 0; step < k; step++) {
                 if (step > 0 || !t->recipe.persistent)
                     step_up(t, &mine, step ? CHAINS : DATA, first_step + step);

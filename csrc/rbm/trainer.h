@@ -11,7 +11,7 @@
 #include "rbm/conditional.h"
 #include "rbm/draws.h"
 
-enum { MAX_SLABS = 2 };
+enum { MAX_SLABS = 2, FIELDS_IN_CACHE = 80000 };
 
 typedef struct {
     float *all; /* one block, which holds the rest */
@@ -57,6 +57,7 @@ struct Trainer {
     const RowSource *data;
     Units visible, hidden;
     int64_t n_visible, n_hidden, n_chains, n_updates, n_panels, n_strips, largest_batch;
+    int64_t n_at_once; /* chains that go down together, so that their fields stay in cache */
     int n_threads, n_slabs;
 
     Packed now, before, pending, squares; /* `before` is as of the last sweep */
@@ -167,7 +168,7 @@ static Workspace new_workspace(Trainer *t)
     return (Workspace){.batch = batch,
                        .means = {new_vector(arena, n_rows * STRIP), STRIP},
                        .deltas = ALLOCATE(arena, FixedRow, n_rows + 1),
-                       .hidden = new_lists(arena, n_chains, n_slab_units),
+                       .hidden = new_lists(arena, t->n_at_once, n_slab_units),
                        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
                        .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
                        .row_room = new_vector(arena, n_visible),
@@ -195,7 +196,7 @@ static void allocate(Trainer *t, const TrainingState *state)
         Range strips = near_equal_part(t->n_strips, s, t->n_slabs);
         int64_t n_units = MIN(n_hidden, strips.stop * STRIP) - strips.start * STRIP;
         int64_t stride = spread(ROUND_UP(n_visible, STRIP) + 1);
-        Tile fields = {new_vector(arena, n_chains * stride), stride};
+        Tile fields = {new_vector(arena, t->n_at_once * stride), stride};
         Units units = {t->hidden.kind, n_units, n_units};
         t->slabs[s] = (Slab){strips, n_units, new_states(arena, units, n_chains), fields};
     }
@@ -235,6 +236,7 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
                    .n_panels = count_panels(state->hidden.n_units),
                    .n_strips = n_strips,
                    .largest_batch = largest_batch,
+                   .n_at_once = MIN(n_chains, MAX(48, FIELDS_IN_CACHE / state->visible.n_units)),
                    .n_threads = (int)MIN(n_threads, n_strips),
                    .n_slabs = (int)MIN(MAX_SLABS, n_strips)};
     allocate(t, state);

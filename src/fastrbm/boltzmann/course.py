@@ -19,7 +19,7 @@ MAX_RECORDS = 50  # in the history of one fit without validation
 N_PROBES = 24  # training rows on which the history is measured, at most
 N_HELD_OUT = 5000  # at most
 VALIDATION_VALUES = 2**23  # in the rows that are scored after each epoch, at most
-MIN_SITES = 16  # from which a pseudo-likelihood is estimated
+MIN_SITES = 8  # from which a pseudo-likelihood is estimated
 
 Selection = tuple[Data, np.ndarray, np.ndarray | None]  # row numbers, and the weights of all rows
 
