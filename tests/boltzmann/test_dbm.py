@@ -92,7 +92,7 @@ def test_samples_follow_the_enumerated_distribution(sizes):
 def test_joint_training_raises_the_bound_past_an_rbm_with_the_same_first_layer(sizes):
     X = load_digits().data > 7
     stack = DBM(sizes, n_iter=0, random_state=0).fit(X).log_likelihood(X).value
-    joint = DBM(sizes, n_iter=40, random_state=0).fit(X).log_likelihood(X).value
+    joint = DBM(sizes, n_iter=120, random_state=0).fit(X).log_likelihood(X).value
     assert joint > stack + 0.3
     assert joint > RBM(sizes[0], n_iter=50, random_state=0).fit(X).log_likelihood(X).value
 

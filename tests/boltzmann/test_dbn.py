@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -82,3 +82,20 @@ SMALL = {"hidden_layer_sizes": (30,), "pretrain_iter": 3}
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::fastrbm.MixingWarning")
+def test_a_gaussian_first_layer_learns_from_measurements():
+    X, y = load_wine(return_X_y=True)
+    options = {"visible": "gaussian", "pretrain_iter": 100, "random_state": 0}
+    assert DBNClassifier((64, 32), **options).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
+    dbn = DBN((64, 32), **options).fit(X)
+    errors = (dbn.inverse_transform(dbn.transform(X)) - X) / X.std(axis=0)
+    assert np.square(errors).mean() < 0.6
+    drawn = dbn.sample(50, 200)
+    assert ((drawn > X.min(axis=0)) & (drawn < X.max(axis=0))).mean() > 0.95
+
+
+def test_the_layers_of_a_stack_stay_binary():
+    with pytest.raises(ValueError, match="unit types"):
+        DBN(rbm_params={"hidden": "relu"}).fit(np.eye(3))

@@ -30,6 +30,9 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
     Parameters
     ----------
     hidden_layer_sizes : tuple of int
+    visible : {"binary", "gaussian"}
+        The first layer reads the data as probabilities, after scaling it into [0, 1], or as
+        measurements with a noise that it learns.
     pretrain_iter : int
         Epochs for each layer.
     rbm_params : dict, optional
@@ -42,7 +45,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
     ----------
     rbms_ : list of RBM
     input_scaling_ : Scaling
-        Maps the data into [0, 1] for the first RBM; data that is there already is left alone.
+        Maps the data for the first RBM. For binary units, data in [0, 1] is left alone.
 
     Examples
     --------
@@ -56,12 +59,14 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         self,
         hidden_layer_sizes: Any = (256, 256),
         *,
+        visible: str = "binary",
         pretrain_iter: int = 20,
         rbm_params: dict[str, Any] | None = None,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
+        self.visible = visible
         self.pretrain_iter = pretrain_iter
         self.rbm_params = rbm_params
         self.verbose = verbose
@@ -92,11 +97,11 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             X = rbm.inverse_transform(X)
         return self.input_scaling_.undo(X)
 
-    def sample(self, n_samples: int = 1, n_steps: int = 1000) -> np.ndarray:
-        """Gibbs sampling in the top RBM, then one pass down that ends in the means of the data."""
+    def sample(self, n_samples: int = 1, n_steps: int = 1000, **options: Any) -> np.ndarray:
+        """`RBM.sample` in the top layers, then one pass down that ends in the means of the data."""
         check_is_fitted(self)
         *lower, top = self.rbms_
-        drawn = top.sample(n_samples, n_steps)
+        drawn = top.sample(n_samples, n_steps, **options)
         if not lower:
             return self.input_scaling_.undo(drawn)
         for rbm in reversed(lower[1:]):
@@ -125,6 +130,7 @@ class SupervisedDBN(Stack, NetworkModel):
         self,
         hidden_layer_sizes: Any = (256, 256),
         *,
+        visible: str = "binary",
         pretrain_iter: int = 20,
         rbm_params: dict[str, Any] | None = None,
         max_iter: int = 50,
@@ -143,6 +149,7 @@ class SupervisedDBN(Stack, NetworkModel):
         random_state: Seed = None,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
+        self.visible = visible
         self.pretrain_iter = pretrain_iter
         self.rbm_params = rbm_params
         self.max_iter = max_iter
@@ -200,6 +207,9 @@ class DBNClassifier(NetworkClassifier, SupervisedDBN):
     Parameters
     ----------
     hidden_layer_sizes : tuple of int
+    visible : {"binary", "gaussian"}
+        The first layer reads the data as probabilities, after scaling it into [0, 1], or as
+        measurements with a noise that it learns.
     pretrain_iter : int
         Epochs for each RBM; 0 leaves them random.
     rbm_params : dict, optional

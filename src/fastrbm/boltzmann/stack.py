@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrbm._core.parameters import check_int
+from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.rows import Rows, as_rows, check_rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, unit_scaling
 from fastrbm._core.seeds import draw_key
+from fastrbm.boltzmann.coding import GaussianCoding
 from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.sources import compact
 from fastrbm.feedforward.base import Layers, check_layer_sizes
@@ -23,6 +24,7 @@ class Stack(Model):
     pretrain_iter: int
     rbm_params: dict[str, Any] | None
     verbose: int
+    visible = "binary"
 
     def _pretrain(
         self,
@@ -44,20 +46,38 @@ class Stack(Model):
                 weights = np.append(weights, np.full(extra.n_rows, weights[weights > 0].mean()))
         if weights is not None and not weights.all():  # absent rows must not use up random draws
             rows, weights = as_rows(rows.data[weights > 0]), weights[weights > 0]
-        self.input_scaling_: Scaling = unit_scaling([rows], weights)
         self.rbms_: list[RBM] = []
+        methods = [
+            "pcd" if generative and n == len(sizes) else "cd" for n, _ in enumerate(sizes, 1)
+        ]
+        if check_choice("visible", self.visible, ("binary", "gaussian")) == "gaussian":
+            self._pretrain_gaussian(self._new_rbm(sizes[0], methods[0], generator), rows, weights)
+        else:
+            self.input_scaling_: Scaling = unit_scaling([rows], weights)
         data = compact(self.input_scaling_.source(rows))
-        for size in sizes:
+        for size, method in list(zip(sizes, methods, strict=True))[len(self.rbms_) :]:
             if self.rbms_:  # drawn, not averaged: states are sparse, and take one bit each
                 data = self.rbms_[-1]._machine().sample_hidden(data, draw_key(generator))
-            method = "pcd" if generative and len(self.rbms_) == len(sizes) - 1 else "cd"
-            rbm = self._new_rbm(size, method, draw_key(generator))
+            rbm = self._new_rbm(size, method, generator)
             rbm.n_features_in_ = data.n_columns
             try:
                 rbm._fit(data, weights)
             finally:
                 if rbm.__sklearn_is_fitted__():
                     self.rbms_.append(rbm)
+
+    def _pretrain_gaussian(self, rbm: RBM, rows: Rows, weights: np.ndarray | None) -> None:
+        """The scaling that the first RBM learns becomes the stack's own."""
+        try:
+            rbm.set_params(visible="gaussian").fit(rows.data, sample_weight=weights)
+        finally:
+            if rbm.__sklearn_is_fitted__():
+                coding, n = rbm._visible_coding(), rows.n_columns
+                assert isinstance(coding, GaussianCoding)
+                self.input_scaling_ = Scaling(coding.center, 1 / coding.std)
+                scaled = GaussianCoding(np.zeros(n), np.ones(n), coding.spread / coding.std)
+                rbm.__dict__.update(scaled.attributes())
+                self.rbms_.append(rbm)
 
     def _stack_sizes(self) -> tuple[int, ...]:
         """The hidden units of each RBM."""
@@ -68,13 +88,16 @@ class Stack(Model):
     def _complete_stack(self, generator: np.random.Generator) -> None:
         """Add, untrained, the layers that an interrupted `_pretrain` did not reach."""
         for size in self._stack_sizes()[len(self.rbms_) :]:
-            rbm = self._new_rbm(size, "cd", draw_key(generator)).set_params(n_iter=0)
+            rbm = self._new_rbm(size, "cd", generator).set_params(n_iter=0)
             self.rbms_.append(rbm.fit(self.rbms_[-1].hidden_mean_[None]))
 
-    def _new_rbm(self, size: int, method: str, seed: int) -> RBM:
+    def _new_rbm(self, size: int, method: str, generator: np.random.Generator) -> RBM:
         n_epochs = check_int("pretrain_iter", self.pretrain_iter, 0)
+        params, seed = self.rbm_params or {}, draw_key(generator)
+        if {params.get("visible", "binary"), params.get("hidden", "binary")} != {"binary"}:
+            raise ValueError("rbm_params cannot choose unit types: a stack's layers are binary.")
         rbm = RBM(size, method=method, n_iter=n_epochs, verbose=self.verbose, random_state=seed)
-        return rbm.set_params(**(self.rbm_params or {}))
+        return rbm.set_params(**params)
 
     def _recognition_layers(self) -> Layers:
         """The stack's upward weights and biases, as the layers of a network."""
