@@ -122,7 +122,7 @@ static void backward_layer(Worker *worker, int l, Use use)
 {
     const Layer *layer = &worker->pass->layers[l];
     const bool learns = use.step || use.sum;
-    Range mine = share_of(worker, layer->n_inputs, l ? PANEL : 1);
+    Range mine = share_of(worker, layer->n_inputs, input_grain(l));
     enum { SQUARE_BYTES = PANEL * PANEL * sizeof(real) };
     int64_t n_moments = !use.step ? 0 : use.step->method == ADAM ? 2 : 1, first = 0;
     int64_t to_moments = use.step ? use.step->to_moments : 0, gap = to_moments * sizeof(real);

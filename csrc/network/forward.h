@@ -73,27 +73,19 @@ static int64_t activate(int activation, Patch patch, Tile values, Tile slopes,
 #undef AS
 }
 
-static void load_inputs(Worker *worker, const Dropout *dropout)
+/* Reads these columns of these rows into the first layer's inputs, and counts those not 0. */
+static int64_t read_inputs(const Worker *worker, Range rows, Range columns, bool counts)
 {
     /* Copies, which no store can change, stay in registers. */
     RowSource source = *worker->pass->examples->inputs;
-    const RowView view = *source.rows;
+    RowView view = *source.rows;
     source.rows = &view;
-    const Tile inputs = worker->pass->layers->inputs;
+    source.n_columns = view.n_columns = columns.stop - columns.start;
+    WITH_VALUES(&view, view.values = values + columns.start);
+    source.shift = source.shift ? source.shift + columns.start : NULL;
+    source.scale = source.scale ? source.scale + columns.start : NULL;
+    const Tile inputs = tile_from(worker->pass->layers->inputs, 0, columns.start);
     const int64_t ahead = 2 + 256 / (source.n_columns + 16);
-    Layer *layer = worker->pass->layers;
-    if (worker->pass->plain_inputs) {
-        layer->inputs = (Tile){(real *)view.values + worker->first * view.stride, view.stride};
-        *layer->n_lit = worker->n_rows * layer->n_inputs;
-        return;
-    }
-    if (worker->pass->listed_inputs) {
-        load_rows(&worker->source_rows, worker->pass->examples->inputs, worker->order,
-                  worker->first, worker->n_rows);
-        return;
-    }
-    Range rows = share_of(worker, worker->n_rows, GROUP);
-    bool counts = layer->n_units > REAL_LANES, drops = dropout->input_probability > 0;
     int64_t n_lit = 0;
     for (int64_t r = rows.start; r < rows.stop; r++) {
         int64_t number = row_number(worker, r);
@@ -102,45 +94,121 @@ static void load_inputs(Worker *worker, const Dropout *dropout)
             prefetch_row(&view, coming);
         real *row = tile_row(inputs, r);
         read_source_row(&source, number, worker->wide_row, row);
-        for (int64_t i = 0; counts && !drops && i < source.n_columns; i += REAL_LANES)
+        for (int64_t i = 0; counts && i < source.n_columns; i += REAL_LANES)
             n_lit += count_lit(vload(row + i));
     }
-    for (int64_t p = 0; drops && p < count_panels(layer->n_inputs); p++)
-        n_lit += activate(IDENTITY, (Patch){0, p, layer->n_inputs, rows}, layer->inputs, (Tile){0},
-                          dropout);
+    return n_lit;
+}
+
+static void load_inputs(Worker *worker, const Dropout *dropout)
+{
+    const RowView *view = worker->pass->examples->inputs->rows;
+    Layer *layer = worker->pass->layers;
+    if (worker->pass->plain_inputs) {
+        layer->inputs = tile_from((Tile){(real *)view->values, view->stride}, worker->first, 0);
+        *layer->n_lit = worker->n_rows * layer->n_inputs;
+        return;
+    }
+    if (worker->pass->listed_inputs) {
+        load_rows(&worker->source_rows, worker->pass->examples->inputs, worker->order,
+                  worker->first, worker->n_rows);
+        return;
+    }
+    bool drops = dropout->input_probability > 0;
+    Range rows = {0, worker->n_rows}, columns = {0, layer->n_inputs};
+    if (layer->upper_fields.at && !view->starts)
+        columns = share_of(worker, columns.stop, drops ? PANEL : input_grain(0));
+    else
+        rows = share_of(worker, rows.stop, GROUP);
+    int64_t n_lit = read_inputs(worker, rows, columns, layer->n_units > REAL_LANES && !drops);
+    for (int64_t i = columns.start; drops && i < columns.stop; i += PANEL)
+        n_lit += activate(IDENTITY, (Patch){0, i / PANEL, layer->n_inputs, rows}, layer->inputs,
+                          (Tile){0}, dropout);
     layer->n_lit[worker->rank * COUNT_STRIDE] = n_lit;
     wait_for_team(worker);
 }
 
-/* A wide layer is shared out by panels, so that each weight is fetched once; others by rows. The
- * top layer stops at its fields. */
-static void forward_layer(Worker *worker, int l, const Dropout *dropout)
+/* Below the top layer, turns these fields into outputs, and counts those not 0. */
+static int64_t fire(const Worker *worker, int l, int64_t p, Range rows, const Dropout *dropout)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    if (layer == worker->pass->top)
+        return 0;
+    return activate(layer->activation, (Patch){l + 1, p, layer->n_units, rows}, layer->outputs,
+                    layer->slopes.depth ? panel_of(layer->slopes, p) : (Tile){0}, dropout);
+}
+
+/* One member's part of what these inputs add to the fields: all that there is, unless the layer is
+ * halved. A wide layer is shared out by panels, so that each weight is fetched once; others by
+ * rows. */
+static int64_t feed(Worker *worker, int l, Range inputs, int member, int n_members,
+                    const Dropout *dropout)
 {
     const Layer *layer = &worker->pass->layers[l];
     Range rows = {0, worker->n_rows}, panels = {0, count_panels(layer->n_units)};
-    if (panels.stop >= 2 * worker->team_size && layer->n_units * layer->n_inputs > 1 << 16)
-        panels = share_of(worker, panels.stop, 1);
+    if (panels.stop >= 2 * n_members && is_large(layer))
+        panels = part_of(panels.stop, 1, member, n_members);
     else
-        rows = share_of(worker, rows.stop, GROUP);
-    int64_t n_rows = rows.stop - rows.start, first = 0, n_lit = 0;
+        rows = part_of(rows.stop, GROUP, member, n_members);
+    int64_t n_rows = rows.stop - rows.start, depth = inputs.stop - inputs.start;
+    int64_t first = 0, n_lit = 0;
     Operand x;
-    if (l == 0 && worker->pass->listed_inputs)
+    if (l == 0 && worker->pass->listed_inputs) {
         x = worker->source_rows, first = rows.start;
-    else if (is_sparse(worker, layer))
-        x = list_tile(worker->rows, tile_from(layer->inputs, rows.start, 0), n_rows,
-                      layer->n_inputs);
-    else
-        x = dense_operand(tile_from(layer->inputs, rows.start, 0), n_rows, layer->n_inputs);
+    } else {
+        Tile tile = tile_from(layer->inputs, rows.start, inputs.start);
+        x = is_sparse(worker, layer) ? list_tile(worker->rows, tile, n_rows, depth)
+                                     : dense_operand(tile, n_rows, depth);
+    }
     for (int64_t p = panels.start; p < panels.stop; p++) {
         Tile weights = panel_of(layer->weights, p), bias = {tile_row(weights, layer->n_inputs), 0};
-        Tile fields = tile_from(layer->outputs, rows.start, p * PANEL);
-        Upcoming next = {bias.at + PANEL, layer->n_inputs * PANEL * sizeof(real), 1, 0};
-        multiply_ahead(&x, first, n_rows, weights, bias, fields, next);
-        if (layer != worker->pass->top)
-            n_lit +=
-                activate(layer->activation, (Patch){l + 1, p, layer->n_units, rows}, layer->outputs,
-                         layer->slopes.depth ? panel_of(layer->slopes, p) : (Tile){0}, dropout);
+        Tile fields = inputs.start ? layer->upper_fields : layer->outputs;
+        Upcoming next = {bias.at + (1 + inputs.start) * PANEL, depth * PANEL * sizeof(real), 1, 0};
+        multiply_ahead(&x, first, n_rows, tile_from(weights, inputs.start, 0),
+                       inputs.start ? NO_START : bias, tile_from(fields, rows.start, p * PANEL),
+                       next);
+        if (!layer->upper_fields.at)
+            n_lit += fire(worker, l, p, rows, dropout);
     }
+    return n_lit;
+}
+
+/* Half of the team takes each half of the inputs. Then each member adds up the panels that will be
+ * its inputs in the next layer. */
+static int64_t feed_halves(Worker *worker, int l, const Dropout *dropout)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    const int rank = worker->rank, size = worker->team_size;
+    for (int half = 0; half < 2; half++) {
+        Range members = size > 1 ? near_equal_part(size, half, 2) : (Range){0, 1};
+        if (members.start <= rank && rank < members.stop)
+            feed(worker, l, part_of(layer->n_inputs, input_grain(l), half, 2), rank - members.start,
+                 members.stop - members.start, dropout);
+    }
+    wait_for_team(worker);
+    Range panels = share_of(worker, count_panels(layer->n_units), 1), rows = {0, worker->n_rows};
+    int64_t n_lit = 0;
+    for (int64_t p = panels.start; p < panels.stop; p++) {
+        const int width = panel_width(layer->n_units, p);
+        for (int64_t r = 0; r < rows.stop; r++) {
+            real *fields = tile_row(layer->outputs, r) + p * PANEL;
+            const real *upper = tile_row(layer->upper_fields, r) + p * PANEL;
+            for (int j = 0; j < width; j += REAL_LANES)
+                vstore(fields + j, vload(fields + j) + vload(upper + j));
+        }
+        n_lit += fire(worker, l, p, rows, dropout);
+    }
+    return n_lit;
+}
+
+/* The top layer stops at its fields. */
+static void forward_layer(Worker *worker, int l, const Dropout *dropout)
+{
+    const Layer *layer = &worker->pass->layers[l];
+    const Range inputs = {0, layer->n_inputs};
+    int64_t n_lit = layer->upper_fields.at
+                        ? feed_halves(worker, l, dropout)
+                        : feed(worker, l, inputs, worker->rank, worker->team_size, dropout);
     if (layer != worker->pass->top)
         layer[1].n_lit[worker->rank * COUNT_STRIDE] = n_lit;
     wait_for_team(worker);

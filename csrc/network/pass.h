@@ -16,6 +16,7 @@ typedef struct {
     int activation;
     Panels weights;
     Tile inputs, outputs;  /* padded with zeros, but for plain inputs */
+    Tile upper_fields;     /* of a layer that is halved: what the upper half of its inputs adds */
     Panels slopes, deltas; /* of an output by its field; of the loss by the field */
     int64_t *n_lit;        /* the inputs that are not 0, as each member of the team has counted */
 } Layer;
@@ -103,6 +104,18 @@ static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
     return pass;
 }
 
+INLINE bool is_large(const Layer *layer) { return layer->n_units * layer->n_inputs > 1 << 16; }
+
+/* On the way down, a thread owns a range of inputs. If it reads only their weights on the way up
+ * too, no weight ever moves between cores. So in training, a large layer's fields are the sum of
+ * two halves: always two, so that the sum does not depend on the team. */
+static inline void halve_large_layers(Arena *arena, Pass *pass)
+{
+    for (Layer *layer = pass->layers + pass->listed_inputs; layer <= pass->top; layer++)
+        if (is_large(layer) && layer->n_inputs >= 4 * PANEL)
+            layer->upper_fields = new_tile(arena, pass->shape->block, layer->n_units);
+}
+
 static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size)
 {
     const Shape *shape = pass->shape;
@@ -143,12 +156,20 @@ INLINE int64_t row_number(const Worker *worker, int64_t r)
     return worker->order ? worker->order[worker->first + r] : worker->first + r;
 }
 
-/* The worker's share of n items, in whole runs of `grain`. */
-INLINE Range share_of(const Worker *worker, int64_t n, int64_t grain)
+/* One of `n_parts` shares of n items, in whole runs of `grain`. */
+INLINE Range part_of(int64_t n, int64_t grain, int part, int n_parts)
 {
-    Range runs = near_equal_part(CEIL_DIV(n, grain), worker->rank, worker->team_size);
+    Range runs = near_equal_part(CEIL_DIV(n, grain), part, n_parts);
     return (Range){MIN(n, runs.start * grain), MIN(n, runs.stop * grain)};
 }
+
+INLINE Range share_of(const Worker *worker, int64_t n, int64_t grain)
+{
+    return part_of(n, grain, worker->rank, worker->team_size);
+}
+
+/* The inputs of layer l are shared out in runs of this many. */
+INLINE int64_t input_grain(int l) { return l ? PANEL : REAL_LANES; }
 
 INLINE void wait_for_team(Worker *worker) { meet(&worker->team); }
 

@@ -30,6 +30,8 @@ static bool train(const Shape *shape, void *packed, const ExampleView *examples,
     Arena shared = {0};
     Reading reading = optimizer->input_dropout > 0 ? SPREAD_OUT : ANY_ORDER;
     Pass pass = new_pass(&shared, shape, packed, examples, true, reading, n_threads);
+    if (!shared.failed)
+        halve_large_layers(&shared, &pass);
     Barrier barrier = {0};
     bool failed = shared.failed;
     if (!failed) {

@@ -1,9 +1,13 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import neural_network
 from sklearn.datasets import load_digits, make_moons
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from fastrbm import MLPClassifier, MLPRegressor
 
@@ -101,3 +105,27 @@ def test_one_row_gets_the_answer_that_it_gets_among_many(hidden, dtype):
     assert_allclose(model.predict_proba(X[:3]), model.predict_proba(X)[:3], rtol=1e-5)
     with pytest.raises(ValueError, match="NaN at row 0"):
         model.predict(X[:1] * np.nan)
+
+
+@pytest.mark.usefixtures("isa", "always_threaded")
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("density", [0.05, 0.2, 1])
+def test_large_layers_learn_alike_on_any_team(density, layout):
+    rng = np.random.default_rng(0)
+    X = rng.normal(5, 2, (21, 277)) * (rng.random((21, 277)) < density)
+    y = rng.normal(size=(21, 261))
+    step = {"solver": "sgd", "momentum": 0, "alpha": 0, "learning_rate_init": 0.01, "tol": 0}
+    start = MLPRegressor(263, **step, max_iter=1, random_state=0).fit(layout(X), y)
+
+    def after_a_step(n_threads, **options):
+        with threadpool_limits(n_threads, "openmp"):
+            return deepcopy(start).set_params(**options).partial_fit(layout(X), y).coefs_[0]
+
+    inputs, (lower, upper) = start.input_scaling_.apply(X), start.coefs_
+    hidden = np.maximum(inputs @ lower + start.intercepts_[0], 0)
+    errors = hidden @ upper + start.intercepts_[1] - start.target_scaling_.apply(y)
+    gradient = inputs.T @ (errors @ upper.T * (hidden > 0)) / len(X)
+    assert_allclose(after_a_step(2), lower - 0.01 * gradient, atol=1e-6)
+    for options in {}, {"dropout": 0.2, "input_dropout": 0.2}:
+        alone = after_a_step(1, **options)
+        assert all((after_a_step(n, **options) == alone).all() for n in (2, 3, 8))
