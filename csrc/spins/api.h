@@ -104,6 +104,9 @@ typedef struct {
      */
     bool (*energies)(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *energies, int n_threads);
+    /* The dot product of each row of `spins` with each pattern. False if out of memory. */
+    bool (*overlaps)(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
+                     int64_t n_states, int64_t n_units, double *out, int n_threads);
 
     /* Adds `factor` times the mean of s_i s_j to a square matrix. Its last row and column are those
      * of one more unit, which is always up, and so hold the means. False if out of memory. */

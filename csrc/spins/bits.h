@@ -1,4 +1,4 @@
-/* Up to 32 rows of spins as one word per unit, with bit c set where row c is up. */
+/* Spins as bits. `pack` makes a word for each unit of up to 32 rows, with bit c for row c. */
 #pragma once
 
 #include "core/simd.h"
@@ -14,6 +14,20 @@ INLINE vint widen(vbytes x)
 #else
     return __builtin_convertvector(x, vint);
 #endif
+}
+
+/* Bit i is set where byte i is negative. n is 16, 32 or 64. */
+INLINE uint64_t negative_bytes(const int8_t *bytes, int n)
+{
+    uint64_t bits = 0;
+#ifdef X86
+    UNROLLED for (int i = 0; i < n; i += 16) bits |=
+        (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
+#else
+    for (int i = 0; i < n; i++)
+        bits |= (uint64_t)(bytes[i] < 0) << i;
+#endif
+    return bits;
 }
 
 /* Sets a bit where a row equals `sign`. Lanes to spare copy the last row. The last vector of units

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/threads.h"
+#include "spins/bits.h"
 #include "spins/rule.h"
 
 enum {
@@ -24,20 +25,6 @@ typedef struct {
     uint64_t flips, were_down;
 } Walker;
 
-/* Bit i is set where byte i of a block is negative. */
-INLINE uint64_t negative_bytes(const int8_t *bytes)
-{
-    uint64_t bits = 0;
-#ifdef X86
-    UNROLLED for (int i = 0; i < BLOCK; i += 16) bits |=
-        (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
-#else
-    for (int i = 0; i < BLOCK; i++)
-        bits |= (uint64_t)(bytes[i] < 0) << i;
-#endif
-    return bits;
-}
-
 /* A bit for each unit of the block at `start`. */
 INLINE uint64_t block_units(const GraphView *graph, int64_t start)
 {
@@ -49,10 +36,10 @@ INLINE uint64_t block_units(const GraphView *graph, int64_t start)
 INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start)
 {
     int64_t stride = graph->stride;
-    uint64_t ahead = block_units(graph, start), down = negative_bytes(walker->spins + start),
+    uint64_t ahead = block_units(graph, start), down = negative_bytes(walker->spins + start, BLOCK),
              flips = 0;
     if (walker->frozen)
-        ahead &= ~negative_bytes(walker->frozen + start);
+        ahead &= ~negative_bytes(walker->frozen + start, BLOCK);
     walker->flips = 0;
     if (!ahead)
         return;
@@ -152,7 +139,8 @@ static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers
         memcpy(walkers[w].fields, graph->biases, graph->n_padded * sizeof(float));
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
-            walker->flips = block_units(graph, start) & ~negative_bytes(walker->spins + start);
+            walker->flips =
+                block_units(graph, start) & ~negative_bytes(walker->spins + start, BLOCK);
             walker->were_down = walker->flips;
         }
         add_flips(graph, walkers, n_walkers, start);

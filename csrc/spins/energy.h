@@ -1,5 +1,5 @@
-/* Energies in double precision, a state per vector lane. A state's terms are added in one order,
- * whichever states come with it. */
+/* Energies in double precision, a state per vector lane, and overlaps with patterns. A state's
+ * terms are added in one order, whichever states come with it. */
 #pragma once
 
 #include "core/memory.h"
@@ -53,6 +53,42 @@ INLINE void sum_terms(const RowView *couplings, const double *biases, const uint
     for (; unit < couplings->n_rows; unit++)
         add_units(couplings, biases, up, unit, 1, n_vectors, totals);
     memcpy(energies, totals, sizeof totals);
+}
+
+/* Bit i of a row's words is set where its unit i is down. */
+static void pack_row(const int8_t *spins, int64_t n, uint64_t *words)
+{
+    int8_t rest[64] = {0};
+    memcpy(rest, spins + n / 64 * 64, n % 64);
+    for (int64_t w = 0; w < CEIL_DIV(n, 64); w++)
+        words[w] = negative_bytes(w < n / 64 ? spins + 64 * w : rest, 64);
+}
+
+static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
+                     int64_t n_states, int64_t n, double *out, int n_threads)
+{
+    int64_t n_words = CEIL_DIV(n, 64), stride = ROUND_UP(n_words, 8);
+    Arena arena = {0};
+    uint64_t *stored = ALLOCATE(&arena, uint64_t, n_patterns * n_words);
+    uint64_t *states = ALLOCATE(&arena, uint64_t, n_threads * stride);
+    if (!arena.failed) {
+        for (int64_t p = 0; p < n_patterns; p++)
+            pack_row(patterns + p * n, n, stored + p * n_words);
+#pragma omp parallel for num_threads(n_threads)
+        for (int64_t row = 0; row < n_states; row++) {
+            uint64_t *state = states + omp_get_thread_num() * stride;
+            pack_row(spins + row * n, n, state);
+            for (int64_t p = 0; p < n_patterns; p++) {
+                int64_t n_differ = 0;
+#pragma GCC unroll 4
+                for (int64_t w = 0; w < n_words; w++)
+                    n_differ += __builtin_popcountll(state[w] ^ stored[p * n_words + w]);
+                out[row * n_patterns + p] = (double)(n - 2 * n_differ);
+            }
+        }
+    }
+    release(&arena);
+    return !arena.failed;
 }
 
 static bool energies(const RowView *couplings, const double *biases, const int8_t *spins,

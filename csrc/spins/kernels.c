@@ -70,6 +70,6 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
 }
 
 DEFINE_KERNELS(SpinKernels, spin_kernels) = {
-    survey, fill_dense, fill_sparse, fill_patterns, toss,
-    sweep,  exchange,   energies,    add_moments,   take_step,
+    survey,   fill_dense, fill_sparse, fill_patterns, toss,      sweep,
+    exchange, energies,   overlaps,    add_moments,   take_step,
 };

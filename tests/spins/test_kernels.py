@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastrbm import Ising
-from fastrbm._native.spins import ChainState, Graph, conditional_losses, take_step
+from fastrbm._native.spins import ChainState, Graph, conditional_losses, overlaps, take_step
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.graph import coupling_graph, pattern_graph, surveyed
 from fastrbm.spins.phases import moments
@@ -121,6 +121,12 @@ def test_draws_are_the_states_after_each_run_of_sweeps(form):
     for draw in np.concatenate(list(at_once.draws(3.0, 5, thin=2))):
         in_steps.hold(3.0, 2)
         assert_array_equal(draw, in_steps.spins)
+
+
+@pytest.mark.parametrize("n_units", [1, 64, 201])
+def test_overlaps_are_dot_products(n_units):
+    patterns, spins = random_patterns(3, n_units), random_patterns(5, n_units, seed=1)
+    assert_array_equal(overlaps(patterns, spins, 2), spins.astype(int) @ patterns.T)
 
 
 def test_random_starts_are_fair_and_independent():

@@ -71,6 +71,9 @@ cdef extern from "spins/api.h" nogil:
         bint (*energies)(
             const RowView *, const double *, const int8_t *, int64_t, double *, int
         ) noexcept nogil
+        bint (*overlaps)(
+            const int8_t *, int64_t, const int8_t *, int64_t, int64_t, double *, int
+        ) noexcept nogil
         bint (*add_moments)(const int8_t *, int64_t, int64_t, double, double *, int) noexcept nogil
         double (*take_step)(
             const Step *, const double *, const double *, double *, double *
@@ -377,6 +380,24 @@ def energies(
     with nogil:
         done = spin_kernels(current_isa()).energies(
             &couplings.view, &biases[0], &spins[0, 0], spins.shape[0], &out[0], max(n_threads, 1)
+        )
+    if not done:
+        raise MemoryError
+    return out.base
+
+
+def overlaps(
+    const int8_t[:, ::1] patterns not None, const int8_t[:, ::1] spins not None, int n_threads
+):
+    """The dot product of each row of spins with each pattern."""
+    if patterns.shape[1] != spins.shape[1]:
+        raise ValueError("The patterns do not match the spins.")
+    cdef double[:, ::1] out = np.empty((spins.shape[0], patterns.shape[0]))
+    cdef bint done
+    with nogil:
+        done = spin_kernels(current_isa()).overlaps(
+            &patterns[0, 0], patterns.shape[0], &spins[0, 0], spins.shape[0], spins.shape[1],
+            &out[0, 0], max(n_threads, 1),
         )
     if not done:
         raise MemoryError

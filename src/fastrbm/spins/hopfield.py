@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -104,7 +104,7 @@ class Hopfield(Model):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X, and forget all others."""
-        for name in ("patterns_", "weights_", "_generator"):
+        for name in ("patterns_", "weights_"):
             self.__dict__.pop(name, None)
         return self.partial_fit(X)
 
@@ -123,6 +123,8 @@ class Hopfield(Model):
             self.weights_ = storage_rules.storkey(new, weights)
         elif "weights_" in self.__dict__:
             self.weights_ = fitted_weights(self, n_units).matrix + storage_rules.hebb(new)
+        if is_first:
+            self._generator = as_generator(self.random_state)
         self.patterns_ = from_spins(patterns, self.off_value_)
         return self
 
@@ -169,10 +171,6 @@ class Hopfield(Model):
         spins = self._spins(states)
         return self._synapses().energies(spins)
 
-    @cached_property
-    def _generator(self) -> np.random.Generator:
-        return as_generator(self.random_state)
-
     def _patterns(self) -> np.ndarray:
         check_is_fitted(self, "patterns_")
         patterns = np.asarray(self.patterns_)
@@ -195,9 +193,8 @@ class Hopfield(Model):
         return WeightSynapses(fitted_weights(self, self.n_features_in_))
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
-        patterns = PatternSynapses(self._patterns())
-        for products in patterns.each_block(patterns.products, spins):
-            yield products.astype(float) / spins.shape[1]
+        for products in PatternSynapses(self._patterns()).products(spins):
+            yield products / spins.shape[1]
 
     def _check_dynamics(self) -> None:
         check_choice("update", self.update, ("asynchronous", "synchronous"))

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastrbm._core.saveable import Saveable
 from fastrbm._core.slices import Advance
+from fastrbm._core.threads import map_blocks
 from fastrbm.spins.chains import Chains, batches
 from fastrbm.spins.graph import DENSE_FORMS
 from fastrbm.spins.synapses import Synapses
@@ -57,8 +58,7 @@ def settle(
     """Run the dynamics on `spins`, in place."""
     held = spins.copy() if clamp else None
     if np.count_nonzero(spins) < spins.size:
-        guesses = synapses.each_block(lambda rows: synapses.fields(rows) > 0, spins)
-        np.copyto(spins, 2 * np.concatenate(list(guesses)).view(np.int8) - 1, where=spins == 0)
+        _guess(synapses, spins)
     graph, courses = synapses.graph(_forms(spins.shape[1], dynamics), len(spins)), []
     for start, stop in batches(graph, 0, len(spins)):
         rows = slice(start, stop)
@@ -75,6 +75,17 @@ def settle(
             [course.energies[min(sweep, len(course.energies) - 1)] for course in courses]
         )
     return Recall(spins, n_sweeps, (n_sweeps < dynamics.max_sweeps) & ~cycled, cycled, energies)
+
+
+def _guess(synapses: Synapses, spins: np.ndarray) -> None:
+    """Give each unknown spin the sign of its field from the known ones."""
+
+    def fill(rows: np.ndarray) -> None:
+        np.copyto(rows, 2 * (synapses.fields(rows) > 0).view(np.int8) - 1, where=rows == 0)
+
+    step = max(1, min(10**9 // synapses.size, max(128, 2**17 // spins.shape[1])))
+    blocks = [spins[start : start + step] for start in range(0, len(spins), step)]
+    list(map_blocks(fill, blocks, len(spins) * synapses.size / 4))
 
 
 def _forms(n_units: int, dynamics: Dynamics) -> tuple[str, ...]:

@@ -54,15 +54,18 @@ def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     growth = 1 + 2 / n_units
     with single_thread_blas(), np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, len(patterns), STORKEY_BLOCK):
-            X = patterns[start : start + STORKEY_BLOCK].astype(float)
-            V, old_fields = np.zeros_like(X), X @ weights
-            diagonal = np.zeros(n_units)  # of X'V + V'X, which the weights leave out
-            for k, x in enumerate(X):  # so far the weights are growth^k (W + X'V + V'X)
-                fields = old_fields[k] + (V[:k] @ x) @ X[:k] + (X[:k] @ x) @ V[:k] - diagonal * x
-                V[k] = (x / 2 - growth**k * fields) / (n_units * growth ** (k + 1))
-                diagonal += 2 * x * V[k]
-            # Adds X'V + V'X in place. The transpose is the same matrix, in the order of BLAS.
-            factor, left, right = growth ** len(X), np.vstack([X, V]), np.vstack([V, X])
+            block = patterns[start : start + STORKEY_BLOCK]
+            size = len(block)
+            stack = np.zeros((3 * size, n_units))  # X, V, X, so that X'V + V'X is left' right
+            X, V, left, right = stack[:size], stack[size:-size], stack[:-size], stack[size:]
+            X[:] = stack[-size:] = block
+            # Before pattern k the weights are growth^k (W + X'V + V'X), less their diagonal.
+            known = X / (2 * growth ** np.arange(size)[:, None]) - X @ weights
+            diagonal = np.zeros(n_units)
+            for x, v, part in zip(X, V, known, strict=True):
+                v[:] = (part - (right @ x) @ left + diagonal * x) / (n_units * growth)
+                diagonal += 2 * x * v
+            factor = growth**size  # the transposes are in the order of BLAS, which adds in place
             weights = blas.dgemm(factor, left.T, right.T, factor, weights.T, 0, 1, True).T
             np.fill_diagonal(weights, 0)
     if not max(weights.max(), -weights.min()) < 1e100:
