@@ -80,7 +80,7 @@ def test_fit(race, shape, who):
 @pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[5], SHAPES[6]], ids=str)
 def test_partial_fit(race, shape, who):
     batch = data(shape)[: shape[5]]
-    model = contender(who)(shape[4], batch_size=shape[5], learning_rate=0.01).partial_fit(batch)
+    model = contender(who)(shape[4], batch_size=shape[5], learning_rate=0.01)
     timed(race, title("partial_fit", (shape[5], *shape[1:])), who, lambda: model.partial_fit(batch))
 
 
