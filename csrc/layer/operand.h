@@ -9,6 +9,15 @@
 /* A listed value costs a load from the second-level cache, about 2.5 times a dense multiply-add. */
 #define SPARSE_BELOW 0.4
 
+/* The rows of a panel that fit in the second cache. A dense product goes through more in parts. */
+enum { DEEPEST = 2048 };
+
+/* Lists cannot, and then pay off at lower densities. */
+INLINE bool is_listed(const RowSource *source)
+{
+    return source->density < SPARSE_BELOW / (source->n_columns > 2 * DEEPEST ? 3 : 1);
+}
+
 typedef struct {
     int64_t n_rows, depth;
     bool sparse, binary; /* binary lists have no values */
@@ -41,7 +50,7 @@ static inline Operand new_operand(Arena *arena, int64_t n_rows, int64_t depth, i
 /* Room for `n_rows` rows of a source. */
 static inline Operand new_source_operand(Arena *arena, const RowSource *source, int64_t n_rows)
 {
-    bool listed = !source->bits.at && source->density < SPARSE_BELOW;
+    bool listed = !source->bits.at && is_listed(source);
     return new_operand(arena, n_rows, source->n_columns,
                        listed ? source->longest : source->n_columns);
 }
@@ -206,7 +215,7 @@ static inline void load_rows(Operand *x, const RowSource *source, const int64_t 
         load_bits(x, bits, order ? order + first : NULL, n_rows);
         return;
     }
-    start_filling(x, n_rows, source->one_hot || source->density < SPARSE_BELOW, source->one_hot);
+    start_filling(x, n_rows, source->one_hot || is_listed(source), source->one_hot);
     for (int64_t r = 0; r < n_rows; r++) {
         int64_t row = order ? order[first + r] : first + r;
         if (order && r + AHEAD < n_rows)

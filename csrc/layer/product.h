@@ -129,7 +129,13 @@ __attribute__((noinline, unused)) static void multiply_ahead(const Operand *x, i
 {
     WITH_VECTORS(panel.stride, {
         if (!x->sparse)
-            multiply_dense(x, first, n_rows, panel.at, start, out, upcoming, n_vectors);
+            for (int64_t k = 0; k < x->depth; k += DEEPEST) {
+                Operand part = *x;
+                part.values += k * x->depth_stride;
+                part.depth = MIN(DEEPEST, x->depth - k);
+                multiply_dense(&part, first, n_rows, tile_row(panel, k), k ? out : start, out,
+                               upcoming, n_vectors);
+            }
         else if (x->binary)
             multiply_lists(x, first, n_rows, panel.at, start, out, true, n_vectors);
         else

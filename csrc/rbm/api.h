@@ -77,7 +77,7 @@ enum { ROW_GROUP = 16 };
 
 typedef struct {
     /* `weights` is inputs by units, or units by inputs if `transposed`. */
-    void (*pack)(const Conditional *layer, const void *weights, bool transposed, int n_threads);
+    void (*pack)(const Conditional *layer, const float *weights, bool transposed, int n_threads);
     /* Fills `rounded`, for weights of magnitudes below 64. */
     void (*round)(Conditional *layer);
     bool (*means)(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
@@ -96,7 +96,7 @@ typedef struct {
 } RbmKernels;
 
 typedef struct {
-    void (*pack)(const Conditional *layer, const void *weights, bool transposed, int n_threads);
+    void (*pack)(const Conditional *layer, const float *weights, bool transposed, int n_threads);
     /* With `every` = 0, free energies. Otherwise pseudo-log-likelihoods: exact for 1, and beyond
      * that estimated from one site in `every`. */
     bool (*score)(const Conditional *layer, const double *input_bias, int64_t every,

@@ -7,7 +7,7 @@
 /* Categorical fields are stored as they are: their means need the whole row. */
 static void means_of_panel(const Conditional *layer, int64_t panel, const Operand *x, Tile out)
 {
-    enum { N_ROWS = 24 }; /* whole dense tiles */
+    enum { N_ROWS = 48 }; /* whole dense tiles */
     _Alignas(64) float room[N_ROWS * PANEL];
     Tile fields = {room, PANEL};
     int64_t n = MIN(PANEL, layer->units.n_units - panel * PANEL);

@@ -31,7 +31,7 @@ static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, in
     Operand *x = &batch->values;
     Random random = unit_streams(t->recipe.key, UINT32_MAX - 1, 0, step);
     bool grey = is_discrete(t->visible);
-    start_filling(x, n_rows, grey && t->data->density < SPARSE_BELOW, false);
+    start_filling(x, n_rows, grey && is_listed(t->data), false);
     for (int64_t r = 0; r < n_rows; r++) {
         float *values = x->sparse ? x->row : x->values + r * x->row_stride;
         if (r + 2 < n_rows)

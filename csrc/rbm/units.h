@@ -76,10 +76,8 @@ INLINE vreal rectified_mass(vreal field, vreal *decay)
     return vblend(vless((vreal){0}, field), (real)ROOT_TWO_PI - tail * *decay, tail);
 }
 
-INLINE vreal log_normalizer(int kind, vreal field)
+INLINE vreal continuous_log_normalizer(int kind, vreal field)
 {
-    if (kind == BINARY)
-        return vsoftplus(field);
     if (kind == GAUSSIAN)
         return field * field / 2 + (real)LOG_ROOT_TWO_PI;
     vreal decay, positive = vmax((vreal){0}, field);
@@ -132,6 +130,21 @@ static inline void category_means(Units units, real *fields)
     }
 }
 
+/* Sums the softplus of at most 64 vectors with one logarithm: that of the product of 1 + e^-|f|.
+ * The product is kept less its 1, so that small terms keep their digits. */
+INLINE vreal sum_softplus(const real *fields, int64_t n)
+{
+    vreal zero = {0}, sum = zero, excess = zero;
+    for (int64_t j = 0; j < n; j += REAL_LANES) {
+        vreal field = vblend(real_units(j, n), vload(fields + j), vsplat((real)-INFINITY));
+        vreal term = vblend(real_units(j, n), vexp(-vmin(vsplat((real)300), vabs(field))), zero);
+        sum += vmax(zero, field);
+        excess += term + term * excess;
+    }
+    vreal product = 1 + excess;
+    return sum + vlog(product) + (excess - (product - 1)) / product;
+}
+
 /* The sum of the log-normalisers of a padded row of fields. */
 static inline real log_normalizers(Units units, const real *fields)
 {
@@ -143,9 +156,12 @@ static inline real log_normalizers(Units units, const real *fields)
             vreal total = weigh_categories(units, weights);
             sum += vblend(real_units(site, units.n_sites), peak + vlog(total), zero);
         }
+    else if (units.kind == BINARY)
+        for (int64_t j = 0; j < units.n_units; j += 64 * REAL_LANES)
+            sum += sum_softplus(fields + j, MIN(64 * REAL_LANES, units.n_units - j));
     else
         WITH_KIND(units, for (int64_t j = 0; j < units.n_units; j += REAL_LANES) sum +=
                          vblend(real_units(j, units.n_units),
-                                log_normalizer(kind, vload(fields + j)), zero));
+                                continuous_log_normalizer(kind, vload(fields + j)), zero));
     return vsum(sum);
 }

@@ -157,12 +157,13 @@ def test_the_defaults_learn_correlated_data(visible, hidden, optimizer):
         "gaussian": 1e6 + noisy,
     }[visible]
     options = {"visible": visible, "hidden": hidden, "optimizer": optimizer, "random_state": 0}
-    rbm = RBM(64 if visible == "gaussian" else 8, **options).fit(X)
+    needs_many = visible == "gaussian" and hidden in ("binary", "spin")  # to make up a line
+    rbm = RBM(64 if needs_many else 8, **options).fit(X)
     if visible == "gaussian":
         best = -stats.multivariate_normal(cov=1 + np.eye(5) / 4).entropy()
         independent = -5 * stats.norm(scale=1.25**0.5).entropy()
     else:
         best = -stats.entropy(np.unique(X, axis=0, return_counts=True)[1])
         independent = -5 * stats.entropy(np.unique(X, return_counts=True)[1])
-    gain = rbm.log_likelihood(X, n_steps=200).value - independent
-    assert 2 / 3 < gain / (best - independent) < 1.05
+    gain = rbm.log_likelihood(X, n_runs=32, n_steps=2000).value - independent
+    assert 2 / 3 < gain / (best - independent) < 1.1

@@ -65,7 +65,7 @@ cdef extern from "rbm/api.h" nogil:
         pass
 
     ctypedef struct RbmKernels:
-        void pack(const CConditional *, const void *, bint, int) noexcept nogil
+        void pack(const CConditional *, const float *, bint, int) noexcept nogil
         void round(CConditional *) noexcept nogil
         bint means(const CConditional *, const RowSource *, int64_t, int64_t, float *, int) noexcept nogil
         bint run_chains(
@@ -81,7 +81,7 @@ cdef extern from "rbm/api.h" nogil:
         void close_trainer(CTrainer *) noexcept nogil
 
     ctypedef struct ExactKernels:
-        void pack(const CConditional *, const void *, bint, int) noexcept nogil
+        void pack(const CConditional *, const float *, bint, int) noexcept nogil
         bint score(
             const CConditional *, const double *, int64_t, const RowSource *, int64_t, int64_t,
             double *, int,
@@ -136,10 +136,11 @@ cdef class Conditional:
     cdef object memory, rounded
 
     def __cinit__(self, machine, dtype, int n_threads, base=None):
-        weights, bias = machine.weights.astype(dtype, copy=False), machine.hidden_bias
+        weights, bias = machine.weights, machine.hidden_bias
         require(weights.ndim == 2 and weights.flags.forc and weights.flags.aligned)
-        require(weights.dtype in (np.float32, np.float64) and bias.shape == weights.shape[1:])
-        self.isa, self.dtype = current_isa(), weights.dtype
+        require(weights.dtype == np.float32 and bias.shape == weights.shape[1:])
+        require(dtype in (np.float32, np.float64))
+        self.isa, self.dtype = current_isa(), np.dtype(dtype)
         n_inputs, n_units = weights.shape
         self.layer.inputs = layer_of(machine.visible, n_inputs)
         self.layer.units = layer_of(machine.hidden, n_units)
@@ -152,7 +153,7 @@ cdef class Conditional:
         if base is not None:
             self.memory[width : width + n_units] = base
             self.layer.base = <float *> address(self.memory[width:])
-        cdef const void *matrix = address(weights)
+        cdef const float *matrix = <float *> address(weights)
         cdef bint transposed = not weights.flags.c_contiguous, single = self.dtype == np.float32
         with nogil:
             if single:

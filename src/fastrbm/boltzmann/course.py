@@ -10,12 +10,14 @@ import numpy as np
 from fastrbm._core.epochs import Epoch
 from fastrbm._core.saveable import Saveable
 from fastrbm._native.layer import Source
+from fastrbm.boltzmann.coding import Coding
 from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.training import Data, Run, State
 from fastrbm.boltzmann.units import count_sites
 
 LAP_ROWS = 2**20  # row numbers that are shuffled at a time
 MAX_RECORDS = 50  # in the history of one fit without validation
+LARGE, RECORD_WORK = 2**18, 1000  # with so many weights, so much work on each between records
 N_PROBES = 24  # training rows on which the history is measured, at most
 N_HELD_OUT = 5000  # at most
 VALIDATION_VALUES = 2**23  # in the rows that are scored after each epoch, at most
@@ -109,8 +111,10 @@ class Watch:
     ) -> None:
         self.course = course
         self.history = {name: list(values) for name, values in history.items()}
-        self.stride = 1 if validation else max(1, -(-course.n_epochs // MAX_RECORDS))
-        rows, work = run.batches.rows, self.stride * course.n_batches * run.work(state)
+        size, epoch_work = state.machine.weights.size, course.n_batches * run.work(state)
+        affordable = RECORD_WORK * size / epoch_work if size > LARGE else 1
+        self.stride = 1 if validation else math.ceil(max(course.n_epochs / MAX_RECORDS, affordable))
+        rows, work = run.batches.rows, self.stride * epoch_work
         n_sites = count_sites(state.machine.visible, len(state.visible_mean))
         least_work = state.machine.pseudo_likelihood_work * min(1, MIN_SITES / n_sites)
         n_probes = min(max(4, int(work / 200 / least_work)), N_PROBES, len(rows))
@@ -150,6 +154,7 @@ class _Probe:
         self.weights = None if weights is None else weights[self.numbers]
         work = (len(self.numbers) + 4) * state.machine.pseudo_likelihood_work
         n_sites = count_sites(state.machine.visible, n_units)
+        self.coding: Coding | None = None  # by which `rows` were last read
         self.every = max(1, min(int(work / budget), n_sites // MIN_SITES))
 
     def pseudo_likelihood(self, state: State) -> float:
@@ -163,4 +168,6 @@ class _Probe:
         return float(np.square(errors).sum() / len(errors))
 
     def _rows(self, state: State) -> Source:
-        return self.data.completed(state, self.numbers, 0)
+        if self.data.has_gaps or self.coding is not state.coding:
+            self.rows, self.coding = self.data.completed(state, self.numbers, 0), state.coding
+        return self.rows

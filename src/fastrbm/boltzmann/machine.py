@@ -94,8 +94,8 @@ class Machine(NamedTuple):
             down.round()
         return self._timed(GibbsChains(up, down, n_chains, key, first_chain))
 
-    def sample_hidden(self, visible: Source, key: int) -> Source:
-        chains = self._timed(GibbsChains(self.upward(), None, visible.n_rows, key))
+    def sample_hidden(self, visible: Source, key: int, up: Conditional | None = None) -> Source:
+        chains = self._timed(GibbsChains(up or self.upward(), None, visible.n_rows, key))
         chains.start_from(visible)
         chains.advance(1)
         return chains.hidden

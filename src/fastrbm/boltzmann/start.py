@@ -18,9 +18,10 @@ def first_machine(
     visible: Units, mean: np.ndarray, hidden: Units, n_hidden: int, run: Run
 ) -> Machine:
     """Small random weights, and the biases of independent units with the data's means."""
-    weights = run.generator(0, 3).standard_normal((len(mean), n_hidden), np.float32)
+    weights = run.generator(0, 3).random((len(mean), n_hidden), np.float32)
+    weights -= 0.5
     n_continuous = sum(not is_discrete(units) for units in (visible, hidden))
-    weights *= START_SPREAD * CONTINUOUS**n_continuous / (len(mean) + n_hidden) ** 0.5
+    weights *= START_SPREAD * CONTINUOUS**n_continuous * (12 / (len(mean) + n_hidden)) ** 0.5
     field = np.zeros(n_hidden)
     if hidden is BINARY:
         field += BINARY.field_near(np.min([0.5, 2 / n_hidden**0.5, START_ACTIVE / n_hidden]), 10**6)
@@ -36,6 +37,7 @@ def first_state(
     """The chains start from rows of the data."""
     numbers = run.generator(0, 4).choice(run.batches.rows, n_chains)
     rows = source_of(with_means(run.data.states(coding, numbers), mean))
-    chains = take(machine.sample_hidden(rows, run.key)).astype(np.float32)
-    hidden_mean = machine.hidden_means(rows).mean(axis=0)
+    up = machine.upward()
+    chains = take(machine.sample_hidden(rows, run.key, up)).astype(np.float32)
+    hidden_mean = machine.hidden_means(rows, up).mean(axis=0)
     return State(machine, coding, mean.astype(np.float32), hidden_mean, chains)
