@@ -45,7 +45,8 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
         return;
     /* A unit that is up flips if f > t, and one that is down unless f > -t. */
     vfloat fields[4], limits[4];
-    float steps[BLOCK];
+    float steps[BLOCK]; /* as the later units of the block see them */
+    vfloat rise = vsplat(walker->seen == walker->fields ? 2.0f : 0.0f);
     Random random = walker->random;
     UNROLLED for (int v = 0; v < 4; v++)
     {
@@ -54,7 +55,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
             t = draw_thresholds(rule, &random, vsplat(walker->half_temperature), t);
         limits[v] = vblend(down >> v * LANES, -t, t);
         fields[v] = vload(walker->seen + start + v * LANES);
-        vstore(steps + v * LANES, vblend(down >> v * LANES, vsplat(2.0f), vsplat(-2.0f)));
+        vstore(steps + v * LANES, vblend(down >> v * LANES, rise, -rise));
     }
     walker->random = random;
     const float *rows = graph->values + start * stride;
@@ -68,7 +69,7 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
             break;
         int64_t i = __builtin_ctzll(wanting);
         const float *row = rows + i * stride;
-        float step = walker->seen == walker->fields ? steps[i] : 0;
+        float step = steps[i];
         UNROLLED for (int v = 0; v < 4; v++) fields[v] += step * vload(row + start + v * LANES);
         spins[i] = -spins[i];
         flips |= wanting & -wanting;
