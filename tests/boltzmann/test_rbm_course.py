@@ -131,3 +131,19 @@ def test_a_fit_that_fails_leaves_the_model_as_it_was():
     with pytest.raises(ValueError, match="diverged"):
         rbm.set_params(learning_rate=1e6).fit(DIGITS)
     assert_array_equal(rbm.transform(BITS), before)
+
+
+def test_a_checkpoint_that_cannot_be_written_loses_nothing(tmp_path, monkeypatch):
+    rbm = RBM(4, n_iter=1).fit(BITS)
+    with pytest.raises(OSError, match="no such folder"):
+        rbm.set_params(n_iter=2).fit(BITS, checkpoint=tmp_path / "no such folder" / "rbm.npz")
+    assert rbm.n_iter_ == 1
+
+    def fill_the_disk(model, path):
+        if model.n_updates_:
+            raise OSError("No space left")
+
+    monkeypatch.setattr("fastrbm.boltzmann.rbm.save", fill_the_disk)
+    with pytest.raises(OSError, match="space"):
+        rbm.fit(BITS, checkpoint=tmp_path / "rbm.npz")
+    assert rbm.n_iter_ == 2

@@ -285,16 +285,16 @@ class RBM(FittedRBM):
         watch = Watch(run, course, state, validation, getattr(self, "history_", {}))
         patience = check_int("n_iter_no_change", self.n_iter_no_change)
 
-        def keep(to_file: bool) -> float:
+        def keep() -> float:
             self._keep(state, _course=course, n_rows_seen_=run.n_rows)
             self.history_, self.n_iter_ = watch.history, course.epoch_at(state.n_updates)
             if self.early_stopping and course.has_ended(state.n_updates):
                 self.__dict__.update(course.best)
-            if to_file and checkpoint is not None:
+            if checkpoint is not None:
                 save(self, checkpoint)
             return time.monotonic()
 
-        kept_at = keep(to_file=True)
+        kept_at = keep()
         try:
             n_left = course.last_update - state.n_updates
             with progress(n_left, "RBM", "batch", self.verbose) as advance:
@@ -306,21 +306,23 @@ class RBM(FittedRBM):
                     if self.early_stopping and course.gives_up(state.n_updates, patience):
                         break
                     if time.monotonic() > kept_at + CHECKPOINT_SECONDS:
-                        kept_at = keep(to_file=True)
+                        kept_at = keep()
         except KeyboardInterrupt:
-            keep(to_file=True)
+            keep()
             raise
-        keep(to_file=True)
+        keep()
         return self
 
     @contextmanager
     def _undone_on_error(self) -> Iterator[None]:
-        """Bad input and divergence leave the model as it was. So does Ctrl-C before training."""
+        """An error leaves the model as it was, unless Ctrl-C or a full disk cut training short."""
         before = dict(vars(self))
         try:
             yield
         except BaseException as error:
-            if isinstance(error, Exception) or not self.__sklearn_is_fitted__():
+            n_updates = getattr(self, "n_updates_", -1)
+            was_stopped = isinstance(error, KeyboardInterrupt) and n_updates >= 0
+            if not (was_stopped or (isinstance(error, OSError) and n_updates > 0)):
                 self.__dict__.clear()
                 self.__dict__.update(before)
             raise
@@ -358,11 +360,7 @@ class RBM(FittedRBM):
         return Batches(n_rows, self._batch_size(n_counted), weights)
 
     def _run(
-        self,
-        rows: Rows | Source,
-        weights: np.ndarray | None,
-        key: int,
-        n_epochs: int | None,
+        self, rows: Rows | Source, weights: np.ndarray | None, key: int, n_epochs: int | None
     ) -> Run:
         """With no `n_epochs`, for a part of a stream."""
         method, target = check_choice("method", self.method, METHODS), self.sparsity_target
@@ -389,15 +387,7 @@ class RBM(FittedRBM):
         )
         n_rungs = check_int("n_temperatures", self.n_temperatures, 2, 1000) if method == "pt" else 1
         floor = check_real("noise_floor", self.noise_floor, 0, 1, "(]")
-        return Run(
-            recipe,
-            Data(rows),
-            batches,
-            schedule,
-            bool(self.shuffle),
-            n_rungs,
-            floor,
-        )
+        return Run(recipe, Data(rows), batches, schedule, bool(self.shuffle), n_rungs, floor)
 
     def _lifetime(self) -> float | None:
         if self.chain_lifetime is None:
@@ -411,11 +401,8 @@ class RBM(FittedRBM):
         n_chains = run.batches.largest if asked is None else check_int("n_chains", asked)
         n_chains *= run.n_replicas
         if not self.__sklearn_is_fitted__():
-            n_hidden, units = (
-                check_int("n_components", self.n_components),
-                self._hidden_coding().units,
-            )
-            machine = first_machine(coding.units, mean, units, n_hidden, run)
+            n_hidden = check_int("n_components", self.n_components)
+            machine = first_machine(coding.units, mean, self._hidden_coding().units, n_hidden, run)
             return first_state(machine, coding, mean, n_chains, run)
         machine = self._machine()
         if not self._was_trained(machine):
