@@ -17,7 +17,7 @@ both = pytest.mark.parametrize("who", WORKERS)
 
 @contextmanager
 def workers(n_workers):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
     with distributed.Client(n_workers=n_workers, threads_per_worker=1, **options) as client:
         yield client
 
@@ -75,9 +75,9 @@ def test_rbm(race, public_data, who):
         block = da.from_delayed(dask.delayed(client.scatter(images)), images.shape, bool)
         X = da.concatenate([block] * 10).persist()
         race(
-            "RBM, 600,000 x 784 binary, 256 hidden units, 2 epochs",
+            "RBM, 600,000 x 784 binary, 256 hidden units, 10 epochs",
             who,
-            lambda: RBM(256, n_iter=2, random_state=0).fit(X),
+            lambda: RBM(256, n_iter=10, random_state=0).fit(X),
             quality=lambda rbm: f"pseudo-likelihood {rbm.score(images[:2000]):.1f}",
             warm_up=lambda: RBM(n_iter=0).fit(X[:1000]),
             rounds=1,

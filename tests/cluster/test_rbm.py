@@ -137,7 +137,7 @@ def test_workers_are_within_a_nat_of_one_machine_on_mnist(client, public_data, m
     split = load_mnist(public_data("mnist"))
     rows, test = split.X_train > 127, split.X_test > 127
     alone, shared = (
-        np.mean([RBM(16, random_state=s).fit(data).log_likelihood(test).value for s in range(4)])
+        np.mean([RBM(16, random_state=s).fit(data).log_likelihood(test).value for s in range(8)])
         for data in (rows, da.from_array(rows, chunks=10_000).persist())
     )
     print(f"one machine {alone:.2f}, two workers {shared:.2f}")

@@ -262,11 +262,6 @@ def _map_rows(job: _Job, X: Any) -> Any:
     return da.concatenate(parts)
 
 
-def stack_rows(blocks: Sequence[Any]) -> Any:
-    """Dense or sparse blocks, one under the other."""
-    return sparse.vstack(blocks, "csr") if sparse.issparse(blocks[0]) else np.concatenate(blocks)
-
-
 def _deal(block: Any, weights: Any, start: int, n_hands: int, key: int) -> list[tuple[Any, Any]]:
     """Deal a block's rows like cards, going on where the block before it stopped."""
     block = block.tocsr() if sparse.issparse(block) else block
@@ -276,10 +271,18 @@ def _deal(block: Any, weights: Any, start: int, n_hands: int, key: int) -> list[
 
 
 def _stack(pieces: list[tuple[Any, Any]], key: int) -> tuple[Any, Any]:
+    """The rows of the pieces, and their weights, in random order."""
     blocks, weights = zip(*pieces, strict=True)
-    rows = stack_rows(blocks)
-    order = np.random.default_rng(key).permutation(rows.shape[0])
-    return rows[order], None if weights[0] is None else np.concatenate(weights)[order]
+    ends = np.cumsum([block.shape[0] for block in blocks])
+    places = np.random.default_rng(key).permutation(ends[-1])
+    order = places.argsort()
+    if sparse.issparse(blocks[0]):
+        rows = sparse.vstack(blocks, "csr")[order]
+    else:  # with one copy
+        rows = np.empty((ends[-1], blocks[0].shape[1]), np.result_type(*blocks))
+        for block, own in zip(blocks, np.split(places, ends[:-1]), strict=True):
+            rows[own] = block
+    return rows, None if weights[0] is None else np.concatenate(weights)[order]
 
 
 def _whole_rows(X: Any) -> Any:

@@ -21,9 +21,9 @@ from fastrbm.boltzmann.coding import PLAIN_BINARY, SPIN, Coding, GaussianCoding
 from fastrbm.boltzmann.course import Course
 from fastrbm.boltzmann.training import Data, Run, State
 
-MIN_UPDATES = 6000  # of each replica, or all that one machine makes: the average needs as many
+MIN_UPDATES = 6000  # of each replica, or all that one machine makes
 MIN_ROUNDS = 40
-ROUND_UPDATES = 500  # at most: replicas that drift too far apart have a poor average
+ROUND_UPDATES = 1500  # at most: replicas that drift too far apart have a poor average
 SAMPLE = 2**20  # numbers that come to the client, to start from and to watch
 
 Weights = np.ndarray | None
@@ -59,13 +59,14 @@ def spread_run(rbm: Any, X: Any, sample_weight: Any, key: int) -> tuple["SpreadR
 def _cut(n_rows: int, batch_size: int, n_epochs: int) -> tuple[int, int]:
     """How many replicas, and the batches in an epoch of each.
 
-    To give each its MIN_UPDATES, batches shrink as far as a quarter. Past that, workers stay idle.
+    The average learns by the updates of one replica. So two replicas halve the batches. More would
+    leave each too few chains, so they make fewer updates, and none is added that leaves too few.
     """
     n_batches = -(-n_rows // batch_size)
     fewest = min(n_batches, -(-MIN_UPDATES // max(n_epochs, 1)))
-    smallest = max(batch_size // 4, min(batch_size, 10))
+    smallest = max(batch_size // 2, min(batch_size, 10))
     n_replicas = len(shares(default_client(), max(1, n_rows // (fewest * smallest))))
-    return n_replicas, max(n_batches // n_replicas, fewest)
+    return n_replicas, max(fewest, min(n_batches, n_rows // (n_replicas * smallest)))
 
 
 @dataclass
@@ -202,7 +203,7 @@ def _encoded(
         rows = as_rows(block, allow_nan=True)
         if not isinstance(coding, GaussianCoding):
             coding.check(rows)
-    values = rows.data.astype(np.uint8) if rows.is_binary and not rows.n_nan else rows.data
+    values = rows.data.astype(np.uint8, copy=False) if rows.is_binary else rows.data
     if weights is None:
         return values, None
     counted = np.flatnonzero(weights)
