@@ -31,6 +31,7 @@ from fastrbm.boltzmann.training import Data, Run, State
 from fastrbm.boltzmann.units import BINARY
 
 CHECKPOINT_SECONDS = 60
+FEW_HIDDEN = 32  # such a machine has few, deep modes, whose weights are as good as its chains
 METHODS = ("pcd", "cd", "pt")
 MEMORIES = {"sgd": 0.0, "adam": 0.999, "rmsprop": 0.99}  # of the squared gradients
 
@@ -68,7 +69,8 @@ class RBM(FittedRBM):
     n_iter : int
         Epochs.
     n_chains : int, optional
-        Persistent chains; by default as many as the rows of a batch.
+        Persistent chains; by default as many as the rows of a batch, or twice as many for "auto"
+        batches and up to 32 hidden units.
     chain_lifetime : float, "auto" or None
         Under "pcd", a chain restarts from the data after about this many updates, and after more as
         the rate falls. With None it never does, and well-separated clusters can derail training.
@@ -398,10 +400,11 @@ class RBM(FittedRBM):
     def _first_state(self, run: Run, coding: Coding, share: float) -> State:
         """The fitted state if there is one, with the run's rows making up `share` of all seen."""
         mean, asked = run.data.mean(coding, run.batches), self.n_chains
-        n_chains = run.batches.largest if asked is None else check_int("n_chains", asked)
+        n_hidden = check_int("n_components", self.n_components)
+        per_row = 2 if self.batch_size == "auto" and n_hidden <= FEW_HIDDEN else 1
+        n_chains = per_row * run.batches.largest if asked is None else check_int("n_chains", asked)
         n_chains *= run.n_replicas
         if not self.__sklearn_is_fitted__():
-            n_hidden = check_int("n_components", self.n_components)
             machine = first_machine(coding.units, mean, self._hidden_coding().units, n_hidden, run)
             return first_state(machine, coding, mean, n_chains, run)
         machine = self._machine()
