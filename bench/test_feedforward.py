@@ -34,14 +34,20 @@ def torch_network(sizes, activation, seed=0):
 
 def torch_epoch(X, y, hidden, activation, batch_size):
     torch = pytest.importorskip("torch")
-    network = torch_network((X.shape[1], *hidden, 10), activation)
+    network = torch_network((X.shape[1], *hidden, int(y.max()) + 1), activation)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
-    X, y = torch.from_numpy(X), torch.from_numpy(y).long()
+    X, y = torch.from_numpy(X).float(), torch.from_numpy(y).long()
     for batch in torch.randperm(len(X)).split(batch_size):
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(network(X.index_select(0, batch)), y[batch]).backward()
         optimizer.step()
-    return lambda X: network(torch.from_numpy(X)).argmax(1).numpy()
+
+    @torch.inference_mode()
+    def predict(X, proba=False):
+        fields = torch.cat([network(rows.float()) for rows in torch.from_numpy(X).split(10_000)])
+        return (fields.softmax(1) if proba else fields.argmax(1)).numpy()
+
+    return predict
 
 
 @pytest.mark.parametrize("who", ["fastrbm", "PyTorch", "scikit-learn"])

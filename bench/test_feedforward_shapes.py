@@ -1,4 +1,4 @@
-"""Every method of the supervised models beside scikit-learn, on shapes that nobody tuned to."""
+"""Every method of the supervised models beside their peers, on shapes that nobody tuned to."""
 
 from functools import cache
 
@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import fastrbm
+from bench.test_feedforward import torch_epoch
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -102,6 +103,21 @@ def test_shape(race, name, shape, method, who):
         model.fit(X, values if is_regressor(model) else labels)
     model.shape_ = shape
     time_method(race, f"{name}.{method}, {shape}", who, model, shape, method)
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+@pytest.mark.parametrize("method", ["fit", "predict", "predict_proba"])
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if "CSR" not in shape])
+def test_pytorch(race, shape, method):
+    X, _, y = data(shape)
+
+    def fit(rows=slice(None)):
+        return torch_epoch(np.asarray(X)[rows], y[rows], (50, 13), "relu", 200)
+
+    predict = fit(slice(200))
+    run = fit if method == "fit" else lambda: predict(np.asarray(X), method != "predict")
+    rounds = 10 if X.size < 1000 else 1 if method == "fit" else 3
+    race(f"MLPClassifier (50, 13).{method}, {shape}", "PyTorch", run, rounds=rounds)
 
 
 @pytest.mark.parametrize("batch_size", [1, 7, 2000])
