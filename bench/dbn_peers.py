@@ -5,7 +5,8 @@ import torch
 
 from bench.deep_peers import dense
 from bench.rbm_peers import TorchRBM, fresh
-from fastrbm import RBM
+
+RBM_RATE = 0.1  # the mean of the falling rate that an `RBM` has by default
 
 
 def dropped(rows, probability):
@@ -22,13 +23,13 @@ class TorchDBN:
         self.model = model
 
     def pretrain(self, X, batch_size):
-        rate, self.rbms = RBM().learning_rate / 2, []  # the mean of the falling rate
+        self.rbms = []
         for size in self.model.hidden_layer_sizes:
             if self.rbms:
                 means = self.rbms[-1].up(X)
                 X = self.rbms[-1].draw(means, means)
             rbm = fresh(TorchRBM, X, size)
-            self.rbms.append(rbm.fit(X, batch_size, rate, self.model.pretrain_iter, False))
+            self.rbms.append(rbm.fit(X, batch_size, RBM_RATE, self.model.pretrain_iter, False))
 
     def fit(self, X, y, rbm_batch_size):
         model, X, y = self.model, torch.as_tensor(dense(X)), torch.as_tensor(y).long()

@@ -1,6 +1,6 @@
 """Deep belief networks on shapes that nothing was tuned to."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -51,5 +51,7 @@ def test_transform(race, case, who):
 @pytest.mark.parametrize("who", ["fastrbm", "PyTorch"])
 @each_case
 def test_sample(race, case, who):
-    model, sample = trained(case), DBN.sample if who == "fastrbm" else dbn_peers.sample
+    """Plain Gibbs chains. By default fastrbm tempers them, which no peer does."""
+    model = trained(case)
+    sample = partial(DBN.sample, n_temperatures=1) if who == "fastrbm" else dbn_peers.sample
     timed(race, f"DBN.sample, 100 x 200 steps: {case}", who, lambda: sample(model, 100, 200))

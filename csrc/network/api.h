@@ -83,9 +83,10 @@ typedef struct {
     /* The last layer's outputs for the rows from start to stop. */
     bool (*propagate)(const Shape *shape, const void *packed, const RowSource *inputs,
                       int64_t start, int64_t stop, void *out, int n_threads);
-    /* The same for so few rows that packing would not pay. Also false if a value is not finite. */
+    /* The same for rows so few or so sparse that packing would not pay. Also false if a value is
+     * not finite. */
     bool (*propagate_few)(const Shape *shape, const PlainLayer *layers, const RowSource *inputs,
-                          void *out);
+                          void *out, int n_threads);
 } NetworkKernels;
 
 /* A perceptron's weights: a row for each unit, of whole cache lines, which ends with the bias. One

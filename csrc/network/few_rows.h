@@ -34,29 +34,51 @@ static inline bool all_finite(const real *values, int64_t n)
     return vsum(zeros) == 0;
 }
 
-static bool propagate_few(const Shape *shape, const PlainLayer *layers, const RowSource *inputs,
-                          void *out)
+/* Row r of the inputs as a list. Returns whether its values are finite. */
+static bool list_inputs(const RowSource *inputs, int64_t r, Operand *x)
 {
-    int64_t widest = 0, n_outputs = shape->sizes[shape->n_layers];
-    for (int l = 0; l <= shape->n_layers; l++)
+    if (inputs->rows->starts && !inputs->shift) {
+        copy_csr_row(x, 0, inputs, r);
+        return all_finite(x->values, x->starts[1]);
+    }
+    vstore(x->row + padded(inputs->n_columns) - REAL_LANES, (vreal){0});
+    read_source_row(inputs, r, x->wide_row, x->row);
+    list_tile(*x, (Tile){x->row, 0}, 1, inputs->n_columns);
+    return all_finite(x->row, inputs->n_columns);
+}
+
+static bool propagate_rows(const Shape *shape, const PlainLayer *layers, const RowSource *inputs,
+                           Range rows, real *out)
+{
+    int64_t widest = inputs->longest, n_outputs = shape->sizes[shape->n_layers];
+    for (int l = 1; l <= shape->n_layers; l++)
         widest = MAX(widest, shape->sizes[l]);
     Arena arena = {0};
-    Operand room = new_operand(&arena, 1, widest, widest);
-    real *row = room.row;
+    Operand x = new_operand(&arena, 1, widest, widest);
     bool sound = !arena.failed;
-    for (int64_t r = 0; r < inputs->n_rows && sound; r++) {
-        vstore(row + padded(inputs->n_columns) - REAL_LANES, (vreal){0});
-        read_source_row(inputs, r, room.wide_row, row);
+    for (int64_t r = rows.start; r < rows.stop && sound; r++) {
+        sound &= list_inputs(inputs, r, &x);
         for (int l = 0; l < shape->n_layers; l++) {
             int64_t n_units = shape->sizes[l + 1];
-            sound &= all_finite(row, shape->sizes[l]);
-            Operand x = list_tile(room, (Tile){row, 0}, 1, shape->sizes[l]);
-            sum_listed(&x, layers[l], n_units, row);
-            finish_row(shape->activations[l], row, n_units, row);
+            if (l)
+                list_tile(x, (Tile){x.row, 0}, 1, shape->sizes[l]);
+            sum_listed(&x, layers[l], n_units, x.row);
+            sound &= all_finite(x.row, n_units);
+            finish_row(shape->activations[l], x.row, n_units, x.row);
         }
-        sound &= all_finite(row, n_outputs);
-        memcpy((real *)out + r * n_outputs, row, n_outputs * sizeof(real));
+        memcpy(out + r * n_outputs, x.row, n_outputs * sizeof(real));
     }
     release(&arena);
+    return sound;
+}
+
+static bool propagate_few(const Shape *shape, const PlainLayer *layers, const RowSource *inputs,
+                          void *out, int n_threads)
+{
+    if (n_threads == 1) /* even a team of one costs as much as a small network's row */
+        return propagate_rows(shape, layers, inputs, (Range){0, inputs->n_rows}, out);
+    bool sound = true;
+#pragma omp parallel num_threads(n_threads) reduction(& : sound)
+    sound = propagate_rows(shape, layers, inputs, my_share(inputs->n_rows), out);
     return sound;
 }

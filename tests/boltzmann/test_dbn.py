@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from sklearn.datasets import load_digits, load_wine
 from sklearn.linear_model import Ridge
@@ -63,6 +64,23 @@ def test_samples_resemble_the_data(sizes):
     prototypes = [np.median(X[clusters(600)[1] == label], axis=0) for label in range(3)]
     distances = np.abs(samples[:, None] - prototypes).mean(axis=2).min(axis=1)
     assert distances.mean() < 0.15 * 255  # the data: 0.08; independent pixels: over 0.25
+
+
+@pytest.mark.usefixtures("always_threaded")
+@pytest.mark.parametrize("visible", ["binary", "gaussian"])
+@pytest.mark.parametrize("n_rows", [1, 60, 2000])
+def test_features_are_the_means_of_the_rbms_in_turn(n_rows, visible):
+    X = 5 * sparse.random_array((2000, 3001), density=0.002, format="csr", rng=0)
+    model = DBN((37, 9), visible=visible, pretrain_iter=1, random_state=0).fit(X[:300].toarray())
+    rows = X[:n_rows].toarray()
+    expected = model.input_scaling_.apply(rows)
+    for weights, biases in zip(*model._recognition_layers(), strict=True):
+        expected = expit(expected @ weights + biases)
+    for layout in rows, X[:n_rows]:
+        assert_allclose(model.transform(layout), expected, atol=1e-4)
+    model.rbms_[1].components_[0] = np.nan
+    with pytest.raises(ValueError, match=r"rbms_\[1\].components_"):
+        model.transform(X[:n_rows])
 
 
 def test_ctrl_c_in_pretraining_keeps_the_layers_so_far():

@@ -82,13 +82,16 @@ def unit_fields(
     out: np.ndarray,
     n_threads: int,
 ) -> bool: ...
+
+_Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]
+
 def outputs_of_few(
     X: Any,
     shift: np.ndarray | None,
     scale: np.ndarray | None,
-    coefs: Sequence[np.ndarray],
-    intercepts: Sequence[np.ndarray],
-    hidden: str,
-    top: str,
-    n_outputs: int,
+    layers: _Layers,
+    top: tuple[str, str, int],
+) -> np.ndarray | None: ...
+def outputs_of_source(
+    inputs: Source, layers: _Layers, top: tuple[str, str, int], n_threads: int
 ) -> np.ndarray | None: ...

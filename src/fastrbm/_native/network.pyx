@@ -72,7 +72,7 @@ cdef extern from "network/api.h" nogil:
             const Shape *, const void *, const RowSource *, int64_t, int64_t, void *, int
         ) noexcept nogil
         bint (*propagate_few)(
-            const Shape *, const PlainLayer *, const RowSource *, void *
+            const Shape *, const PlainLayer *, const RowSource *, void *, int
         ) noexcept nogil
 
     ctypedef struct UnitRows:
@@ -460,7 +460,7 @@ def unit_fields(
 
 
 cdef enum:
-    FEW_ROWS = 8  # or more, as long as they take under FEW_OPERATIONS
+    FEW_ROWS = 8  # packing costs as much as this many dense rows, and FEW_OPERATIONS
     FEW_OPERATIONS = 400_000
     FEW_LAYERS = 16
 
@@ -483,13 +483,41 @@ cdef const void *plain_values(array, char kind, int64_t n_rows, int64_t n_column
     return values
 
 
-def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_outputs):
+def outputs_of_few(X, shift, scale, layers, top):
     """The outputs for a few plain rows, with nothing packed or copied on the way.
 
-    Returns None for all else, and for anything wrong, which the general path then explains.
+    `layers` are the weights and the biases. `top` is the hidden activation, the last one, and the
+    number of outputs. Returns None for all else, and for anything wrong, which the general path
+    then explains.
     """
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size):
         return None
+    cdef int row_type = X.itemsize // 4
+    cdef int64_t n = X.shape[1]
+    cdef RowView rows = RowView(row_type, len(X), n, NULL, n, NULL, NULL)
+    rows.values = plain_values(X, (<const char *> b"Bfd")[min(row_type, 2)], rows.n_rows, n)
+    cdef RowSource inputs
+    inputs.n_rows, inputs.n_columns, inputs.longest, inputs.rows = rows.n_rows, n, n, &rows
+    inputs.shift = <const double *> plain_values(shift, b"d", -1, n)
+    inputs.scale = <const double *> plain_values(scale, b"d", -1, n)
+    if not rows.values or (scale is not None and not (inputs.shift and inputs.scale)):
+        return None
+    return unpacked_outputs(&inputs, n, layers, top, 1)
+
+
+def outputs_of_source(Source inputs not None, layers, top, int n_threads):
+    """The same for checked rows, which may be many if they are very sparse."""
+    if inputs.rows is None or inputs.source.one_hot:
+        return None
+    cdef double per_row = inputs.n_columns
+    if inputs.shift is None:
+        per_row = inputs.rows.n_stored / <double> inputs.n_rows
+    return unpacked_outputs(&inputs.source, per_row, layers, top, n_threads)
+
+
+cdef unpacked_outputs(const RowSource *inputs, double per_row, both, top, int n_threads):
+    coefs, intercepts = both
+    hidden, last, n_outputs = top
     cdef int n_layers = len(coefs), layer
     if not (0 < n_layers == len(intercepts) <= FEW_LAYERS and type(coefs[0]) is np.ndarray):
         return None
@@ -497,31 +525,24 @@ def outputs_of_few(X, shift, scale, coefs, intercepts, hidden, top, int64_t n_ou
     cdef int[FEW_LAYERS] activations
     cdef PlainLayer[FEW_LAYERS] layers
     cdef char kind = b"f" if coefs[0].itemsize == 4 else b"d"
-    cdef double work = 0
-    sizes[0] = X.shape[1]
+    cdef double work = 0, allowed = FEW_OPERATIONS
+    sizes[0] = inputs.n_columns
     for layer in range(n_layers):
         sizes[layer + 1] = getattr(intercepts[layer], "size", 0)
-        activations[layer] = ACTIVATIONS.index(hidden if layer < n_layers - 1 else top)
+        activations[layer] = ACTIVATIONS.index(hidden if layer < n_layers - 1 else last)
         layers[layer].weights = plain_values(coefs[layer], kind, sizes[layer], sizes[layer + 1])
         layers[layer].biases = plain_values(intercepts[layer], kind, -1, sizes[layer + 1])
         if not (layers[layer].weights and layers[layer].biases and sizes[layer + 1]):
             return None
-        work += 300 + sizes[layer] * (16.0 + sizes[layer + 1])
-    if len(X) > FEW_ROWS and len(X) * work > FEW_OPERATIONS:
-        return None
-    cdef int row_type = X.itemsize // 4
-    cdef RowView rows = RowView(row_type, len(X), sizes[0], NULL, sizes[0], NULL, NULL)
-    rows.values = plain_values(X, (<const char *> b"Bfd")[min(row_type, 2)], rows.n_rows, sizes[0])
-    cdef RowSource inputs
-    inputs.n_rows, inputs.n_columns, inputs.rows = rows.n_rows, sizes[0], &rows
-    inputs.shift = <const double *> plain_values(shift, b"d", -1, sizes[0])
-    inputs.scale = <const double *> plain_values(scale, b"d", -1, sizes[0])
-    if not (rows.values and sizes[n_layers] == n_outputs):
-        return None
-    if scale is not None and not (inputs.shift and inputs.scale):
+        work += 300 + (sizes[layer] if layer else per_row) * (16.0 + sizes[layer + 1])
+        allowed += FEW_ROWS * sizes[layer] * (16.0 + sizes[layer + 1])
+    if inputs.n_rows * work > allowed or sizes[n_layers] != n_outputs:
         return None
     dtype = coefs[0].dtype
-    out = np.empty((rows.n_rows, n_outputs), dtype)
-    cdef void *values = <void *> plain_values(out, kind, rows.n_rows, n_outputs)
+    out = np.empty((inputs.n_rows, n_outputs), dtype)
+    cdef void *values = <void *> plain_values(out, kind, inputs.n_rows, n_outputs)
     cdef Shape shape = Shape(n_layers, &sizes[0], &activations[0], False, 1)
-    return out if kernels_for(dtype).propagate_few(&shape, layers, &inputs, values) else None
+    n_threads = n_threads if inputs.n_rows * work > FEW_OPERATIONS else 1
+    if not kernels_for(dtype).propagate_few(&shape, layers, inputs, values, n_threads):
+        return None
+    return out

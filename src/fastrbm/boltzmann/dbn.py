@@ -19,8 +19,9 @@ from fastrbm.feedforward.base import (
     NetworkClassifier,
     NetworkModel,
     NetworkRegressor,
-    hidden_blocks,
+    network_outputs,
 )
+from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 
 
@@ -83,12 +84,19 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def transform(self, X: Any) -> np.ndarray:
         """The means of the top layer, as float32, with means passed up from layer to layer."""
-        check_is_fitted(self)
-        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
-        features = np.empty((inputs.n_rows, self._n_features_out), np.float32)
-        for block, means in hidden_blocks(self._recognition_layers(), "logistic", inputs):
-            features[block] = means
-        return features
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        coefs = [np.asarray(rbm.components_, np.float32).T for rbm in self.rbms_]
+        intercepts = [np.asarray(rbm.intercept_hidden_, np.float32) for rbm in self.rbms_]
+        sizes = (self.n_features_in_, *(biases.size for biases in intercepts))
+
+        def checked() -> tuple[Network, np.ndarray]:
+            network = Network(sizes, ("logistic",) * len(coefs))
+            names = "rbms_[{}].components_.T", "rbms_[{}].intercept_hidden_"
+            return network, network.join(coefs, intercepts, np.float32, names)
+
+        top = "logistic", "logistic", sizes[-1]
+        return network_outputs(self, X, (coefs, intercepts), top, checked)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that these top-layer means stand for."""

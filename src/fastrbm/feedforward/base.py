@@ -4,7 +4,7 @@ A subclass's `fit` checks X, sets `input_scaling_`, calls `_examples`, and then 
 starting weights of its own if it has them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,8 +18,9 @@ from fastrbm._core.parameters import check_int
 from fastrbm._core.rows import Rows, check_rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
+from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
-from fastrbm._native.network import Examples, outputs_of_few
+from fastrbm._native.network import Examples, outputs_of_few, outputs_of_source
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.targets import (
@@ -47,6 +48,31 @@ def hidden_blocks(
     sizes = (inputs.n_columns, *(len(biases) for biases in layers[1]))
     network = Network(sizes, (activation,) * len(layers[1]))
     return network.output_blocks(network.join(*layers, np.float32), inputs)
+
+
+def network_outputs(
+    model: Any,
+    X: Any,
+    layers: Layers,
+    top: tuple[str, str, int],
+    checked: Callable[[], tuple[Network, np.ndarray]],
+) -> np.ndarray:
+    """The outputs for X under the model's `input_scaling_`, by the quickest way that suits it.
+
+    Few rows, and very sparse ones, read `layers` in place: see `outputs_of_few`. For the rest,
+    `checked` gives the same layers as a network and its parameters.
+    """
+    scaling = model.input_scaling_
+    if "feature_names_in_" not in model.__dict__:
+        outputs = outputs_of_few(X, scaling.shift, scaling.scale, layers, top)
+        if outputs is not None:
+            return outputs
+    inputs = scaling.source(check_rows(model, X, reset=False))
+    outputs = outputs_of_source(inputs, layers, top, n_threads())
+    if outputs is not None:
+        return outputs
+    network, parameters = checked()
+    return network.outputs(parameters, inputs)
 
 
 class TrainingHistory:
@@ -118,24 +144,21 @@ class NetworkModel(TrainingHistory, Model):
             self._cross_entropy,
         )
 
-    def _fitted(self) -> tuple[Network, np.ndarray]:
-        """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
+    def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _fitted(self) -> tuple[Network, np.ndarray]:
+        """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
+        self._check_fitted()
         network = self._network([np.size(biases) for biases in self.intercepts_[:-1]])
         single = all(np.asarray(weights).dtype == np.float32 for weights in self.coefs_)
         return network, network.join(self.coefs_, self.intercepts_, "f4" if single else "f8")
 
     def _outputs(self, X: Any) -> np.ndarray:
-        if self.__sklearn_is_fitted__() and "feature_names_in_" not in self.__dict__:
-            scaling, coefs, biases = self.input_scaling_, self.coefs_, self.intercepts_
-            top = self.activation_, self.out_activation_, self.n_outputs_
-            outputs = outputs_of_few(X, scaling.shift, scaling.scale, coefs, biases, *top)
-            if outputs is not None:
-                return outputs
-        network, parameters = self._fitted()
-        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
-        return network.outputs(parameters, inputs)
+        self._check_fitted()
+        top = self.activation_, self.out_activation_, self.n_outputs_
+        return network_outputs(self, X, (self.coefs_, self.intercepts_), top, self._fitted)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")

@@ -79,7 +79,9 @@ class Ensemble(Saveable):
         top = self.activation, "identity", n
 
         def forecast(windows: np.ndarray) -> np.ndarray:
-            outputs = outputs_of_few(windows, scaling.shift, scaling.scale, coefs, intercepts, *top)
+            outputs = outputs_of_few(
+                windows, scaling.shift, scaling.scale, (coefs, intercepts), top
+            )
             if outputs is None:
                 outputs = np.full((len(windows), n), np.nan)
                 whole = ~np.isnan(windows).any(axis=1)

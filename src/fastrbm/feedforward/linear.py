@@ -70,7 +70,7 @@ class LinearModel(Model):
         )
         top = "softmax" if as_probabilities else "identity"
         if len(biases) > 1 and type(coef) is np.ndarray and has_known_columns(self, X):
-            outputs = outputs_of_few(X, None, None, [coef.T], [biases], top, top, len(biases))
+            outputs = outputs_of_few(X, None, None, ([coef.T], [biases]), (top, top, len(biases)))
             if outputs is not None:
                 return outputs
         weights, biases = self._layer()

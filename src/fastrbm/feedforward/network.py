@@ -50,15 +50,20 @@ class Network:
         return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
 
     def join(
-        self, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], dtype: DTypeLike
+        self,
+        coefs: Sequence[np.ndarray],
+        intercepts: Sequence[np.ndarray],
+        dtype: DTypeLike,
+        names: tuple[str, str] = ("coefs_[{}]", "intercepts_[{}]"),
     ) -> np.ndarray:
         """The flat vector of these weights and biases, whose shapes and values are checked."""
         if not len(coefs) == len(intercepts) == len(self.activations):
             raise ValueError(f"coefs_ and intercepts_ must hold {len(self.activations)} layers.")
         parts = []
         for layer, shape in enumerate(pairwise(self.sizes)):
-            parts.append(check_shaped(f"coefs_[{layer}]", coefs[layer], shape, dtype).ravel())
-            parts.append(check_shaped(f"intercepts_[{layer}]", intercepts[layer], shape[1:], dtype))
+            weights, biases = (name.format(layer) for name in names)
+            parts.append(check_shaped(weights, coefs[layer], shape, dtype).ravel())
+            parts.append(check_shaped(biases, intercepts[layer], shape[1:], dtype))
         return np.concatenate(parts)
 
     def random_parameters(self, generator: np.random.Generator, dtype: DTypeLike) -> np.ndarray:
