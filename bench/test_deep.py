@@ -18,8 +18,8 @@ def images(public_data):
 
 @pytest.fixture(scope="module")
 def autoencoder(images):
-    sizes = 1000, 500, 250, 30
-    return DeepAutoencoder(sizes, pretrain_iter=5, max_iter=1, random_state=0).fit(images)
+    model = DeepAutoencoder((1000, 500, 250, 30), pretrain_iter=5, max_iter=1, random_state=0)
+    return model.set_params(batch_size=200).fit(images)
 
 
 @pytest.fixture(scope="module")

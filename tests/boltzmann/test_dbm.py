@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastrbm import DBM, RBM
 from fastrbm._core.rows import as_rows, check_rows
+from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS
 from tests.contract.cases import clusters
 from tests.contract.support import interrupt
@@ -71,6 +72,14 @@ def test_the_bounds_close_in_on_the_enumerated_likelihood(sizes):
     many = np.tile(X, (300, 1))
     loose, closer, close = (dbm.log_likelihood(many, n_draws=n).value for n in (0, 1, 100))
     assert loose < closer < close == pytest.approx(exact.mean() - logsumexp(exact), abs=0.01)
+
+
+def test_the_annealed_bound_agrees_with_the_enumerated_one_from_both_sides():
+    dbm, X = random_dbm((8, 7, 6, 5), spread=3), all_states(8)
+    exact = dbm.log_likelihood(X, "exact", n_draws=0).value
+    annealed = dbm.log_likelihood(X, "ais", n_draws=0, n_steps=300)
+    for side in (annealed, annealed.reverse):
+        assert abs(side.value - exact) < 4 * side.stderr < 0.2
 
 
 def test_the_bound_is_exact_where_the_hidden_layers_are_not_joined():
@@ -155,6 +164,16 @@ def test_the_top_layer_rebuilds_the_clusters():
     X = clusters()[0]
     dbm = DBM((16, 12), random_state=0).fit(X)
     assert np.mean(dbm.inverse_transform(dbm.transform(X)).round() != X) < 0.1
+
+
+@pytest.mark.slow
+def test_the_bound_on_mnist(public_data):
+    split, rng = load_mnist(public_data("mnist")), np.random.default_rng(0)
+    X, X_test = (rng.random(grey.shape) < grey / 255 for grey in (split.X_train, split.X_test))
+    dbm = DBM((500, 1000), k=5, n_iter=100, random_state=0).fit(X)
+    bound = dbm.log_likelihood(X_test, n_draws=16, n_steps=30_000)
+    print(bound)
+    assert bound.value > -86.3
 
 
 class AnyInputDBM(DBM):

@@ -41,7 +41,7 @@ def test_every_form_of_an_alignment_gives_the_same_weights():
 @pytest.mark.parametrize(
     ("sequences", "identity", "message"),
     [
-        (["ACD", "ACD", "AC"], 0.8, "2 sites"),
+        (["ACD", "ACD", "AC"], 0.8, "2 letters"),
         (["ACD"], 80, "identity"),
         ([], 0.8, "list of strings|0 sample"),
         (np.arange(300)[:, None], 0.8, "256"),

@@ -20,6 +20,7 @@ from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann.coding import check_binary
 from fastrbm.boltzmann.deep_machine import DeepMachine
+from fastrbm.boltzmann.likelihood import converted
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.mean_field import MeanField
 from fastrbm.boltzmann.rbm import RBM
@@ -187,7 +188,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         ----------
         X : array of shape (n_rows, n_features)
         method, **options
-            Those of `log_partition`, whose error bar the bound takes.
+            Those of `log_partition`, whose error bar and reverse side the bound takes.
         n_draws : int
             Importance samples of the even hidden layers for each row. More give a closer bound,
             and 0 gives the looser one of plain mean field, from `free_energy`.
@@ -197,8 +198,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             energies = mean_field.sampled_free_energy(rows, n_draws, self._trainer._generator())
         else:
             energies = mean_field.free_energy(rows)
-        log_z = self.log_partition(method, **options)
-        return Estimate(float(-energies.mean() - log_z.value), log_z.stderr)
+        return converted(self.log_partition(method, **options), -1, -energies.mean())
 
     def fine_tune(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> MLPClassifier:
         """A new classifier, trained on X and y from this machine's weights, which stay as they are.

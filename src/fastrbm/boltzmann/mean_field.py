@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrbm._core.rows import Rows, as_rows
+from fastrbm._core.rows import Rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.meanfield import Solver
 from fastrbm.boltzmann.deep_machine import DeepMachine, by_side, mean_input
+from fastrbm.boltzmann.sources import BLOCK_VALUES, dense, source_of
 
-BLOCK_VALUES = 2**21  # means that are held at a time
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 
 
@@ -39,7 +39,7 @@ class MeanField:
         """States for the joint machine: the rows, drawn if grey, and a draw of the even layers."""
         states = np.empty((rows.n_rows, len(self.joint.visible_bias)), bool)
         for block, (even, _) in self._solved(rows):
-            visible = rows.data[block].toarray() if rows.is_sparse else rows.data[block]
+            visible = dense(rows, block)
             states[block, : rows.n_columns] = (
                 visible if rows.is_binary else _draw(visible, generator)
             )
@@ -89,7 +89,7 @@ class MeanField:
             states = sparse.hstack([visible, sparse.csr_array(even)], format="csr")
         else:
             states = np.hstack([visible, even])
-        return self.joint.free_energy(Source.of_rows(as_rows(states)))
+        return self.joint.free_energy(source_of(states))
 
 
 class _Coins:

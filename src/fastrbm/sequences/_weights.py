@@ -4,12 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastrbm._core.parameters import check_real
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.identity import TARGET_BLOCK, Neighbours
-from fastrbm.sequences._symbols import encode
+from fastrbm.boltzmann.categories import as_symbols
 
 MAX_SYMBOLS = 256
 QUERY_CELLS = 2**25  # against one block of targets, these take some milliseconds
@@ -33,7 +34,7 @@ def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
     array([0.5, 0.5, 1. ])
     """
     check_real("identity", identity, 0, 1, "(]")
-    symbols, codes = encode(sequences)
+    symbols, codes = _encode(sequences)
     if len(symbols) > MAX_SYMBOLS:
         raise ValueError(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}.")
     n_rows, n_sites = codes.shape
@@ -46,3 +47,22 @@ def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
             targets = start * TARGET_BLOCK, min(stop * TARGET_BLOCK, n_rows)
             neighbours.add(first, last, *targets, n_threads(work * (stop - start)))
     return 1 / neighbours.counts
+
+
+def _encode(sequences: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted symbols that occur, and a table of each cell's number among them."""
+    table = as_symbols(sequences)
+    table = table.toarray() if sparse.issparse(table) else table
+    table = table.astype(str) if table.dtype == object else table
+    if table.dtype.kind == "f" and np.isnan(table).any():
+        row, site = np.argwhere(np.isnan(table))[0]
+        raise ValueError(f"The sequences contain NaN at row {row}, column {site}.")
+    numbers = table.view(np.uint32) if table.dtype == "U1" else table
+    if numbers.dtype.kind in "iu" and 0 <= (low := numbers.min()) <= (high := numbers.max()) < 256:
+        text = numbers.astype(np.uint8).tobytes()
+        present = np.array([byte for byte in range(low, int(high) + 1) if byte in text], np.uint8)
+        ranks = bytes.maketrans(present.tobytes(), bytes(range(len(present))))
+        codes = np.frombuffer(text.translate(ranks), np.uint8).reshape(table.shape)
+        return present.astype(numbers.dtype).view(table.dtype), codes
+    symbols, places = np.unique(table, return_inverse=True)
+    return symbols, places.reshape(table.shape)
