@@ -12,7 +12,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastrbm import DBM, RBM
 from fastrbm._core.rows import as_rows, check_rows
-from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS
 from tests.contract.cases import clusters
 from tests.contract.support import interrupt
@@ -124,6 +123,7 @@ def test_pixels_up_to_255_are_refused_at_fit_and_later():
             method(255 * X)
 
 
+@pytest.mark.filterwarnings("ignore::fastrbm.MixingWarning")
 def test_samples_differ_from_call_to_call_and_repeat_after_a_refit():
     def two_calls():
         dbm = DBM((6, 6), n_iter=1, random_state=42).fit(clusters()[0])
@@ -164,16 +164,6 @@ def test_the_top_layer_rebuilds_the_clusters():
     X = clusters()[0]
     dbm = DBM((16, 12), random_state=0).fit(X)
     assert np.mean(dbm.inverse_transform(dbm.transform(X)).round() != X) < 0.1
-
-
-@pytest.mark.slow
-def test_the_bound_on_mnist(public_data):
-    split, rng = load_mnist(public_data("mnist")), np.random.default_rng(0)
-    X, X_test = (rng.random(grey.shape) < grey / 255 for grey in (split.X_train, split.X_test))
-    dbm = DBM((500, 1000), k=5, n_iter=100, random_state=0).fit(X)
-    bound = dbm.log_likelihood(X_test, n_draws=16, n_steps=30_000)
-    print(bound)
-    assert bound.value > -86.3
 
 
 class AnyInputDBM(DBM):

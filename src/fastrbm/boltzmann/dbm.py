@@ -17,7 +17,6 @@ from fastrbm._core.parameters import DivergenceError, check_int, check_real, che
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
-from fastrbm._native.layer import Source
 from fastrbm.boltzmann.coding import check_binary
 from fastrbm.boltzmann.deep_machine import DeepMachine
 from fastrbm.boltzmann.likelihood import converted
@@ -28,7 +27,6 @@ from fastrbm.boltzmann.readout import least_squares_layer
 from fastrbm.boltzmann.stack import Stack
 from fastrbm.feedforward.base import check_layer_sizes
 from fastrbm.feedforward.mlp import MLPClassifier
-from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Settings
 
 ROUND = 25  # batches whose mean field is found at once, on the weights as they were before them
@@ -155,16 +153,14 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     @blockwise
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """The means of the visible units, by one pass down from these means of the top layer."""
+        """The means of the visible units, by mean field with the top layer held at X."""
         machine, top = self._machine(), as_rows(X)
         if top.n_columns != machine.sizes[-1]:
             raise ValueError(
                 f"X has {top.n_columns} columns, but the top layer has {machine.sizes[-1]} units."
             )
         check_binary(top)
-        decoder = Network(tuple(machine.sizes[::-1]), ("logistic",) * len(machine.coefs))
-        parameters = decoder.join(*machine.upside_down.feed_forward(), np.float32)
-        return decoder.outputs(parameters, Source.of_rows(top))
+        return self._mean_field(machine.upside_down).layer_means(top, len(machine.coefs))
 
     def sample(self, n_samples: int = 1, **options: Any) -> np.ndarray:
         """Visible states, as bool, by Gibbs sampling. `options` are those of `RBM.sample`."""

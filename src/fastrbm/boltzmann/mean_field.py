@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from fastrbm._core.rows import Rows
+from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.meanfield import Solver
 from fastrbm.boltzmann.deep_machine import DeepMachine, by_side, mean_input
-from fastrbm.boltzmann.sources import BLOCK_VALUES, dense, source_of
+from fastrbm.boltzmann.machine import Machine
+from fastrbm.boltzmann.sources import BLOCK_VALUES, compact, dense, source_of, take
 
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 
@@ -36,7 +38,11 @@ class MeanField:
         return means
 
     def complete(self, rows: Rows, generator: np.random.Generator) -> np.ndarray:
-        """States for the joint machine: the rows, drawn if grey, and a draw of the even layers."""
+        """States for the joint machine: the rows, drawn if grey, and a draw of the even layers.
+
+        A Gibbs step follows the draw from the mean field. Training on that draw alone would reward
+        hidden layers for being independent, and in time it silences the upper ones.
+        """
         states = np.empty((rows.n_rows, len(self.joint.visible_bias)), bool)
         for block, (even, _) in self._solved(rows):
             visible = dense(rows, block)
@@ -44,6 +50,10 @@ class MeanField:
                 visible if rows.is_binary else _draw(visible, generator)
             )
             states[block, rows.n_columns :] = _draw(even, generator)
+        (weights, even_bias, odd_bias), hidden = self.joint.arrays, slice(rows.n_columns, None)
+        odd = self.joint.sample_hidden(compact(source_of(states)), draw_key(generator))
+        upper = Machine(weights[hidden].T, odd_bias, even_bias[hidden])
+        states[:, hidden] = take(upper.sample_hidden(odd, draw_key(generator)))
         return states
 
     def free_energy(self, rows: Rows) -> np.ndarray:
