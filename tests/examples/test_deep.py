@@ -10,12 +10,20 @@ def test_autoencoder(example):
     assert errors["autoencoder, 6"] < 0.6 * errors["PCA, 6"]
 
 
-@pytest.mark.parametrize(
-    ("size", "most"), [((1000, 5), 0.2), pytest.param((), 0.0105, marks=pytest.mark.slow)]
-)
-def test_dbm(example, public_data, size, most):
+@pytest.mark.filterwarnings("ignore::fastrbm.MixingWarning")
+def test_dbm_on_a_few_digits(example, public_data):
     public_data("mnist")
-    assert example("dbm", *size) <= most
+    results = example("dbm", 500, 10, 200)
+    assert results["bound"] > -180  # independent pixels: -206
+    assert results["error"] < 0.25
+
+
+@pytest.mark.slow
+def test_dbm(example, public_data):
+    public_data("mnist")
+    results = example("dbm")
+    assert results["bound"] > -86.3
+    assert results["error"] <= 0.0105
 
 
 def test_proteins_on_a_made_up_fold(example):
