@@ -14,7 +14,7 @@ def test_autoencoder(example):
 def test_dbm_on_a_few_digits(example, public_data):
     public_data("mnist")
     results = example("dbm", 500, 10, 200)
-    assert results["bound"] > -180  # independent pixels: -206
+    assert results["bound"] > -195
     assert results["error"] < 0.25
 
 

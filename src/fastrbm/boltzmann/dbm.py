@@ -176,7 +176,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         return self._joint_rbm().log_partition(method, **options)
 
     def log_likelihood(
-        self, X: Any, method: str = "auto", *, n_draws: int = 4, **options: Any
+        self, X: Any, method: str = "auto", *, n_draws: int = 16, **options: Any
     ) -> Estimate:
         """A lower bound on the mean log-probability of the rows.
 
