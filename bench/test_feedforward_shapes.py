@@ -1,5 +1,6 @@
 """Every method of the supervised models beside their peers, on shapes that nobody tuned to."""
 
+import time
 from functools import cache
 
 import numpy as np
@@ -73,6 +74,16 @@ CASES = [
 ]
 # One library after the other: the BLAS threads of a peer spin for a while after its call.
 WHO = pytest.mark.parametrize("who", ["fastrbm", "scikit-learn"])
+
+
+@cache
+def let_threads_rest(test, who):
+    time.sleep(0.3)
+
+
+@pytest.fixture(autouse=True)
+def _rested(request):
+    let_threads_rest(request.function, request.node.callspec.params.get("who"))
 
 
 def time_method(race, row, who, model, shape, method, rows=slice(None)):
