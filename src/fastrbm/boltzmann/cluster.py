@@ -43,7 +43,7 @@ def spread_run(rbm: Any, X: Any, sample_weight: Any, key: int) -> tuple["SpreadR
     coding = rbm._visible_coding() if is_fitted else _common(codings, rbm.categories)
 
     n_replicas, n_batches = _cut(n_rows, check_int("batch_size", rbm._batch_size(n_rows)), n_epochs)
-    hands = blocks.mapped(_encoded, reader, coding, mean_weight, sizes=counts)
+    hands = blocks.mapped(_encoded, coding, mean_weight, sizes=counts)
     hands = hands.shuffled(n_replicas, key)
     if isinstance(coding, GaussianCoding) and not is_fitted:
         coding = _common_scale(hands.each(_scale))
@@ -193,9 +193,7 @@ def _common(codings: tuple[Coding, ...], categories: Any) -> Coding:
     return {"binary": PLAIN_BINARY, "spin": SPIN}.get(max(c.name for c in codings), codings[0])
 
 
-def _encoded(
-    block: Any, weights: Any, rbm: Any, coding: Coding, mean_weight: float
-) -> tuple[Any, Weights]:
+def _encoded(block: Any, weights: Any, coding: Coding, mean_weight: float) -> tuple[Any, Weights]:
     """The rows that count, as the numbers that `coding` reads, and weights with a mean of 1."""
     if isinstance(coding, CategoricalCoding):
         rows = coding.encode(as_symbols(block))
