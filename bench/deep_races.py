@@ -20,7 +20,15 @@ DBM = [("transform", "NumPy")] + [
 
 
 def timed(race, row, who, run, quality=lambda result: f"mean {np.mean(result):.4g}"):
-    race(row, who, run, quality=quality, rounds=3 if who == "fastrbm" else 2, warm_up=run)
+    race(
+        row,
+        who,
+        run,
+        quality=quality,
+        rounds=3 if who == "fastrbm" else 2,
+        warm_up=run,
+        settle=0.15,
+    )
 
 
 def race_autoencoder(race, title, model, X, method, who):

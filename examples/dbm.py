@@ -7,27 +7,24 @@ from fastrbm import DBM, plot
 from fastrbm.datasets import load_mnist
 
 
-def main(n_rows: int = 60_000, n_epochs: int = 70, n_steps: int = 20_000) -> dict[str, float]:
+def main(n_rows: int = 60_000, n_epochs: int = 70, n_steps: int = 100_000) -> dict[str, float]:
     split, rng = load_mnist(), np.random.default_rng(0)
     X, X_test = (images / np.float32(255) for images in (split.X_train, split.X_test))
     coins, test_coins = (rng.random(grey.shape) < grey for grey in (X, X_test))
 
     dbm = DBM((500, 1000), k=5, n_iter=n_epochs, random_state=0).fit(coins[:n_rows])
-    bound = dbm.log_likelihood(test_coins[:n_rows], n_draws=64, n_steps=n_steps)
-    print(f"Bound on the test log-likelihood: {bound}")
-
     recipe = {"max_iter": n_epochs // 2, "dropout": 0.1, "input_dropout": 0.2, "weight_decay": 0.02}
     classifier = dbm.fine_tune(X[:n_rows], split.y_train[:n_rows], **recipe)
     error = 1 - classifier.score(X_test, split.y_test)
     print(f"Test error: {error:.2%}")
 
-    rows = {
-        "unseen digits": test_coins[:16],
-        "from the top layer": dbm.inverse_transform(dbm.transform(test_coins[:16])),
-        "samples": dbm.sample(16, n_steps=n_steps, n_temperatures=1),
-    }
-    figure, ax = plt.subplots(figsize=(8.5, 1.5), layout="constrained")
-    plot.images(rows, ax=ax)
+    dbm.set_params(warm_start=True, k=15, learning_rate=0.1, weight_decay=5e-5)
+    dbm.set_params(n_iter=2 * n_epochs // 7).fit(coins[:n_rows])
+    bound = dbm.log_likelihood(test_coins[:n_rows], n_draws=128, n_steps=n_steps)
+    print(f"Bound on the test log-likelihood: {bound}")
+
+    figure, ax = plt.subplots(figsize=(8.5, 1.7), layout="constrained")
+    plot.images(dbm.sample(48, n_steps=n_steps, n_temperatures=1), n_columns=16, ax=ax)
     figure.savefig("dbm.png", dpi=100)
     return {"bound": bound.value, "error": error}
 

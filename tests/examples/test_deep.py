@@ -13,8 +13,8 @@ def test_autoencoder(example):
 @pytest.mark.filterwarnings("ignore::fastrbm.MixingWarning")
 def test_dbm_on_a_few_digits(example, public_data):
     public_data("mnist")
-    results = example("dbm", 500, 10, 200)
-    assert results["bound"] > -195
+    results = example("dbm", 2000, 10, 500)
+    assert results["bound"] > -150
     assert results["error"] < 0.25
 
 
@@ -22,7 +22,7 @@ def test_dbm_on_a_few_digits(example, public_data):
 def test_dbm(example, public_data):
     public_data("mnist")
     results = example("dbm")
-    assert results["bound"] > -86.3
+    assert results["bound"] > -85.76
     assert results["error"] <= 0.0105
 
 
