@@ -71,7 +71,9 @@ def test_categorical(race, public_data, n_hidden, batch_size, who):
 
     def fit():
         if who == "fastrbm":
-            return RBM(n_hidden, batch_size=batch_size, n_iter=N_EPOCHS).fit(letters)
+            return RBM(n_hidden, batch_size=batch_size, learning_rate=rate, n_iter=N_EPOCHS).fit(
+                letters
+            )
         if who == "rbms":
             start = weights.reshape(-1, 21, n_hidden), biases.T.copy()
             return potts(alphabet, *fit_by_rbms(codes, *start, batch_size, rate))

@@ -147,3 +147,18 @@ def test_a_checkpoint_that_cannot_be_written_loses_nothing(tmp_path, monkeypatch
     with pytest.raises(OSError, match="space"):
         rbm.fit(BITS, checkpoint=tmp_path / "rbm.npz")
     assert rbm.n_iter_ == 2
+
+
+@pytest.mark.parametrize(
+    ("params", "rates"),
+    [
+        ({}, [0.15, 0.1, 0.05, 0]),
+        ({"learning_rate": 0.1}, [0.1, 0.1, 0.1, 0]),
+        ({"learning_rate": 0.1, "schedule": "linear"}, [0.075, 0.05, 0.025, 0]),
+        ({"schedule": "exponential"}, 0.2 * 0.01 ** np.linspace(0.25, 1, 4)),
+        ({"schedule": "constant"}, [0.2] * 4),
+    ],
+)
+def test_the_rate_follows_its_schedule(params, rates):
+    history = RBM(4, n_iter=4, batch_size=1, **params).fit(BITS).history_
+    assert history["learning_rate"] == pytest.approx(rates, abs=1e-3)

@@ -111,7 +111,7 @@ def test_the_likelihood_of_mnist(public_data):
     split, rng = load_mnist(public_data("mnist")), np.random.default_rng(0)
     train, test = (rng.random(X.shape) < X / 255 for X in (split.X_train, split.X_test))
     recipe = {"k": 10, "n_iter": 150, "learning_rate": 0.3, "weight_decay": 1.5e-4}
-    rbm = RBM(500, chain_lifetime=None, random_state=0, **recipe).fit(train)
+    rbm = RBM(500, schedule="linear", chain_lifetime=None, random_state=0, **recipe).fit(train)
     likelihood = rbm.log_likelihood(test, n_steps=100_000)
     print(likelihood)
     assert likelihood.value > -86.3

@@ -4,7 +4,6 @@ import multiprocessing
 import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -26,8 +25,7 @@ def result(either, seed=0):
 
 
 def test_every_public_estimator_is_under_contract():
-    built = [name for name, home in fastrbm._HOMES.items() if find_spec(f"fastrbm.{home}")]
-    public = [getattr(fastrbm, name, None) for name in built]
+    public = [getattr(fastrbm, name) for name in fastrbm.__all__]
     estimators = {kind for kind in public if isinstance(kind, type)}
     estimators = {kind for kind in estimators if issubclass(kind, BaseEstimator)}
     assert estimators <= {case.model for case in collect(ModelCase)}

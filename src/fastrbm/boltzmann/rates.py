@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastrbm._core.epochs import decay
+from fastrbm._core.epochs import DECAYS, decay
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.units import is_discrete
 
+SCHEDULES = ("auto", "late", *DECAYS)
+LATE = 0.25  # the share of a fit over which a "late" rate falls
 STREAM_UPDATES = 1000  # under partial_fit, the rate has fallen by sqrt(2) after this many
 SGD_RATE, ADAPTIVE_RATE = 0.2, 0.02  # at most
 # Steps are stable below some multiple of 1 / (the largest variance of the data along an axis).
@@ -47,8 +49,12 @@ class Schedule(NamedTuple):
         """The rate of each update, over the first rate."""
         if self.n_updates is None and self.kind != "constant":
             return 1 / np.sqrt(1 + updates / STREAM_UPDATES)
-        end = 0.01 if self.kind == "exponential" else 0
-        return decay(self.kind, 1, end, updates / (self.n_updates or 1))
+        done = updates / (self.n_updates or 1)
+        if self.kind == "late" or (self.kind == "auto" and self.start is not None):
+            return np.minimum(1, (1 - done) / LATE)
+        if self.kind == "exponential":
+            return decay("exponential", 1, 0.01, done)
+        return decay("constant" if self.kind == "constant" else "linear", 1, 0, done)
 
     def first_rate(self, machine: Machine, variance: Variance) -> float:
         if self.start is not None:

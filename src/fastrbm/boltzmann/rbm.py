@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrbm._core.cluster import is_on_workers
-from fastrbm._core.epochs import DECAYS, Batches
+from fastrbm._core.epochs import Batches
 from fastrbm._core.model_file import save
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.rows import Rows, check_row_weights
@@ -24,7 +24,7 @@ from fastrbm.boltzmann.cluster import spread_run
 from fastrbm.boltzmann.coding import PLAIN_BINARY, Coding, numeric_coding
 from fastrbm.boltzmann.course import Course, Selection, Watch, hold_out
 from fastrbm.boltzmann.inference import VISIBLE_TYPES, FittedRBM
-from fastrbm.boltzmann.rates import Schedule
+from fastrbm.boltzmann.rates import SCHEDULES, Schedule
 from fastrbm.boltzmann.sources import compact
 from fastrbm.boltzmann.start import first_machine, first_state
 from fastrbm.boltzmann.training import Data, Run, State
@@ -60,9 +60,11 @@ class RBM(FittedRBM):
     learning_rate : float or "auto"
         The step at the start, on the mean gradient of a batch. "auto" is 0.2 for "sgd" between
         discrete layers. Otherwise it is less, by the variance of the data or the number of weights.
-    schedule : {"linear", "exponential", "constant"}
-        Over `fit`, the rate falls to 0 or to a hundredth, or stays. `partial_fit` knows no end, so
-        there the falling schedules give ``learning_rate / sqrt(1 + n_updates_ / 1000)``.
+    schedule : {"auto", "linear", "late", "exponential", "constant"}
+        Over `fit`, the rate falls to 0, does so in the last quarter only, falls to a hundredth, or
+        stays. "auto" is "linear" for the "auto" rate, which starts high, and otherwise "late".
+        `partial_fit` knows no end, so there the falling schedules give
+        ``learning_rate / sqrt(1 + n_updates_ / 1000)``.
     batch_size : int or "auto"
         The most rows in a batch; "auto" is a hundredth of the rows, from 10 to 100. An epoch is cut
         into near-equal batches.
@@ -144,7 +146,7 @@ class RBM(FittedRBM):
         k: int = 1,
         optimizer: str = "sgd",
         learning_rate: float | str = "auto",
-        schedule: str = "linear",
+        schedule: str = "auto",
         batch_size: int | str = "auto",
         n_iter: int = 20,
         n_chains: int | None = None,
@@ -381,7 +383,7 @@ class RBM(FittedRBM):
         }
         batches, rate = self._batches(rows.n_rows, weights), self.learning_rate
         schedule = Schedule(
-            check_choice("schedule", self.schedule, DECAYS),
+            check_choice("schedule", self.schedule, SCHEDULES),
             None if rate == "auto" else check_real("learning_rate", rate, ends="()"),
             self._lifetime() if method == "pcd" else math.inf,
             recipe["memory"] > 0,
