@@ -77,7 +77,7 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.slow
 def test_mnist(public_data):
     split = load_mnist(public_data("mnist"))
-    model = DeepAutoencoder((1000, 500, 250, 30), max_iter=15, random_state=0)
+    model = DeepAutoencoder((1000, 500, 250, 30), max_iter=50, weight_decay=0.01, random_state=0)
     error = -model.fit(split.X_train / np.float32(255)).score(split.X_test / np.float32(255))
     print(f"squared error per test image: {error:.2f}")
-    assert error <= 4.0
+    assert error <= 3.0
