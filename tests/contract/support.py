@@ -37,7 +37,6 @@ def interrupt(function, after=0.4):
                 os.kill(os.getpid(), signal.SIGINT)
                 return
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     watcher = threading.Thread(target=press)
     watcher.start()
     try:
@@ -47,4 +46,3 @@ def interrupt(function, after=0.4):
     finally:
         finished.set()
         watcher.join()
-        signal.signal(signal.SIGINT, handler)
