@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from fastrbm._core.threads import n_threads
+
 
 def only(applies):
     """Run a contract test on the cases for which `applies(case)` holds."""
@@ -23,16 +25,19 @@ def has_parameter(*names):
 def interrupt(function, after=0.4):
     """Press Ctrl-C once `function` has had `after` seconds; return the seconds it took to stop.
 
-    Both are processor time of the calling thread, so a busy machine does not matter.
+    Both are processor time of the calling thread, so a busy machine does not matter. If that thread
+    only waits for a pool, the pool's time for each thread counts toward `after`.
     """
     if not hasattr(time, "pthread_getcpuclockid"):
         pytest.skip("needs a per-thread clock")
     clock = time.pthread_getcpuclockid(threading.get_ident())
     start, pressed, finished = time.clock_gettime(clock), [], threading.Event()
+    all_at_start = time.process_time()
 
     def press():
         while not finished.wait(0.01):
-            if time.clock_gettime(clock) - start > after:
+            shared = (time.process_time() - all_at_start) / (n_threads() + 1)
+            if max(time.clock_gettime(clock) - start, shared) > after:
                 pressed.append(time.clock_gettime(clock))
                 os.kill(os.getpid(), signal.SIGINT)
                 return
