@@ -36,6 +36,9 @@ if(MSVC) # clang-cl: __builtin_cpu_supports is in a library that the linker is n
 endif()
 
 set(kernel_flags -Wall -Wextra -Wno-unknown-pragmas -ffp-contract=fast -fno-math-errno)
+if(NOT OpenMP_C_FOUND) # only the pragmas read the number of threads
+  list(APPEND kernel_flags -Wno-unused-parameter)
+endif()
 if(FASTRBM_WERROR)
   list(APPEND kernel_flags -Werror)
 endif()

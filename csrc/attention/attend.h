@@ -188,7 +188,6 @@ static void attend_team(const Memory *memory, const Probes *probes, const int64_
 
 static bool attend(const Memory *memory, const Probes *probes, int n_threads)
 {
-    (void)n_threads;
     bool done = true;
 #pragma omp parallel num_threads(n_threads) if (probes->n_rows > WIDTH) reduction(&& : done)
     {

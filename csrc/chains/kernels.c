@@ -5,7 +5,6 @@
 static void evaluate(const Density *density, const double *points, int64_t n, int64_t n_dims,
                      double *values, int n_threads)
 {
-    (void)n_threads;
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t i = 0; i < n; i++)
         values[i] = density->at_point((int)n_dims, points + i * n_dims, density->data);

@@ -66,7 +66,6 @@ static bool count_neighbours(Alignment alignment, int64_t least, int64_t first, 
     vulong *table = ALLOCATE(&arena, vulong, stride * alignment.n_symbols);
     if (!table)
         return false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads)
     for (int64_t target = start; target < stop; target += N_TARGETS) {
         fill_table(table, alignment, target, MIN(N_TARGETS, stop - target));

@@ -6,7 +6,6 @@
 static bool pack_bits(const RowSource *source, int64_t start, int64_t stop, Bits out, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Arena arena = {0};

@@ -168,7 +168,6 @@ static Panels new_panels(Arena *arena, const float *matrix, int64_t depth, int64
                          bool transposed, int n_threads)
 {
     Panels panels = {ALLOCATE(arena, float, depth *padded(n_units)), depth, n_units};
-    (void)n_threads;
     if (panels.values) {
 #pragma omp parallel for num_threads(n_threads)
         for (int64_t p = 0; p < count_panels(n_units); p++)

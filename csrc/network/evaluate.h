@@ -64,7 +64,6 @@ static bool evaluate(const Shape *shape, const void *packed, const ExampleView *
                      BatchList batches, Sums sums, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Solo solo = {0};
@@ -98,7 +97,6 @@ static bool compare(const Shape *shape, const void *candidates, int64_t n_candid
 {
     int64_t n_parameters = count_parameters(shape, shape->n_layers, false);
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Solo solo = {0};
@@ -129,7 +127,6 @@ static bool propagate(const Shape *shape, const void *packed, const RowSource *i
 {
     const ExampleView examples = {.inputs = inputs};
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Solo solo = {0};

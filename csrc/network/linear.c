@@ -145,7 +145,6 @@ static bool find_errors(UnitRows units, const ExampleView *examples, int64_t sta
                         uint8_t *wrong, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         const RowView rows = *examples->inputs->rows;
@@ -171,7 +170,6 @@ static bool unit_fields(const RowView *rows, const double *weights, double bias,
 {
     enum { RUN = 8 * DOUBLE_LANES };
     double zero = 0; /* unless a field is not finite */
-    (void)n_threads;
 #pragma omp parallel for num_threads(n_threads) reduction(+ : zero)
     for (int64_t first = start; first < stop; first += RUN) {
         const RowView view = *rows;

@@ -125,7 +125,6 @@ static bool run_chains(const Chains *chains, int64_t start, int64_t stop, int64_
                        int64_t last, const Stage *stages, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Arena arena = {0};

@@ -12,7 +12,6 @@ INLINE Panels weights_of(const Conditional *layer)
 
 static void pack(const Conditional *layer, const float *weights, bool transposed, int n_threads)
 {
-    (void)n_threads;
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++) {
 #ifdef DOUBLE_PRECISION

@@ -27,7 +27,6 @@ static bool score(const Conditional *layer, const double *input_bias, int64_t ev
                   const RowSource *inputs, int64_t start, int64_t stop, double *out, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Arena arena = {0};

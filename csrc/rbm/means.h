@@ -31,7 +31,6 @@ static bool means(const Conditional *layer, const RowSource *inputs, int64_t sta
                   float *out, int n_threads)
 {
     bool failed = false;
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
     {
         Arena arena = {0};

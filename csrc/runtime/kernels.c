@@ -23,7 +23,6 @@ static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_byt
 {
     enum { RUN = 64 };
     const int64_t n = rows->n_columns;
-    (void)n_threads;
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t r = 0; r < rows->n_rows; r += RUN)
         WITH_VALUES(rows, copy_run((const char *)values + r * row_bytes, row_bytes, column_bytes,
@@ -62,7 +61,6 @@ static void summarize_values(const RowView *rows, int64_t start, int64_t n, Summ
 static void summarize(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads)
 {
-    (void)n_threads;
 #pragma omp parallel num_threads(n_threads)
     {
         Range share = my_share(stop - start);

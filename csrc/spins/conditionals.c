@@ -79,7 +79,6 @@ static void run_task(const Conditionals *job, int64_t part, int64_t panel, Room 
 
 static bool conditionals(const Conditionals *job, int n_threads)
 {
-    (void)n_threads;
     int64_t n = job->n_units, n_panels = count_panels(n);
     bool done = true;
 #pragma omp parallel num_threads(n_threads) reduction(&& : done)

@@ -11,7 +11,6 @@
 static Survey survey(const RowView *couplings, const double *a, const double *b, double *sums,
                      double *magnitudes, int n_threads)
 {
-    (void)n_threads;
     int64_t n_nonzero = 0;
     double skew = 0, diagonal = 0;
 #pragma omp parallel for num_threads(n_threads) reduction(+ : n_nonzero, skew, diagonal)
@@ -35,7 +34,6 @@ static Survey survey(const RowView *couplings, const double *a, const double *b,
 static void fill_dense(const RowView *couplings, double factor, const GraphView *graph,
                        int n_threads)
 {
-    (void)n_threads;
     const double *values = couplings->values;
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t row = 0; row < graph->n_padded; row++) {

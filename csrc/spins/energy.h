@@ -94,7 +94,6 @@ static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *s
 static bool energies(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *out, int n_threads)
 {
-    (void)n_threads;
     int64_t n = couplings->n_rows;
     bool done = true;
 #pragma omp parallel num_threads(n_threads) if (n_states > N_STATES) reduction(&& : done)

@@ -21,7 +21,6 @@ INLINE vuint count_bits(vuint x)
 static bool add_moments(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
                         double *moments, int n_threads)
 {
-    (void)n_threads;
     int64_t side = n_units + 1, stride = ROUND_UP(side, LANES), n_words = CEIL_DIV(n_states, 32);
     Arena arena = {0};
     uint32_t *up = ALLOCATE(&arena, uint32_t, n_words * stride);

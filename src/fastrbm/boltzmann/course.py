@@ -65,12 +65,15 @@ class Course(Saveable):
         return self.was_stopped
 
     def rounds(self, run: Run, state: State, stride: int) -> Iterator[Epoch]:
-        """The batches that are still to come, in rounds. One ends with every `stride`-th epoch."""
+        """The batches that are still to come, in rounds. One ends with every `stride`-th epoch.
+
+        The first are short, so that an early Ctrl-C keeps something.
+        """
         rows, n_batches, longest = run.batches.rows, self.n_batches, run.longest_round(state)
         lap = max(1, min(stride, longest // n_batches, LAP_ROWS // len(rows)))  # in epochs
         epoch, start = divmod(state.n_updates - self.first_update, n_batches)
         while epoch < self.n_epochs:
-            n_epochs = min(lap, self.n_epochs - epoch, stride - epoch % stride)
+            n_epochs = min(lap, epoch + 1, self.n_epochs - epoch, stride - epoch % stride)
             order = np.tile(rows, (n_epochs, 1))
             if run.shuffle:
                 seed = [self.key, self.first_update + epoch * n_batches]
