@@ -15,6 +15,7 @@ from fastrbm.montecarlo._walkers import FIXED, Walkers
 MAX_CORRELATED_DIMS = 200  # past this, learning correlations would take longer than they save
 WINDOW_GROWTH = 1.3
 MAX_EXTENSIONS = 20
+CLIMB = 1000  # a chain whose log-density rose by this much a dimension may not have arrived yet
 SETTLED = 2.5  # a proposal this far from the right shape loses little
 MAX_WINDOW_DRAWS = 2**22  # numbers
 
@@ -36,7 +37,8 @@ def tune(
 ) -> None:
     """Fit one proposal to all chains: each coordinate's scale, the covariance, then the size.
 
-    With `may_extend`, the last window is repeated for as long as it changes the shape much.
+    With `may_extend`, the first stage is repeated while chains climb, and the last window for as
+    long as it changes the shape much.
     """
     n_dims = walkers.n_dims
     best_rate = 0.234 + 0.07 / n_dims
@@ -55,7 +57,11 @@ def tune(
 
     # One coordinate at a time, each width can double or halve at every turn: any units will do.
     n_first, n_last = min(60 * n_dims, n_steps // 3), n_steps // 10
-    stage(Record(n_first), gain=1.5, rate=0.44, scan="one")
+    for _ in range(1 + MAX_EXTENSIONS * may_extend):
+        before = walkers.by_rung(walkers.values)[:, 0].copy()
+        stage(Record(n_first), gain=1.5, rate=0.44, scan="one")
+        if (walkers.by_rung(walkers.values)[:, 0] - before).max() < CLIMB * n_dims:
+            break
     walkers.widths /= math.sqrt(n_dims)
 
     lengths = _windows(n_steps - n_first - n_last, n_dims)
