@@ -13,7 +13,15 @@ from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.runtime import ROW_TYPES, Rows
 
-__all__ = ["Rows", "as_rows", "check_row_weights", "check_rows", "column_statistics", "first_cell"]
+__all__ = [
+    "Rows",
+    "as_rows",
+    "check_row_weights",
+    "check_rows",
+    "column_statistics",
+    "dense",
+    "first_cell",
+]
 
 
 def check_rows(
@@ -115,6 +123,11 @@ def _canonical(X: Any) -> sparse.csr_array:
         X = X.copy()
         X.sum_duplicates()
     return sparse.csr_array((_kernel_type(X.data), X.indices, X.indptr), shape=X.shape)
+
+
+def dense(rows: Rows, numbers: np.ndarray | slice) -> np.ndarray:
+    """Some of the rows as an array, which may be a view of the user's own."""
+    return rows.data[numbers].toarray() if rows.is_sparse else rows.data[numbers]
 
 
 def first_cell(rows: Rows, is_wrong: Callable[[np.ndarray], np.ndarray]) -> str:

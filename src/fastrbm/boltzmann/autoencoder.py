@@ -15,7 +15,7 @@ from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.boltzmann.code_layer import code_layers
-from fastrbm.boltzmann.sources import take
+from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.stack import Stack
 from fastrbm.feedforward.base import NetworkModel, check_layer_sizes
 from fastrbm.feedforward.network import Network
@@ -185,7 +185,7 @@ validation_fraction, n_iter_no_change
         means = take(self.input_scaling_.source(rows), chosen).astype(np.float32)
         up = [rbm._machine() for rbm in self.rbms_]
         for machine in up:
-            means = machine.hidden_means(Source.of_rows(as_rows(means)))
+            means = machine.hidden_means(source_of(means))
         coefs, intercepts = code_layers(means, sizes[-1], generator)
         self._run = Run(generator)
         self.intercepts_ = [each.hidden_bias for each in up] + list(intercepts)

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastrbm._core.rows import Rows, first_cell
+from fastrbm._core.rows import Rows, dense, first_cell
 from fastrbm._core.scaling import checked_statistics, of_one_kind, standard_scaling
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import blocks, dense, put
+from fastrbm.boltzmann.sources import blocks, put
 from fastrbm.boltzmann.units import BINARY, GAUSSIAN, RECTIFIED, Units
 
 WIDEST = 8  # a column's spread is at least its range over this, which keeps rare values in bounds

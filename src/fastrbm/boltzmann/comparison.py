@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastrbm._core.rows import Rows
+from fastrbm._core.rows import Rows, dense
 from fastrbm._core.threads import single_thread_blas
 from fastrbm.boltzmann.coding import Coding
-from fastrbm.boltzmann.sources import blocks, dense
+from fastrbm.boltzmann.sources import blocks
 from fastrbm.boltzmann.units import count_sites
 
 MAX_UNITS = 4000  # whose pairs are compared

@@ -7,13 +7,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._core.rows import as_rows, check_row_weights, check_rows
+from fastrbm._core.rows import check_row_weights, check_rows
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator, draw_key
-from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.boltzmann.readout import least_squares_layer
-from fastrbm.boltzmann.sources import unpack
+from fastrbm.boltzmann.sources import source_of, unpack
 from fastrbm.boltzmann.stack import Stack
 from fastrbm.feedforward.base import (
     NetworkClassifier,
@@ -113,7 +112,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         if not lower:
             return self.input_scaling_.undo(drawn)
         for rbm in reversed(lower[1:]):
-            states, key = Source.of_rows(as_rows(drawn)), draw_key(top._generator())
+            states, key = source_of(drawn), draw_key(top._generator())
             drawn = unpack(rbm._machine().mirrored.sample_hidden(states, key))
         return self.input_scaling_.undo(lower[0].inverse_transform(drawn))
 

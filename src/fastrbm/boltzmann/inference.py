@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_shaped, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, first_cell
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, dense, first_cell
 from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
@@ -19,7 +19,7 @@ from fastrbm.boltzmann import comparison, likelihood, missing, sampling
 from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
 from fastrbm.boltzmann.coding import HIDDEN_CODINGS, PLAIN_BINARY, SPIN, Coding, GaussianCoding
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import blocks, dense, source_of, take
+from fastrbm.boltzmann.sources import blocks, source_of, take
 from fastrbm.boltzmann.tempering import Ladders, count_rungs
 from fastrbm.boltzmann.units import count_sites
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrbm._core.rows import Rows
+from fastrbm._core.rows import Rows, dense
 from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
@@ -14,7 +14,7 @@ from fastrbm._native.layer import Source
 from fastrbm._native.meanfield import Solver
 from fastrbm.boltzmann.deep_machine import DeepMachine, by_side, mean_input
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import BLOCK_VALUES, compact, dense, source_of, take
+from fastrbm.boltzmann.sources import BLOCK_VALUES, compact, source_of, take
 
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastrbm._core.epochs import Batches
-from fastrbm._core.rows import Rows, as_rows
+from fastrbm._core.rows import as_rows, dense
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
@@ -43,10 +43,6 @@ def put(states: Source, values: np.ndarray, rows: slice = slice(None)) -> None:
 
 def source_of(values: np.ndarray) -> Source:
     return Source.of_rows(as_rows(values))
-
-
-def dense(rows: Rows, numbers: np.ndarray | slice) -> np.ndarray:
-    return rows.data[numbers].toarray() if rows.is_sparse else rows.data[numbers]
 
 
 def blocks(n_rows: int, width: int) -> Iterator[slice]:

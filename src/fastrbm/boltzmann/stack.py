@@ -47,18 +47,21 @@ class Stack(Model):
         if weights is not None and not weights.all():  # absent rows must not use up random draws
             rows, weights = as_rows(rows.data[weights > 0]), weights[weights > 0]
         self.rbms_: list[RBM] = []
-        methods = [
-            "pcd" if generative and n == len(sizes) else "cd" for n, _ in enumerate(sizes, 1)
-        ]
+
+        def next_rbm() -> RBM:
+            layer = len(self.rbms_)
+            method = "pcd" if generative and layer == len(sizes) - 1 else "cd"
+            return self._new_rbm(sizes[layer], method, generator)
+
         if check_choice("visible", self.visible, ("binary", "gaussian")) == "gaussian":
-            self._pretrain_gaussian(self._new_rbm(sizes[0], methods[0], generator), rows, weights)
+            self._pretrain_gaussian(next_rbm(), rows, weights)
         else:
             self.input_scaling_: Scaling = unit_scaling([rows], weights)
         data = compact(self.input_scaling_.source(rows))
-        for size, method in list(zip(sizes, methods, strict=True))[len(self.rbms_) :]:
+        for _ in sizes[len(self.rbms_) :]:
             if self.rbms_:  # drawn, not averaged: states are sparse, and take one bit each
                 data = self.rbms_[-1]._machine().sample_hidden(data, draw_key(generator))
-            rbm = self._new_rbm(size, method, generator)
+            rbm = next_rbm()
             rbm.n_features_in_ = data.n_columns
             try:
                 rbm._fit(data, weights)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastrbm._core.epochs import Batches, Epoch
 from fastrbm._core.parameters import DivergenceError
-from fastrbm._core.rows import Rows
+from fastrbm._core.rows import Rows, dense
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
@@ -21,15 +21,7 @@ from fastrbm.boltzmann.coding import Coding, GaussianCoding
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.missing import draw_gaps, with_means
 from fastrbm.boltzmann.rates import Schedule, Variance
-from fastrbm.boltzmann.sources import (
-    BLOCK_VALUES,
-    blocks,
-    column_means,
-    dense,
-    put,
-    source_of,
-    take,
-)
+from fastrbm.boltzmann.sources import BLOCK_VALUES, blocks, column_means, put, source_of, take
 from fastrbm.boltzmann.tempering import Ladders
 
 Arrays = tuple[np.ndarray, ...]

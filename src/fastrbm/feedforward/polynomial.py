@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.parameters import check_int, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_rows
+from fastrbm._core.rows import Rows, as_rows, check_rows, dense
 from fastrbm._core.seeds import Seed
 from fastrbm.feedforward.least_squares import BLOCK_VALUES, least_squares
 from fastrbm.feedforward.linear import DESCENT_PARAMETERS, Layer
-from fastrbm.feedforward.regression import LeastSquares, dense_rows
+from fastrbm.feedforward.regression import LeastSquares
 
 MOST_TERMS = 20_000
 
@@ -119,7 +119,7 @@ class PolynomialRegression(LeastSquares):
 
     def _terms(self, rows: Rows, part: Any) -> np.ndarray:
         """Rows by terms. Feature j multiplies the terms of one degree less that start from j on."""
-        features, n = dense_rows(rows, part), rows.n_columns
+        features, n = dense(rows, part), rows.n_columns
         terms = np.empty((self._n_terms, len(features)))
         np.subtract(features.T, self.input_scaling_.shift[:, None], out=terms[:n])
         terms[:n] *= self.input_scaling_.scale[:, None]

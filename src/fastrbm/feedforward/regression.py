@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from fastrbm._core.parameters import check_choice, check_real
-from fastrbm._core.rows import Rows, check_row_weights, check_rows
+from fastrbm._core.rows import Rows, check_row_weights, check_rows, dense
 from fastrbm._core.scaling import checked_statistics
 from fastrbm._core.seeds import Seed
 from fastrbm._native.network import Examples
@@ -158,7 +158,7 @@ class LinearRegression(LeastSquares, LinearModel):
                 message = "LSQR did not converge, as columns are nearly dependent: use solver='qr'."
                 warnings.warn(message, ConvergenceWarning, stacklevel=2)
         else:
-            self._keep(least_squares(lambda part: dense_rows(rows, part), *problem), "qr")
+            self._keep(least_squares(lambda part: dense(rows, part), *problem), "qr")
         return self
 
     def _set_layer(self, layer: Layer) -> None:
@@ -171,7 +171,3 @@ class LinearRegression(LeastSquares, LinearModel):
         """``X @ coef_.T + intercept_``, in float64."""
         outputs = self._outputs(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
-
-
-def dense_rows(rows: Rows, part: Any) -> np.ndarray:
-    return rows.data[part].toarray() if rows.is_sparse else rows.data[part]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from fastrbm._core.rows import Rows
+from fastrbm._core.rows import Rows, dense
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.winner import scale_for
@@ -79,7 +79,7 @@ def _take(rows: Rows, weights: Weights, numbers: np.ndarray) -> tuple[np.ndarray
     """The values and weights of some rows, numbered among those that count."""
     if weights is not None:
         numbers = np.flatnonzero(weights)[numbers]
-    values = rows.data[numbers].toarray() if rows.is_sparse else rows.data[numbers]
+    values = dense(rows, numbers)
     return values, np.ones(len(numbers)) if weights is None else weights[numbers]
 
 
