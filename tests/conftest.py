@@ -1,7 +1,9 @@
 import os
+import random
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -16,6 +18,14 @@ settings.load_profile("seeded")
 def _answer_ctrl_c():
     """A background job starts with SIGINT ignored, and the tests that send it would never end."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def _repeatable(request, monkeypatch):
+    """Unseeded generators differ from each other, but are the same in every run of a test."""
+    entropy = random.Random(request.node.name)
+    monkeypatch.setattr(np.random.bit_generator, "randbits", entropy.getrandbits)
+    np.random.seed(entropy.getrandbits(32))  # noqa: NPY002  (scikit-learn's default)
 
 
 @pytest.fixture(params=runtime.INSTRUCTION_SETS)

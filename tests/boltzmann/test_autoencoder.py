@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fastrbm import DeepAutoencoder
 from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS
-from tests.contract.support import interrupt
+from tests.contract.support import cut_short
 
 DIGITS = load_digits().data
 
@@ -60,7 +60,7 @@ def test_codes_of_the_wrong_width_are_refused(model):
 
 def test_training_that_is_stopped_in_the_first_rbm_goes_on_with_warm_start():
     model = DeepAutoencoder((30, 20, 5), pretrain_iter=10**9, max_iter=5, warm_start=True)
-    interrupt(lambda: model.fit(DIGITS), after=0.1)
+    cut_short(lambda: model.fit(DIGITS))
     assert model.score(DIGITS) < model.fit(DIGITS).score(DIGITS)
     with pytest.raises(ValueError, match="outside the range of the first fit"):
         model.fit(16 * DIGITS)

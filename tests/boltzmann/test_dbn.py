@@ -16,7 +16,7 @@ from fastrbm.boltzmann import readout
 from fastrbm.datasets import load_mnist
 from tests.boltzmann.machines import BATCHED_CHECKS
 from tests.contract.cases import clusters
-from tests.contract.support import interrupt
+from tests.contract.support import cut_short
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 
@@ -85,7 +85,7 @@ def test_features_are_the_means_of_the_rbms_in_turn(n_rows, visible):
 
 def test_ctrl_c_in_pretraining_keeps_the_layers_so_far():
     model = DBNClassifier((20, 10), pretrain_iter=10**9)
-    interrupt(lambda: model.fit(DIGITS, LABELS))
+    cut_short(lambda: model.fit(DIGITS, LABELS))
     assert len(model.rbms_) == 1
     assert model.rbms_[0].n_updates_ > 0
     assert_allclose(model.predict_proba(DIGITS), 0.1)

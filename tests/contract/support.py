@@ -1,10 +1,14 @@
+import gc
+import itertools
 import os
 import signal
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from fastrbm._core import slices
 from fastrbm._core.threads import n_threads
 
 
@@ -22,11 +26,34 @@ def has_parameter(*names):
     return lambda case: all(name in case.make().get_params() for name in names)
 
 
+def ticking(seconds, ctrl_c=None):
+    """A stand-in for `time`, whose readings are `seconds` apart. Number `ctrl_c` is interrupted."""
+    readings = itertools.count()
+
+    def perf_counter():
+        number = next(readings)
+        if number == ctrl_c:
+            raise KeyboardInterrupt
+        return number * seconds
+
+    return SimpleNamespace(perf_counter=perf_counter)
+
+
+def cut_short(function, n_slices=20):
+    """Interrupt `function` at the same point in every run: after so many slices of its work."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(slices, "time", ticking(slices.SLICE_SECONDS, ctrl_c=2 * n_slices))
+        with pytest.raises(KeyboardInterrupt) as caught:
+            function()
+    return caught.value
+
+
 def interrupt(function, after=0.4):
     """Press Ctrl-C once `function` has had `after` seconds; return the seconds it took to stop.
 
     Both are processor time of the calling thread, so a busy machine does not matter. If that thread
-    only waits for a pool, the pool's time for each thread counts toward `after`.
+    only waits for a pool, the pool's time for each thread counts toward `after`. How far the job
+    gets differs from run to run: to test what it has learnt by then, use `cut_short`.
     """
     if not hasattr(time, "pthread_getcpuclockid"):
         pytest.skip("needs a per-thread clock")
@@ -43,6 +70,7 @@ def interrupt(function, after=0.4):
                 return
 
     watcher = threading.Thread(target=press)
+    gc.disable()  # a full collection of the whole suite's objects is not the job's delay
     watcher.start()
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -51,3 +79,4 @@ def interrupt(function, after=0.4):
     finally:
         finished.set()
         watcher.join()
+        gc.enable()

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import fastrbm
 from tests.contract.cases import FunctionCase, ModelCase, collect
-from tests.contract.support import has_parameter, interrupt, only
+from tests.contract.support import cut_short, has_parameter, interrupt, only
 
 
 def result(either, seed=0):
@@ -77,11 +77,18 @@ def test_ctrl_c_stops_a_function(job):
 def test_ctrl_c_stops_a_fit_and_keeps_what_was_done(case):
     X, y = case.data()
     model = case.make(**case.endless)
+    case.make().fit(X, y)  # so that the time goes to training, and not to imports
     assert interrupt(lambda: model.fit(X, y)) < 0.5
     assert np.isfinite(case.output(model, X)).all()
-    if hasattr(model, "partial_fit"):
-        kept = case.loss(model, X, y)
-        assert case.loss(model.partial_fit(X, y), X, y) <= kept + case.slack
+
+
+@only(lambda case: case.endless is not None and hasattr(case.make(**case.endless), "partial_fit"))
+def test_partial_fit_goes_on_from_an_interrupted_fit(case):
+    X, y = case.data()
+    model = case.make(**case.endless)
+    cut_short(lambda: model.fit(X, y))
+    kept = case.loss(model, X, y)
+    assert case.loss(model.partial_fit(X, y), X, y) <= kept + case.slack
 
 
 def test_inputs_are_not_modified(case):

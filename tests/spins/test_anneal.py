@@ -1,5 +1,4 @@
 import pickle
-import time
 import tracemalloc
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 from fastrbm import Ising, anneal
 from fastrbm.io import read_gset, read_qubo
 from fastrbm.spins.annealing import Annealing
-from tests.contract.support import interrupt
+from tests.contract.support import cut_short, interrupt, ticking
 from tests.spins.models import all_spins, dense, energies, glass
 
 BEST_CUTS = {"G1": 11624, "G11": 564, "G14": 3064, "G22": 13359, "G43": 6660, "G55": 10299}
@@ -102,25 +101,23 @@ def test_any_range_of_reads_gives_the_same_reads(density, n_replicas):
         assert_array_equal(part.energies, whole.energies[start:stop])
 
 
-def test_a_time_limit_ends_a_long_read_cold():
-    model, began = glass(100), time.process_time()
-    reads = anneal(model, 1, 10**8, time_limit=0.2, keep_best=False, descend=False)
-    assert time.process_time() - began < 2
+def test_a_time_limit_ends_a_long_read_cold(monkeypatch):
+    model, clock = glass(100), ticking(0.05)
+    monkeypatch.setattr("fastrbm._core.slices.time", clock)
+    monkeypatch.setattr("fastrbm.spins.annealing.time", clock)
+    reads = anneal(model, 1, 10**8, time_limit=3, keep_best=False, descend=False)
+    assert 2.5 < clock.perf_counter() < 3.5
     assert reads.best_energy < 0.85 * anneal(model, rng=0).best_energy
 
 
 def test_ctrl_c_keeps_the_best_state_so_far():
-    model, kept = glass(30), []
+    model = glass(30)
+    kept = cut_short(lambda: anneal(model, 1, 10**8, rng=0)).result
+    assert kept.best_energy == pytest.approx(anneal(model, rng=0).best_energy)
 
-    def run():
-        try:
-            anneal(model, 1, 10**8, rng=0)
-        except KeyboardInterrupt as error:
-            kept.append(error.result)
-            raise
 
-    assert interrupt(run, after=0.15) < 0.5
-    assert kept[0].best_energy == pytest.approx(anneal(model, rng=0).best_energy)
+def test_ctrl_c_stops_one_long_read():
+    assert interrupt(lambda: anneal(glass(30), 1, 10**8, rng=0), after=0.15) < 0.5
 
 
 def test_verbose_changes_nothing_else(capsys):
