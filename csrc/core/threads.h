@@ -14,6 +14,18 @@ static inline int omp_get_max_threads(void) { return 1; }
 static inline int omp_get_num_procs(void) { return 1; }
 #endif
 
+/* Runs the statement on each of so many threads. A team of one would cost a small job's time. */
+#define ON_THREADS(n_threads, ...)                                                                 \
+    do {                                                                                           \
+        if ((n_threads) == 1 && omp_get_num_threads() == 1) {                                      \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            int team_size = (n_threads);                                                           \
+            (void)team_size;                                                                       \
+            _Pragma("omp parallel num_threads(team_size)") __VA_ARGS__;                            \
+        }                                                                                          \
+    } while (0)
+
 typedef struct {
     int64_t start, stop;
 } Range;

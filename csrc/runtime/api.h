@@ -2,6 +2,8 @@
  * exported so that they can be tested on their own. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "core/dispatch.h"
 #include "core/rows.h"
 
@@ -19,6 +21,8 @@ typedef struct {
     /* Copies a dense matrix whose rows and columns lie so many bytes apart into whole rows. */
     void (*copy_rows)(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
                       int n_threads);
+    /* Of `n_words` of 32 bits, which hold floats or, if `wide`, doubles. */
+    bool (*all_finite)(const void *values, int64_t n_words, bool wide);
     /* Both fold the rows from start to stop into what they are given. */
     void (*summarize)(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads);

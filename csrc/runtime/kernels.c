@@ -5,8 +5,6 @@
 #include "core/threads.h"
 #include "runtime/api.h"
 
-enum { CHUNK = 512 }; /* values converted at a time */
-
 /* A few columns at a time, down a run of rows: each cache line is used up before it leaves. */
 INLINE void copy_run(const char *from, int64_t row_bytes, int64_t column_bytes, int64_t n_rows,
                      int64_t n_columns, char *to, const int size)
@@ -30,53 +28,99 @@ static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_byt
                                    (char *)out + r * n * sizeof *values, sizeof *values));
 }
 
-static void summarize_values(const RowView *rows, int64_t start, int64_t n, Summary *summary)
+/* A value is not finite if all bits of its exponent are set: adding 1 to it reaches the sign. */
+static bool all_finite(const void *values, int64_t n_words, bool wide)
 {
-    double chunk[CHUNK + DOUBLE_LANES];
-    vdouble low = vsplat(summary->low), high = vsplat(summary->high);
-    vlong nans = {0}, zeros = {0}, ones = {0};
-    for (int64_t done = 0; done < n; done += CHUNK) {
-        int64_t size = MIN(CHUNK, n - done);
-        read_values(rows, start + done, size, chunk);
-        vstore(chunk + size, vsplat((double)NAN));
-        summary->n_nan -= ROUND_UP(size, DOUBLE_LANES) - size;
-        for (int64_t i = 0; i < size; i += DOUBLE_LANES) {
-            vdouble x = vload(chunk + i);
-            low = vmin(x, low);
-            high = vmax(x, high);
-            nans -= x != x;
-            zeros -= x == 0;
-            ones -= x == 1;
-        }
+    const uint64_t exponents = wide ? 0x7ff0000000000000 : 0x7f8000007f800000;
+    const uint64_t ones = wide ? 0x0010000000000000 : 0x0080000000800000;
+    vulong sums = {0};
+    for (int64_t i = 0; i < n_words; i += LANES) {
+        const float *words = (const float *)values + i;
+        sums |= ((vulong)(i + LANES <= n_words ? vload(words) : vload_part(words, n_words - i)) &
+                 exponents) +
+                ones;
     }
-    for (int lane = 0; lane < DOUBLE_LANES; lane++) {
-        summary->low = MIN(summary->low, low[lane]);
-        summary->high = MAX(summary->high, high[lane]);
-        summary->n_nan += nans[lane];
-        summary->n_zeros += zeros[lane];
-        summary->n_ones += ones[lane];
+    uint64_t sum = 0;
+    for (int lane = 0; lane < DOUBLE_LANES; lane++)
+        sum |= sums[lane];
+    return !(sum & (exponents + ones));
+}
+
+/* The last vector is filled up with NaN, which the extremes pass over. */
+#define DEFINE_SUMMARY(real, vreal, vmask, lanes)                                                  \
+    INLINE void summarize_##real(const real *values, int64_t n, Summary *summary)                  \
+    {                                                                                              \
+        vreal low = vsplat((real)INFINITY), high = -low;                                           \
+        vmask nans = {0}, zeros = {0}, ones = {0};                                                 \
+        for (int64_t i = 0; i < n; i += lanes) {                                                   \
+            vreal x = i + lanes <= n ? vload(values + i)                                           \
+                                     : vblend((1u << (n - i)) - 1, vload_part(values + i, n - i),  \
+                                              vsplat((real)NAN));                                  \
+            low = vmin(x, low);                                                                    \
+            high = vmax(x, high);                                                                  \
+            nans -= x != x;                                                                        \
+            zeros -= x == 0;                                                                       \
+            ones -= x == 1;                                                                        \
+        }                                                                                          \
+        summary->n_nan -= ROUND_UP(n, lanes) - n;                                                  \
+        for (int lane = 0; lane < lanes; lane++)                                                   \
+            merge(summary, (Summary){low[lane], high[lane], nans[lane], zeros[lane], ones[lane]}); \
     }
+
+INLINE void merge(Summary *all, Summary part)
+{
+    *all = (Summary){MIN(all->low, part.low), MAX(all->high, part.high), all->n_nan + part.n_nan,
+                     all->n_zeros + part.n_zeros, all->n_ones + part.n_ones};
+}
+
+DEFINE_SUMMARY(float, vfloat, vint, LANES)
+DEFINE_SUMMARY(double, vdouble, vlong, DOUBLE_LANES)
+
+INLINE void summarize_bytes(const uint8_t *values, int64_t n, Summary *summary)
+{
+    uint8_t low = 255, high = 0;
+    uint16_t n_zeros = 0, n_ones = 0;
+    for (int64_t i = 0; i < n; i++) {
+        low = MIN(low, values[i]);
+        high = MAX(high, values[i]);
+        n_zeros += values[i] == 0;
+        n_ones += values[i] == 1;
+    }
+    merge(summary, (Summary){low, high, 0, n_zeros, n_ones});
+}
+
+static void summarize_run(const RowView *rows, int64_t start, int64_t stop, Summary *summary)
+{
+    enum { CHUNK = 1 << 15 }; /* values: narrow counters can count so many */
+    for (int64_t at = start; at < stop; at += CHUNK) {
+        int64_t n = MIN(CHUNK, stop - at);
+        if (rows->type == ROWS_UINT8)
+            summarize_bytes((const uint8_t *)rows->values + at, n, summary);
+        else if (rows->type == ROWS_FLOAT32)
+            summarize_float((const float *)rows->values + at, n, summary);
+        else
+            summarize_double((const double *)rows->values + at, n, summary);
+    }
+}
+
+static void summarize_share(const RowView *rows, int64_t start, int64_t stop, Summary *summary)
+{
+    Range share = my_share(stop - start);
+    int64_t first = start + share.start, last = start + share.stop;
+    Summary mine = {.low = INFINITY, .high = -INFINITY};
+    if (rows->starts || rows->stride == rows->n_columns)
+        summarize_run(rows, row_start(rows, first), row_start(rows, last), &mine);
+    else
+        for (int64_t row = first; row < last; row++)
+            summarize_run(rows, row * rows->stride, row * rows->stride + rows->n_columns, &mine);
+#pragma omp critical(fastrbm_summary)
+    merge(summary, mine);
 }
 
 static void summarize(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads)
 {
-#pragma omp parallel num_threads(n_threads)
-    {
-        Range share = my_share(stop - start);
-        int64_t first = start + share.start, last = start + share.stop;
-        Summary mine = {.low = INFINITY, .high = -INFINITY};
-        if (rows->starts || rows->stride == rows->n_columns) /* one run of values */
-            summarize_values(rows, row_start(rows, first),
-                             row_start(rows, last) - row_start(rows, first), &mine);
-        else
-            for (int64_t row = first; row < last; row++)
-                summarize_values(rows, row_start(rows, row), rows->n_columns, &mine);
-#pragma omp critical(fastrbm_summary)
-        *summary = (Summary){MIN(summary->low, mine.low), MAX(summary->high, mine.high),
-                             summary->n_nan + mine.n_nan, summary->n_zeros + mine.n_zeros,
-                             summary->n_ones + mine.n_ones};
-    }
+    ON_THREADS(n_threads, summarize_share(rows, start, stop, summary));
 }
 
 /* Folds x into the statistics of up to a vector of columns. */
@@ -168,5 +212,5 @@ static void philox_block(uint32_t counter[4], uint64_t key)
         counter[i] = block.word[i][LANES - 1];
 }
 
-DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, summarize, sum_columns,
-                                                   evaluate,  draw,      philox_block};
+DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, all_finite, summarize,   sum_columns,
+                                                   evaluate,  draw,       philox_block};

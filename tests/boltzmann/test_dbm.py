@@ -147,7 +147,7 @@ def test_one_hidden_layer_and_misshapen_weights_are_refused():
 def test_training_that_is_stopped_in_the_first_rbm_goes_on_with_warm_start():
     X = clusters()[0]
     dbm = DBM((8, 6, 4), pretrain_iter=10**9, warm_start=True, random_state=0)
-    cut_short(lambda: dbm.fit(X))
+    cut_short(lambda: dbm.fit(X), n_readings=10)
     assert dbm.transform(X).shape == (300, 4)
     assert dbm.fit(X).log_likelihood(X).value > -8
 

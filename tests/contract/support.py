@@ -39,10 +39,10 @@ def ticking(seconds, ctrl_c=None):
     return SimpleNamespace(perf_counter=perf_counter)
 
 
-def cut_short(function, n_slices=20):
-    """Interrupt `function` at the same point in every run: after so many slices of its work."""
+def cut_short(function, n_readings=40):
+    """Interrupt `function` at the same point in every run, by counting readings of the clock."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(slices, "time", ticking(slices.SLICE_SECONDS, ctrl_c=2 * n_slices))
+        patch.setattr(slices, "time", ticking(slices.SLICE_SECONDS, ctrl_c=n_readings))
         with pytest.raises(KeyboardInterrupt) as caught:
             function()
     return caught.value

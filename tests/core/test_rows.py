@@ -6,6 +6,7 @@ from scipy import sparse
 from fastrbm._core.epochs import Batches
 from fastrbm._core.rows import as_rows, check_row_weights, column_statistics
 from fastrbm._native.layer import Source
+from fastrbm._native.runtime import all_finite
 
 
 @pytest.mark.usefixtures("isa")
@@ -73,3 +74,25 @@ def test_columns_and_strides_are_copied_into_rows(dtype):
             total = np.zeros(X.shape[1])
             copy.add_rows(row, row + 1, np.ones(len(X), "f4"), total)
             assert (total == X[row]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("wrong", [np.nan, np.inf, -np.inf])
+@pytest.mark.usefixtures("isa")
+def test_a_value_that_is_not_finite_is_found_anywhere(dtype, wrong):
+    for n in (1, 2, 7, 16, 33):
+        values = np.resize([np.finfo(dtype).max, -0.0, np.finfo(dtype).min], n).astype(dtype)
+        assert all_finite(values)
+        for at in range(n):
+            assert not all_finite(np.where(np.arange(n) == at, dtype(wrong), values))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 11), (3, 40_001)])
+@pytest.mark.usefixtures("isa")
+def test_the_summary_counts_every_value(dtype, shape):
+    X = np.random.default_rng(0).choice([0, 0, 1, 7], shape).astype(dtype)
+    rows = as_rows(X)
+    assert (rows.low, rows.high, rows.density) == (X.min(), X.max(), np.mean(X != 0))
+    assert as_rows(np.minimum(X, 1)).is_binary
+    assert not rows.is_binary

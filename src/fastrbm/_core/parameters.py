@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.exceptions import NotFittedError
 
+from fastrbm._native.runtime import all_finite
+
 Choice = TypeVar("Choice")
 
 
@@ -24,7 +26,7 @@ def check_real(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, ends: str = "[]"
 ) -> float:
     """`value` as a finite float in an interval; `ends` is one of [], [), (] and ()."""
-    number = float(value) if isinstance(value, (float, Real)) else math.nan
+    number = float(value) if isinstance(value, (float, int, Real)) else math.nan
     above = number > low if ends[0] == "(" else number >= low
     below = number < high if ends[1] == ")" else number <= high
     if not (above and below and math.isfinite(number)):
@@ -56,7 +58,7 @@ def check_shaped(
     ):
         wanted = str(shape).replace("None", "n")
         raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
+    if array.dtype.kind == "f" and not all_finite(array):
         raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}.")
     return array
 

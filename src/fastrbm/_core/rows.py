@@ -23,18 +23,26 @@ __all__ = [
     "first_cell",
 ]
 
+SMALL_FRAME = 2**16  # cells: so few are quicker to convert than to ask for their types
+
 
 def check_rows(
     model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
-    known = not reset and has_known_columns(model, X)
-    if not known and hasattr(X, "columns"):  # a wrong name explains more than what follows from it
-        validate_data(model, X, reset=reset, skip_check_array=True)
+    if not reset and has_known_columns(model, X):
+        return as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
+    if hasattr(X, "columns"):  # a wrong name explains more than what follows from it
+        names = np.array(X.columns, object)
+        if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
+            model.feature_names_in_, model.n_features_in_ = names, len(names)
+        else:
+            validate_data(model, X, reset=reset, skip_check_array=True)
+        return as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
     rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
-    if reset and not hasattr(X, "columns") and not hasattr(model, "feature_names_in_"):
+    if reset and not hasattr(model, "feature_names_in_"):
         model.n_features_in_ = rows.n_columns
-    elif not known and not hasattr(X, "columns"):
+    else:
         validate_data(model, rows.data, reset=reset, skip_check_array=True)
     return rows
 
@@ -44,10 +52,12 @@ def has_known_columns(model: Any, X: Any) -> bool:
     names = getattr(model, "feature_names_in_", None)
     if getattr(X, "shape", ())[1:] != (getattr(model, "n_features_in_", None),):
         return False
-    if not hasattr(X, "columns"):
+    if type(X) is np.ndarray or not hasattr(X, "columns"):
         return names is None
     given = np.asarray(X.columns)
-    return given.dtype.kind == "i" if names is None else given.tolist() == list(names)
+    return (
+        given.dtype.kind == "i" if names is None else given.tolist() == np.asarray(names).tolist()
+    )
 
 
 def as_rows(
@@ -55,9 +65,8 @@ def as_rows(
 ) -> Rows:
     """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
     rows = unread_rows(X, name, accept_sparse)
-    per_row = rows.n_stored / rows.n_rows
-    for start, stop in slices(rows.n_rows, per_row):
-        rows.summarize(start, stop, n_threads(per_row * (stop - start)))
+    if rows.summarize(n_threads):
+        return rows
     if rows.n_nan and not allow_nan:
         raise ValueError(f"{name} contains NaN at {first_cell(rows, np.isnan)}.")
     if rows.low == -np.inf or rows.high == np.inf:
@@ -67,12 +76,13 @@ def as_rows(
 
 def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
     """`as_rows` before any value is looked at: there is no summary, and there may be NaN."""
-    if accept_sparse and _is_plain_csr(X):
-        with suppress(ValueError):  # `Rows` checks the indices; others need sorting, or explaining
-            return Rows(X if type(X) is sparse.csr_array else sparse.csr_array(X))
     if not _is_plain(X):
+        if accept_sparse and _is_plain_csr(X):
+            with suppress(ValueError):  # `Rows` checks the indices; others need sorting or a reason
+                return Rows(X if type(X) is sparse.csr_array else sparse.csr_array(X))
         X = _as_matrix(X, name, accept_sparse)
-    check_int(f"The number of columns of {name}", X.shape[1])
+    if X.shape[1] >= 2**31:
+        check_int(f"The number of columns of {name}", X.shape[1])
     if isinstance(X, np.ndarray):
         return Rows(_kernel_type(X), n_threads(X.size))
     return Rows(_canonical(X))
@@ -93,16 +103,19 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     elif sparse.issparse(X) and hasattr(X, "check_format"):
         X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
-    elif hasattr(X, "iat") and X.ndim == 2 and all(map(_is_number_type, X.dtypes)):  # pandas
-        X = X.to_numpy()
+    elif hasattr(X, "iat") and X.ndim == 2 and (X.size < SMALL_FRAME or _has_number_columns(X)):
+        values = X.to_numpy()  # of a pandas frame
+        X = values if _is_plain(values) else X
     if _is_plain(X):
         return X
     formats = "csr" if accept_sparse else False
     return check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
 
 
-def _is_number_type(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+def _has_number_columns(frame: Any) -> bool:
+    """Whether pandas can hand over plain numbers, and will not make an object of each."""
+    types = set(frame.dtypes.to_numpy())
+    return all(isinstance(each, np.dtype) and each.kind in "iuf" for each in types)
 
 
 def _kernel_type(values: np.ndarray) -> np.ndarray:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 SLICE_SECONDS = 0.1
 FIRST_SLICE = 2e7  # scalar operations: some milliseconds, even without vectors
 
 Advance = Callable[[int], object]
+
+_SILENT: AbstractContextManager[Advance] = nullcontext(lambda n: None)
 
 
 def slices(
@@ -17,23 +19,26 @@ def slices(
 
     The cuts depend on the clock, so the result of the job must not depend on the cuts.
     """
-    start, size = 0, max(1, int(stretch * FIRST_SLICE / max(work, 1)))
+    start, size = 0, int(stretch * FIRST_SLICE / (work + 1)) or 1
     while start < n_steps:
-        stop = min(start + size, n_steps)
+        stop = start + size if start + size < n_steps else n_steps
         began = time.perf_counter()
         yield start, stop
-        growth = min(8.0, stretch * SLICE_SECONDS / max(time.perf_counter() - began, 1e-9))
+        if stop < n_steps:
+            growth = stretch * SLICE_SECONDS / max(time.perf_counter() - began, 1e-9)
+            size = int(size * min(growth, 8)) or 1
         if advance:
             advance(stop - start)
-        start, size = stop, max(1, int(size * growth))
+        start = stop
+
+
+def progress(total: int, title: str, unit: str, verbose: int) -> AbstractContextManager[Advance]:
+    """Enter this for a function that moves a bar on standard error by n. No `verbose`, no bar."""
+    return _bar(total, title, unit) if verbose else _SILENT
 
 
 @contextmanager
-def progress(total: int, title: str, unit: str, verbose: int) -> Iterator[Advance]:
-    """Yield a function that moves a bar on standard error by n; with no `verbose`, no bar."""
-    if not verbose:
-        yield lambda n: None
-        return
+def _bar(total: int, title: str, unit: str) -> Iterator[Advance]:
     from tqdm.auto import tqdm
 
     with tqdm(total=total, desc=title, unit=unit, unit_scale=total >= 10_000) as bar:

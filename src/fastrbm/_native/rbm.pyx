@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from fastrbm._native.layer cimport Bits, RowSource, Source
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.runtime cimport check_memory, current_isa, data_of
 
 
 cdef extern from "rbm/api.h" nogil:
@@ -101,19 +101,9 @@ cdef int require(bint condition) except -1:
     return 0
 
 
-cdef int check_memory(bint done) except -1:
-    if not done:
-        raise MemoryError
-    return 0
-
-
-cdef void *address(array) except NULL:
-    return <void *> <size_t> array.__array_interface__["data"][0]
-
-
 cdef aligned(memory):
     """`memory` from its first multiple of 64 bytes on."""
-    return memory[(64 - <size_t> address(memory) % 64) % 64 // memory.itemsize :]
+    return memory[(64 - <size_t> data_of(memory) % 64) % 64 // memory.itemsize :]
 
 
 cdef Units layer_of(units, int64_t n_units) except *:
@@ -149,11 +139,11 @@ cdef class Conditional:
         self.memory = aligned(np.empty(size + 16, self.dtype))
         self.memory[: 2 * width] = 0
         self.memory[:n_units] = bias
-        self.layer.bias, self.layer.weights = address(self.memory), address(self.memory[2 * width :])
+        self.layer.bias, self.layer.weights = data_of(self.memory), data_of(self.memory[2 * width :])
         if base is not None:
             self.memory[width : width + n_units] = base
-            self.layer.base = <float *> address(self.memory[width:])
-        cdef const float *matrix = <float *> address(weights)
+            self.layer.base = <float *> data_of(self.memory[width:])
+        cdef const float *matrix = <float *> data_of(weights)
         cdef bint transposed = not weights.flags.c_contiguous, single = self.dtype == np.float32
         with nogil:
             if single:
@@ -166,7 +156,7 @@ cdef class Conditional:
         require(self.dtype == np.float32 and self.layer.inputs.kind <= CATEGORICAL)
         size = (self.layer.inputs.n_units + 1) * ((self.layer.units.n_units + 127) // 128 * 128)
         self.rounded = aligned(np.zeros(size + 32, np.int16))
-        self.layer.rounded = address(self.rounded)
+        self.layer.rounded = data_of(self.rounded)
         with nogil:
             rbm_kernels(self.isa).round(&self.layer)
 
@@ -225,8 +215,8 @@ cdef class Chains:
         self.hidden = new_states(up.layer.units, n_chains)
         self.betas, self.gains = np.ones(n_chains, np.float32), np.zeros(n_chains)
         self.chains.up, self.chains.hidden = &up.layer, &self.hidden.source
-        self.chains.betas = <float *> address(self.betas)
-        self.chains.gains = <double *> address(self.gains)
+        self.chains.betas = <float *> data_of(self.betas)
+        self.chains.gains = <double *> data_of(self.gains)
         self.chains.key, self.chains.first_chain = key, first_chain
         if down is not None:
             self.visible = new_states(down.layer.units, n_chains)

@@ -1,3 +1,4 @@
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
 
 
@@ -18,6 +19,22 @@ cdef extern from "runtime/api.h":
 
 
 cdef int current_isa() noexcept nogil
+cpdef bint all_finite(array) except -1
+
+
+cdef inline void *data_of(array) except? NULL:
+    """Where an array's first value lies, for as long as the array lives."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    cdef void *first = buffer.buf
+    PyBuffer_Release(&buffer)
+    return first
+
+
+cdef inline int check_memory(bint sufficed) except -1:
+    if not sufficed:
+        raise MemoryError
+    return 0
 
 
 cdef class Rows:
@@ -25,4 +42,6 @@ cdef class Rows:
     cdef Summary summary
     cdef object buffers
     cdef readonly object data
+    cdef int view_dense(self, data, int n_threads) except -1
+    cdef int view_sparse(self, data) except -1
     cdef int check_range(self, int64_t start, int64_t stop) except -1

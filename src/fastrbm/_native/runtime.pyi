@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ def instruction_set() -> str: ...
 def use_instruction_set(name: str) -> None: ...
 def max_threads() -> int: ...
 def n_processors() -> int: ...
+def all_finite(array: np.ndarray) -> bool: ...
 
 class Rows:
     data: Any
@@ -18,14 +19,14 @@ class Rows:
     n_columns: int
     n_stored: int
     is_sparse: bool
-    # These five describe the rows that `summarize` has seen.
+    # These five hold after `summarize`.
     low: float
     high: float
     n_nan: int
     density: float
     is_binary: bool
     def __init__(self, data: Any, n_threads: int = 1) -> None: ...
-    def summarize(self, start: int, stop: int, n_threads: int) -> None: ...
+    def summarize(self, n_threads: Callable[[float], int]) -> bool: ...
     def sum_columns(
         self,
         start: int,

@@ -4,6 +4,8 @@ import os
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
@@ -19,6 +21,7 @@ cdef extern from "runtime/api.h" nogil:
 
     ctypedef struct RuntimeKernels:
         void (*copy_rows)(const RowView *, int64_t, int64_t, void *, int) noexcept nogil
+        bint (*all_finite)(const void *, int64_t, bint) noexcept nogil
         void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
         void (*sum_columns)(
             const RowView *, int64_t, int64_t, const double *, const double *, double *
@@ -35,6 +38,12 @@ OPENMP = bool(HAS_OPENMP)
 INSTRUCTION_SETS = ("baseline", "avx2", "avx512")[: widest_isa() + 1]
 ROW_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 
+cdef enum:
+    BETWEEN_SIGNALS = 1 << 24  # values
+    SUMMARIZED_AT_ONCE = 2  # values, in the time of a scalar operation
+
+cdef dict TYPE_NUMBERS = {dtype: number for number, dtype in enumerate(ROW_TYPES)}
+cdef type ndarray = np.ndarray
 cdef int isa = 0
 
 
@@ -66,8 +75,15 @@ def n_processors():
     return omp_get_num_procs()
 
 
-cdef const void *address(array) except? NULL:
-    return <const void *> <uintptr_t> array.__array_interface__["data"][0]
+cpdef bint all_finite(array) except -1:
+    """Of a contiguous array of aligned float32 or float64."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_ANY_CONTIGUOUS)
+    cdef bint finite = runtime_kernels(isa).all_finite(
+        buffer.buf, buffer.len // 4, buffer.itemsize == 8
+    )
+    PyBuffer_Release(&buffer)
+    return finite
 
 
 cdef bint is_canonical(
@@ -85,32 +101,38 @@ cdef bint is_canonical(
     return True
 
 
-cdef whole_rows(data, RowView view, int n_threads):
-    """A row-major copy. From a DataFrame's columns, NumPy takes several times as long."""
-    copy = np.empty(data.shape, data.dtype)
-    cdef int64_t row_bytes = data.strides[0], column_bytes = data.strides[1]
-    cdef void *out = <void *> address(copy)
-    view.values = address(data)
-    with nogil:
-        runtime_kernels(isa).copy_rows(&view, row_bytes, column_bytes, out, n_threads)
-    return copy
-
-
 cdef class Rows:
     """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place."""
 
     def __cinit__(self, data, int n_threads=1):
         self.data = data
-        self.view.type = ROW_TYPES.index(data.dtype)
+        self.view.type = TYPE_NUMBERS[data.dtype]
         self.view.n_rows, self.view.n_columns = data.shape
         self.summary.low, self.summary.high = INFINITY, -INFINITY
-        if isinstance(data, np.ndarray):
-            if not data.flags.aligned or (data.shape[1] > 1 and data.strides[1] != data.itemsize):
-                data = whole_rows(data, self.view, n_threads)
-            self.buffers = data
-            self.view.values = address(data)
-            self.view.stride = data.strides[0] // data.itemsize
-            return
+        if isinstance(data, ndarray):
+            self.view_dense(data, n_threads)
+        else:
+            self.view_sparse(data)
+
+    cdef int view_dense(self, data, int n_threads) except -1:
+        cdef Py_buffer buffer
+        PyObject_GetBuffer(data, &buffer, PyBUF_STRIDES)
+        cdef int64_t size = buffer.itemsize
+        cdef int64_t row_bytes = buffer.strides[0], column_bytes = buffer.strides[1]
+        self.view.values, self.view.stride = buffer.buf, row_bytes // size
+        PyBuffer_Release(&buffer)
+        cdef bint aligned = (<uintptr_t> self.view.values | <uintptr_t> row_bytes) % size == 0
+        if aligned and (column_bytes == size or self.view.n_columns <= 1):
+            return 0
+        # A row-major copy. From a DataFrame's columns, NumPy takes several times as long.
+        self.buffers = np.empty(data.shape, data.dtype)
+        cdef void *copy = data_of(self.buffers)
+        with nogil:
+            runtime_kernels(isa).copy_rows(&self.view, row_bytes, column_bytes, copy, n_threads)
+        self.view.values, self.view.stride = copy, self.view.n_columns
+        return 0
+
+    cdef int view_sparse(self, data) except -1:
         values = np.ascontiguousarray(data.data)
         starts = np.ascontiguousarray(data.indptr, np.int64)
         columns = np.ascontiguousarray(data.indices, np.int32)
@@ -121,9 +143,10 @@ cdef class Rows:
         ):
             raise ValueError("The sparse matrix is damaged: its indices are out of range or order.")
         self.buffers = values, starts, columns
-        self.view.values = address(values)
-        self.view.starts = <const int64_t *> address(starts)
-        self.view.columns = <const int32_t *> address(columns)
+        self.view.values = data_of(values)
+        self.view.starts = <const int64_t *> data_of(starts)
+        self.view.columns = <const int32_t *> data_of(columns)
+        return 0
 
     cdef int check_range(self, int64_t start, int64_t stop) except -1:
         if not 0 <= start <= stop <= self.view.n_rows:
@@ -170,10 +193,18 @@ cdef class Rows:
     def is_binary(self):
         return self.summary.n_zeros + self.summary.n_ones == self.n_stored
 
-    def summarize(self, int64_t start, int64_t stop, int n_threads):
-        self.check_range(start, stop)
-        with nogil:
-            runtime_kernels(isa).summarize(&self.view, start, stop, &self.summary, n_threads)
+    def summarize(self, n_threads):
+        """Look at every value, and return whether all are finite. `n_threads` maps work to them."""
+        cdef int64_t n_rows = self.view.n_rows, n_stored = self.n_stored, start = 0, stop
+        cdef int64_t step = n_rows // (n_stored // BETWEEN_SIGNALS + 1) + 1
+        cdef int threads = n_threads(n_stored / SUMMARIZED_AT_ONCE)
+        while start < n_rows:
+            stop = min(start + step, n_rows)
+            with nogil:
+                runtime_kernels(isa).summarize(&self.view, start, stop, &self.summary, threads)
+            PyErr_CheckSignals()
+            start = stop
+        return not self.summary.n_nan and self.summary.low > -INFINITY and self.summary.high < INFINITY
 
     def sum_columns(
         self,
