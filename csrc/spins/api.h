@@ -16,26 +16,33 @@ enum { RULE_THRESHOLD, RULE_METROPOLIS, RULE_HEAT_BATH };
 /* How the couplings are stored, which also picks the kernel. */
 enum {
     FORM_DENSE,        /* cached.h: a row of J per unit */
+    FORM_IN_PLACE,     /* cached.h: the same, read from the user's float64 matrix */
     FORM_SPARSE,       /* cached.h: CSR */
+    FORM_PATTERNS,     /* cached.h: J = -X X' off the diagonal; a padded row of bytes per pattern */
     FORM_DENSE_LANES,  /* lanes.h: a row of J per unit, padded with rows of zeros */
     FORM_SPARSE_LANES, /* lanes.h: CSR whose row k belongs to unit order[k] */
-    FORM_PATTERNS,     /* lanes.h: J = -X X' off the diagonal; a row of X per unit, then zeros */
+    FORM_PATTERN_LANES, /* lanes.h: a row of X per unit, then zeros */
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
-enum { PATTERN_BLOCK = 8 }; /* the side of `diagonal_blocks`; X is padded to a multiple of it */
+enum { PATTERN_BLOCK = 8 }; /* X in lanes is padded to a multiple of this */
 
 typedef struct {
     int form;
     int64_t n_units, n_padded;
     double scale;  /* the floats below are in this unit; energies and temperatures are not */
+    double factor; /* from the couplings to those floats */
     float *biases; /* the fields when all spins are down */
     float *slack;  /* a field no larger than this may be rounding error */
     float *values;
-    int64_t stride;  /* dense and patterns: values from one row to the next */
+    const double *doubles;
+    const int8_t *patterns;
+    int64_t stride;  /* dense: values from one row to the next; or the number of patterns */
     int64_t *starts; /* CSR */
     int32_t *columns, *order;
-    float *diagonal_blocks; /* patterns: the squares along the diagonal of -X X' */
+    /* The squares along the diagonal of J, with only the coupling of each unit to later ones. Their
+     * side is UNIT_PADDING for the dense forms of cached.h, and PATTERN_BLOCK for patterns. */
+    float *diagonal_blocks;
 } GraphView;
 
 /* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h. */
@@ -51,9 +58,14 @@ typedef struct {
     double *best_energies;
     int64_t *n_moves; /* sweeps under RULE_THRESHOLD that flipped a unit, from sweep 0 */
     /* Whether all units follow the fields at the start of the sweep, and `energies` means nothing.
-     * For FORM_PATTERNS, and for FORM_DENSE, which needs room for those fields. */
+     * For patterns, and for the dense forms of cached.h, which need room for those fields. */
     bool is_synchronous;
     float *old_fields;
+    /* FORM_DENSE: rows of spins near which the chains are expected to end, and their fields. A good
+     * guess saves time, and a bad one changes nothing else. */
+    int64_t n_landmarks;
+    const int8_t *landmarks;
+    const float *landmark_fields;
 } ChainView;
 
 typedef struct {
@@ -72,23 +84,17 @@ typedef struct {
     double diagonal; /* the sum of the magnitudes there */
 } Survey;
 
-/* A step of Boltzmann learning. */
 typedef struct {
-    int64_t n_units;
-    const double *gaps; /* the moments of the clamped phase, less those of the free phase */
-    const double *centres;
-    double rate, penalty;
-} Step;
-
-typedef struct {
+    /* Codes 1 as up, `off` as down and all else as 0. The values are int8, float or double, as
+     * their `size` tells. True if no spin is 0. */
+    bool (*to_spins)(const void *values, int size, int64_t n, int off, int8_t *spins);
     /* Also gives each row's sum, and the sum of its magnitudes. `a` and `b` are padded, and hold a
      * random number for each unit. */
     Survey (*survey)(const RowView *couplings, const double *a, const double *b, double *sums,
                      double *magnitudes, int n_threads);
-    /* These set the values of a graph whose arrays are there: to `factor` times the couplings. */
-    void (*fill_dense)(const RowView *couplings, double factor, const GraphView *graph,
-                       int n_threads);
-    void (*fill_sparse)(const RowView *couplings, double factor, const GraphView *graph);
+    /* These set the values of a graph whose arrays are there. */
+    void (*fill_dense)(const RowView *couplings, const GraphView *graph, int n_threads);
+    void (*fill_sparse)(const RowView *couplings, const GraphView *graph);
     void (*fill_patterns)(const int8_t *patterns, const GraphView *graph);
 
     /* Tosses a coin for each spin that is 0. */
@@ -107,35 +113,6 @@ typedef struct {
     /* The dot product of each row of `spins` with each pattern. False if out of memory. */
     bool (*overlaps)(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
                      int64_t n_states, int64_t n_units, double *out, int n_threads);
-
-    /* Adds `factor` times the mean of s_i s_j to a square matrix. Its last row and column are those
-     * of one more unit, which is always up, and so hold the means. False if out of memory. */
-    bool (*add_moments)(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
-                        double *moments, int n_threads);
-    /* Returns the most that a weight moved, or a bias for each unit. */
-    double (*take_step)(const Step *step, const double *weights, const double *biases,
-                        double *new_weights, double *new_biases);
 } SpinKernels;
 
 DECLARE_KERNELS(SpinKernels, spin_kernels)
-
-/* The pseudo-likelihood. A unit's loss is -log logistic(2 s f), with f = biases + weights s. */
-typedef struct {
-    const int8_t *spins;
-    const double *weights, *biases;
-    int64_t n_states, n_units;
-    double *losses; /* a row for each panel of units: their summed losses in each state */
-    /* With `shares`, the slopes of the losses times those are added to `slopes`: for each part of
-     * the states, a row for each row of the weights and one for the biases. */
-    const double *shares;
-    double *slopes;
-    int64_t n_parts, stride; /* the stride is at least n_units, in whole cache lines */
-} Conditionals;
-
-typedef struct {
-    int panel; /* units */
-    /* False if memory ran out. */
-    bool (*conditionals)(const Conditionals *job, int n_threads);
-} ConditionalKernels;
-
-DECLARE_KERNELS(ConditionalKernels, conditional_kernels)

@@ -5,14 +5,49 @@
 
 typedef int8_t vbytes __attribute__((vector_size(LANES)));
 
-INLINE vint widen(vbytes x)
+/* The first n bytes, a lane each. Memory past them is not touched, and loads as 0. */
+INLINE vint load_bytes(const int8_t *from, int64_t n)
 {
-#if VECTOR_BYTES == 64 /* GCC would go byte by byte */
-    return (vint)_mm512_cvtepi8_epi32((__m128i)x);
-#elif VECTOR_BYTES == 32
+#if VECTOR_BYTES == 64 /* GCC would widen byte by byte */
+    return (vint)_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8((1u << MIN(n, LANES)) - 1, from));
+#else
+    vbytes x = {0};
+    if (n >= LANES)
+        memcpy(&x, from, LANES);
+    else
+        for (int lane = 0; lane < n; lane++)
+            x[lane] = from[lane];
+#if VECTOR_BYTES == 32
     return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)&x));
 #else
     return __builtin_convertvector(x, vint);
+#endif
+#endif
+}
+
+INLINE void store_bytes(int8_t *to, vint x, int64_t n)
+{
+    vbytes bytes = __builtin_convertvector(x, vbytes);
+#if VECTOR_BYTES == 64
+    _mm_mask_storeu_epi8(to, (1u << MIN(n, LANES)) - 1, (__m128i)bytes);
+#else
+    if (n >= LANES)
+        memcpy(to, &bytes, LANES);
+    else
+        for (int lane = 0; lane < n; lane++)
+            to[lane] = bytes[lane];
+#endif
+}
+
+/* Those of 4 LANES bytes whose bit is set. */
+INLINE void negate_bytes(int8_t *bytes, uint64_t bits)
+{
+#if VECTOR_BYTES == 64
+    __m512i x = _mm512_loadu_si512(bytes);
+    _mm512_storeu_si512(bytes, _mm512_mask_sub_epi8(x, bits, _mm512_setzero_si512(), x));
+#else
+    for (; bits; bits &= bits - 1)
+        bytes[__builtin_ctzll(bits)] *= -1;
 #endif
 }
 
@@ -20,6 +55,10 @@ INLINE vint widen(vbytes x)
 INLINE uint64_t negative_bytes(const int8_t *bytes, int n)
 {
     uint64_t bits = 0;
+#if VECTOR_BYTES == 64
+    if (n == 64)
+        return _mm512_movepi8_mask(_mm512_loadu_si512(bytes));
+#endif
 #ifdef X86
     UNROLLED for (int i = 0; i < n; i += 16) bits |=
         (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const void *)(bytes + i))) << i;
@@ -30,42 +69,48 @@ INLINE uint64_t negative_bytes(const int8_t *bytes, int n)
     return bits;
 }
 
-/* Sets a bit where a row equals `sign`. Lanes to spare copy the last row. The last vector of units
- * overlaps the one before it, and fewer units than a vector go one by one. */
-static void pack(const int8_t *rows, int n_rows, int64_t n, int8_t sign, uint32_t *restrict words)
+/* Sets a bit where a row equals `sign`. Lanes to spare copy the last row. Here and in `unpack`,
+ * `words` is padded to whole vectors. */
+INLINE void pack(const int8_t *rows, int n_rows, int64_t n, int8_t sign, uint32_t *restrict words)
 {
-    int n_spare = 32 - n_rows;
-    for (int64_t i = 0; n < LANES && i < n; i++) {
-        uint32_t word = 0;
-        for (int lane = 0; lane < n_rows; lane++)
-            word |= (uint32_t)(rows[lane * n + i] == sign) << lane;
-        words[i] = (uint32_t)((int32_t)(word << n_spare) >> n_spare);
-    }
-    for (int64_t start = 0; n >= LANES && start < n; start += LANES) {
-        int64_t i = MIN(start, n - LANES);
+    for (int64_t i = 0; i < n; i += LANES) {
         vuint word = {0};
-        for (int lane = 0; lane < n_rows; lane++) {
-            vbytes spins;
-            memcpy(&spins, rows + lane * n + i, sizeof spins);
-            word = word >> 1 | ((vuint)(widen(spins) == sign) & 1u << 31);
-        }
-        vint spread = (vint)word >> n_spare;
+        for (int lane = 0; lane < n_rows; lane++)
+            word = word >> 1 | ((vuint)(load_bytes(rows + lane * n + i, n - i) == sign) & 1u << 31);
+        vint spread = (vint)word >> (32 - n_rows);
         memcpy(words + i, &spread, sizeof spread);
     }
 }
 
-static void unpack(const uint32_t *words, uint32_t lanes, int64_t n, int8_t *restrict rows)
+static inline void unpack(const uint32_t *words, uint32_t lanes, int64_t n, int8_t *restrict rows)
 {
-    for (int64_t i = 0; n < LANES && i < n; i++)
-        for (uint32_t rest = lanes, word = words[i]; rest; rest &= rest - 1)
-            rows[__builtin_ctz(rest) * n + i] = word & rest & -rest ? 1 : -1;
-    for (int64_t start = 0; n >= LANES && start < n; start += LANES) {
-        int64_t i = MIN(start, n - LANES);
+    for (int64_t i = 0; i < n; i += LANES) {
         vuint word;
         memcpy(&word, words + i, sizeof word);
-        for (uint32_t rest = lanes; rest; rest &= rest - 1) {
-            vbytes spins = __builtin_convertvector(((word & rest & -rest) == 0) | 1, vbytes);
-            memcpy(rows + __builtin_ctz(rest) * n + i, &spins, sizeof spins);
-        }
+        for (uint32_t rest = lanes; rest; rest &= rest - 1)
+            store_bytes(rows + __builtin_ctz(rest) * n + i, ((word & rest & -rest) == 0) | 1,
+                        n - i);
     }
+}
+
+/* Bit i of a row's words is set where its unit i is down. */
+INLINE void pack_row(const int8_t *spins, int64_t n, uint64_t *words)
+{
+    for (int64_t w = 0; w < n / 64; w++)
+        words[w] = negative_bytes(spins + 64 * w, 64);
+    if (n % 64)
+        words[n / 64] = 0;
+    for (int64_t i = n / 64 * 64; i < n; i += LANES)
+        words[n / 64] |= (uint64_t)vless(to_float(load_bytes(spins + i, n - i)), (vfloat){0})
+                         << i % 64;
+}
+
+/* The units in which two such rows differ. */
+INLINE int64_t distance(const uint64_t *a, const uint64_t *b, int64_t n_words)
+{
+    int64_t n_differ = 0;
+#pragma GCC unroll 4
+    for (int64_t w = 0; w < n_words; w++)
+        n_differ += __builtin_popcountll(a[w] ^ b[w]);
+    return n_differ;
 }

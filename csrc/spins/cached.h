@@ -1,163 +1,13 @@
-/* A unit per vector lane, with every chain's fields cached: for dense graphs and for few chains.
- * A visit that flips nothing costs a share of a vector comparison, and a flip adds a row of J. */
+/* A chain at a time, with its fields or overlaps cached: for dense graphs and for few chains. */
 #pragma once
 
-#include "core/threads.h"
-#include "spins/bits.h"
-#include "spins/rule.h"
+#include "core/memory.h"
+#include "spins/dense.h"
 
 enum {
-    BLOCK = 4 * LANES, /* units decided together */
-    MAX_WALKERS = 64,  /* in a team, which shares each pass over a dense J */
-    REFRESH = 256,     /* sweeps after which the fields are rebuilt, to shed rounding error */
+    MAX_WALKERS = 64, /* in a team, which shares each pass over a dense J */
+    REFRESH = 256,    /* sweeps after which the fields are rebuilt, to shed rounding error */
 };
-
-/* One chain during one sweep. */
-typedef struct {
-    int8_t *spins;
-    const int8_t *frozen;
-    float *fields, *seen; /* the same, unless updates are synchronous */
-    Random random;
-    float half_temperature;
-    double change; /* of the energy */
-    bool moved;
-    /* The units of the current block whose flips the fields still lack, and which were down. */
-    uint64_t flips, were_down;
-} Walker;
-
-/* A bit for each unit of the block at `start`. */
-INLINE uint64_t block_units(const GraphView *graph, int64_t start)
-{
-    return ~0ull >> (64 - MIN(BLOCK, graph->n_units - start));
-}
-
-/* Updates a block of units in turn. Their fields stay in registers, where one comparison finds the
- * next unit to flip. The other fields wait for `add_flips`. */
-INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start)
-{
-    int64_t stride = graph->stride;
-    uint64_t ahead = block_units(graph, start), down = negative_bytes(walker->spins + start, BLOCK),
-             flips = 0;
-    if (walker->frozen)
-        ahead &= ~negative_bytes(walker->frozen + start, BLOCK);
-    walker->flips = 0;
-    if (!ahead)
-        return;
-    /* A unit that is up flips if f > t, and one that is down unless f > -t. */
-    vfloat fields[4], limits[4];
-    float steps[BLOCK]; /* as the later units of the block see them */
-    vfloat rise = vsplat(walker->seen == walker->fields ? 2.0f : 0.0f);
-    Random random = walker->random;
-    UNROLLED for (int v = 0; v < 4; v++)
-    {
-        vfloat t = vload(graph->slack + start + v * LANES);
-        if (start + v * LANES < graph->n_units)
-            t = draw_thresholds(rule, &random, vsplat(walker->half_temperature), t);
-        limits[v] = vblend(down >> v * LANES, -t, t);
-        fields[v] = vload(walker->seen + start + v * LANES);
-        vstore(steps + v * LANES, vblend(down >> v * LANES, rise, -rise));
-    }
-    walker->random = random;
-    const float *rows = graph->values + start * stride;
-    int8_t *spins = walker->spins + start;
-    for (;;) {
-        uint64_t above = 0;
-        UNROLLED for (int v = 0; v < 4; v++) above |= (uint64_t)vless(limits[v], fields[v])
-                                                      << v * LANES;
-        uint64_t wanting = (above ^ down) & ahead;
-        if (!wanting)
-            break;
-        int64_t i = __builtin_ctzll(wanting);
-        const float *row = rows + i * stride;
-        float step = steps[i];
-        UNROLLED for (int v = 0; v < 4; v++) fields[v] += step * vload(row + start + v * LANES);
-        spins[i] = -spins[i];
-        flips |= wanting & -wanting;
-        ahead &= ~1ull << i;
-    }
-    if (!flips)
-        return;
-    /* The energy is quadratic: it moves by the steps times the mean of the old and new fields. */
-    vfloat change = {0};
-    UNROLLED for (int v = 0; v < 4; v++)
-    {
-        vfloat both = fields[v] + vload(walker->fields + start + v * LANES);
-        change += vblend(flips >> v * LANES, vload(steps + v * LANES), (vfloat){0}) * both;
-    }
-    walker->change += vsum(change) / 2;
-    walker->moved = true;
-    walker->flips = flips, walker->were_down = down;
-}
-
-/* The team shares a strip of the block's rows while it is in L1, and prefetches the next. */
-INLINE void add_strip(const GraphView *graph, Walker *walkers, int n_walkers, int64_t start,
-                      int64_t column, int n_vectors)
-{
-    static const float steps[2] = {-2, 2};
-    int64_t stride = graph->stride;
-    const float *strip = graph->values + start * stride + column;
-    const float *next =
-        strip + (column + 2 * BLOCK < graph->n_units ? 2 * BLOCK : BLOCK * stride - column);
-    /* Only if most rows are used, and J is past L2. */
-    bool prefetches = n_walkers >= 16 && graph->n_units > 400;
-    for (int w = 0; w < n_walkers; w++) {
-        for (int i = w; prefetches && i < BLOCK; i += n_walkers)
-            UNROLLED for (int at = 0; at < 2 * BLOCK; at += 16)
-                __builtin_prefetch(next + i * stride + at, 0, 2);
-        uint64_t flips = walkers[w].flips, were_down = walkers[w].were_down;
-        if (!flips)
-            continue;
-        vfloat sums[8] = {{0}};
-        for (; flips; flips &= flips - 1) {
-            int64_t i = __builtin_ctzll(flips);
-            UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
-                steps[were_down >> i & 1] * vload(strip + i * stride + v * LANES);
-        }
-        float *fields = walkers[w].fields + column;
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-            vstore(fields + v * LANES, vload(fields + v * LANES) + sums[v]);
-    }
-}
-
-/* Adds the rows of the flipped units of the block at `start` to the fields. */
-static void add_flips(const GraphView *graph, Walker *walkers, int n_walkers, int64_t start)
-{
-    uint64_t any = 0;
-    for (int w = 0; w < n_walkers; w++)
-        any |= walkers[w].flips;
-    if (!any)
-        return;
-    int64_t column = 0;
-    for (; column + BLOCK < graph->n_units; column += 2 * BLOCK)
-        add_strip(graph, walkers, n_walkers, start, column, 8);
-    if (column < graph->n_units)
-        add_strip(graph, walkers, n_walkers, start, column, 4);
-}
-
-static void rebuild_dense(const GraphView *graph, Walker *walkers, int n_walkers)
-{
-    for (int w = 0; w < n_walkers; w++)
-        memcpy(walkers[w].fields, graph->biases, graph->n_padded * sizeof(float));
-    for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
-        for (Walker *walker = walkers; walker < walkers + n_walkers; walker++) {
-            walker->flips =
-                block_units(graph, start) & ~negative_bytes(walker->spins + start, BLOCK);
-            walker->were_down = walker->flips;
-        }
-        add_flips(graph, walkers, n_walkers, start);
-    }
-}
-
-static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, int rule)
-{
-    for (int w = 0; w < n_walkers && walkers[w].seen != walkers[w].fields; w++)
-        memcpy(walkers[w].seen, walkers[w].fields, graph->n_padded * sizeof(float));
-    for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
-        for (int w = 0; w < n_walkers; w++)
-            decide_block(graph, walkers + w, rule, start);
-        add_flips(graph, walkers, n_walkers, start);
-    }
-}
 
 INLINE void add_sparse_row(const GraphView *graph, int64_t unit, float step, float *restrict fields)
 {
@@ -179,9 +29,8 @@ static void sweep_sparse(GraphView graph, Walker *walker, int rule)
     float *fields = walker->fields;
     for (int64_t start = 0; start < graph.n_units; start += BLOCK) {
         float thresholds[BLOCK], gain = 0;
-        UNROLLED for (int i = 0; i < BLOCK; i += LANES) vstore(
-            thresholds + i, draw_thresholds(rule, &walker->random, vsplat(walker->half_temperature),
-                                            vload(graph.slack + start + i)));
+        UNROLLED for (int i = 0; i < BLOCK; i += LANES)
+            vstore(thresholds + i, thresholds_at(&graph, walker, &walker->random, rule, start + i));
         for (int64_t unit = start; unit < MIN(start + BLOCK, graph.n_units); unit++) {
             float spin = spins[unit], push = spin * fields[unit];
             if (push <= thresholds[unit - start] || (walker->frozen && walker->frozen[unit]))
@@ -195,45 +44,151 @@ static void sweep_sparse(GraphView graph, Walker *walker, int rule)
     }
 }
 
+/* The fields of a vector of units: f_i = n_patterns s_i - sum over patterns of x_i overlap. */
+INLINE vfloat fields_of_overlaps(const GraphView *graph, const int32_t *overlaps, int64_t start,
+                                 vint spins)
+{
+    vint fields = (int32_t)graph->stride * spins;
+    for (int64_t p = 0; p < graph->stride; p++)
+        fields -= overlaps[p] * load_bytes(graph->patterns + p * graph->n_padded + start, LANES);
+    return to_float(fields);
+}
+
+static void sweep_patterns(const GraphView *graph, Walker *walker, int rule,
+                           int32_t *restrict overlaps)
+{
+    int64_t n = graph->n_padded, n_patterns = graph->stride;
+    for (int64_t p = 0; p < n_patterns; p++) {
+        int64_t n_differ = 0;
+        for (int64_t i = 0; i < n; i += 64)
+            n_differ += __builtin_popcountll(negative_bytes(graph->patterns + p * n + i, 64) ^
+                                             negative_bytes(walker->spins + i, 64));
+        overlaps[p] = (int32_t)(graph->n_units - 2 * n_differ);
+    }
+    for (int64_t start = 0; start < graph->n_units; start += LANES) {
+        vint spins = load_bytes(walker->spins + start, LANES);
+        vfloat thresholds = thresholds_at(graph, walker, &walker->random, rule, start);
+        uint32_t ahead = (uint32_t)units_from(graph, start, LANES);
+        if (walker->frozen)
+            ahead &= ~vless(to_float(load_bytes(walker->frozen + start, LANES)), (vfloat){0});
+        while (ahead) {
+            vfloat pushes = to_float(spins) * fields_of_overlaps(graph, overlaps, start, spins);
+            uint32_t wanting = vless(thresholds, pushes) & ahead;
+            if (!wanting)
+                break;
+            int i = __builtin_ctz(wanting), step = -2 * spins[i];
+            walker->spins[start + i] = -spins[i];
+            walker->change -= 2 * pushes[i];
+            walker->moved = true;
+            for (int64_t p = 0; p < n_patterns && !walker->is_synchronous; p++)
+                overlaps[p] += step * graph->patterns[p * n + start + i];
+            ahead &= ~1u << i;
+        }
+    }
+}
+
+/* What a thread keeps for itself. */
+typedef struct {
+    int32_t *overlaps;   /* with each pattern */
+    uint64_t *landmarks; /* as rows of bits, and one more row for a chain; or NULL */
+} Room;
+
+static Room new_room(Arena *arena, const GraphView *graph, const ChainView *chains,
+                     const Sweeps *sweeps)
+{
+    Room room = {0};
+    if (graph->form == FORM_PATTERNS)
+        room.overlaps = ALLOCATE(arena, int32_t, graph->stride);
+    if (chains->n_landmarks && sweeps->start == 0)
+        room.landmarks =
+            ALLOCATE(arena, uint64_t, (chains->n_landmarks + 1) * graph->n_padded / 64);
+    if (room.landmarks)
+        pack_row(chains->landmarks, chains->n_landmarks * graph->n_padded, room.landmarks);
+    return room;
+}
+
+static int64_t nearest_landmark(const int8_t *spins, int64_t n_words, int64_t n_landmarks,
+                                Room room)
+{
+    uint64_t *own = room.landmarks + n_landmarks * n_words;
+    pack_row(spins, 64 * n_words, own);
+    int64_t least = INT64_MAX; /* the distance, and in the low bits the number */
+    for (int64_t k = 0; k < n_landmarks; k++) {
+        int64_t rank = distance(own, room.landmarks + k * n_words, n_words) << 32 | k;
+        least = MIN(least, rank);
+    }
+    return least & UINT32_MAX;
+}
+
+INLINE void set_walker(Walker *walker, const GraphView *graph, const ChainView *chains,
+                       int64_t chain, Room room)
+{
+    int64_t n = graph->n_padded;
+    walker->spins = chains->spins + chain * n;
+    walker->frozen = chains->frozen ? chains->frozen + chain * n : NULL;
+    walker->fields = chains->fields + chain * n;
+    walker->seen = chains->old_fields ? chains->old_fields + chain * n : walker->fields;
+    walker->landmark = NULL, walker->landmark_fields = graph->biases;
+    walker->change = 0, walker->moved = false, walker->is_synchronous = chains->is_synchronous;
+    if (room.landmarks) {
+        int64_t nearest = nearest_landmark(walker->spins, n / 64, chains->n_landmarks, room);
+        walker->landmark = chains->landmarks + nearest * n;
+        walker->landmark_fields = chains->landmark_fields + nearest * n;
+    }
+}
+
+static void sweep_walkers(const GraphView *graph, Walker *walkers, int n_walkers, int rule,
+                          int64_t sweep, Room room)
+{
+    bool refreshes = sweep % REFRESH == 0;
+    if (graph->form == FORM_PATTERNS)
+        for (int w = 0; w < n_walkers; w++)
+            sweep_patterns(graph, walkers + w, rule, room.overlaps);
+    else if (graph->form == FORM_SPARSE)
+        for (int w = 0; w < n_walkers; w++) {
+            if (refreshes)
+                rebuild_sparse(graph, walkers + w);
+            sweep_sparse(*graph, walkers + w, rule);
+        }
+    else if (walkers->landmark)
+        sweep_to_landmarks(graph, walkers, n_walkers, rule);
+    else {
+        if (refreshes)
+            rebuild_dense(graph, walkers, n_walkers, false);
+        sweep_dense(graph, walkers, n_walkers, rule);
+    }
+}
+
 static void run_cached(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
-                       Range members)
+                       Range members, Room room)
 {
     Walker walkers[MAX_WALKERS];
     int64_t n = graph->n_padded, numbers[MAX_WALKERS];
-    for (int64_t sweep = sweeps->start; sweep < sweeps->stop; sweep++) {
-        int n_walkers = 0;
-        for (int64_t chain = members.start; chain < members.stop; chain++) {
-            if (!is_moving(chains, chain, sweeps, sweep))
-                continue;
+    int n_walkers = 0;
+    for (int64_t chain = members.start; chain < members.stop; chain++)
+        if (is_moving(chains, chain, sweeps)) {
             numbers[n_walkers] = chain;
-            Walker *walker = walkers + n_walkers++;
-            walker->spins = chains->spins + chain * n;
-            walker->frozen = chains->frozen ? chains->frozen + chain * n : NULL;
-            walker->fields = chains->fields + chain * n;
-            walker->seen = chains->is_synchronous ? chains->old_fields + chain * n : walker->fields;
-            if (sweeps->rule != RULE_THRESHOLD)
-                walker->random = open_streams(sweeps->key, (chains->first + chain) << 32, sweep);
-            walker->half_temperature = half_temperature(graph, chains, chain, sweeps, sweep);
-            walker->change = 0;
-            walker->moved = false;
+            set_walker(walkers + n_walkers++, graph, chains, chain, room);
         }
-        if (!n_walkers)
-            break;
-        if (graph->form == FORM_DENSE) {
-            if (sweep % REFRESH == 0)
-                rebuild_dense(graph, walkers, n_walkers);
-            sweep_dense(graph, walkers, n_walkers, sweeps->rule);
-        } else
-            for (int w = 0; w < n_walkers; w++) {
-                if (sweep % REFRESH == 0)
-                    rebuild_sparse(graph, walkers + w);
-                sweep_sparse(*graph, walkers + w, sweeps->rule);
-            }
-        for (int w = 0; w < n_walkers; w++)
-            if (close_sweep(graph, chains, numbers[w], sweep, walkers[w].moved, walkers[w].change))
-                memcpy(chains->best + numbers[w] * n, walkers[w].spins, n);
+    for (int64_t sweep = sweeps->start; sweep < sweeps->stop && n_walkers; sweep++) {
+        for (int w = 0; w < n_walkers && sweeps->rule != RULE_THRESHOLD; w++) {
+            walkers[w].random =
+                open_streams(sweeps->key, (chains->first + numbers[w]) << 32, sweep);
+            walkers[w].half_temperature =
+                half_temperature(graph, chains, numbers[w], sweeps, sweep);
+        }
+        sweep_walkers(graph, walkers, n_walkers, sweeps->rule, sweep, room);
         int8_t *draw = draw_after(chains, graph->n_units, sweeps, sweep);
-        for (int w = 0; draw && w < n_walkers; w++)
-            memcpy(draw + numbers[w] * graph->n_units, walkers[w].spins, graph->n_units);
+        for (int w = n_walkers - 1; w >= 0; w--) {
+            Walker *walker = walkers + w;
+            if (walker->moved && book_move(graph, chains, numbers[w], sweep, walker->change))
+                memcpy(chains->best + numbers[w] * n, walker->spins, n);
+            if (draw)
+                memcpy(draw + numbers[w] * graph->n_units, walker->spins, graph->n_units);
+            if (!walker->moved && sweeps->rule == RULE_THRESHOLD)
+                numbers[w] = numbers[--n_walkers], *walker = walkers[n_walkers];
+            walker->change = 0, walker->moved = false;
+            walker->landmark = NULL, walker->landmark_fields = graph->biases;
+        }
     }
 }

@@ -31,32 +31,46 @@ static Survey survey(const RowView *couplings, const double *a, const double *b,
     return (Survey){n_nonzero, fabs(skew), diagonal};
 }
 
-static void fill_dense(const RowView *couplings, double factor, const GraphView *graph,
-                       int n_threads)
+/* n values of a row, from column `first` on, as floats. Those past its end are 0. */
+INLINE void fill_row(const RowView *couplings, int64_t row, double factor, int64_t first, int64_t n,
+                     float *restrict out)
 {
     const double *values = couplings->values;
+    int64_t start = 0, length = 0;
+    if (row < couplings->n_rows)
+        start = row_start(couplings, row), length = row_length(couplings, row);
+    int64_t n_in_order = couplings->starts ? 0 : MAX(MIN(n, length - first), 0);
+    for (int64_t i = 0; i < n_in_order; i++)
+        out[i] = (float)(factor * values[start + first + i]);
+    memset(out + n_in_order, 0, (n - n_in_order) * sizeof *out);
+    for (int64_t at = start; couplings->starts && at < start + length; at++)
+        if (first <= couplings->columns[at] && couplings->columns[at] < first + n)
+            out[couplings->columns[at] - first] = (float)(factor * values[at]);
+}
+
+static void fill_dense(const RowView *couplings, const GraphView *graph, int n_threads)
+{
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t row = 0; row < graph->n_padded; row++) {
-        float *out = graph->values + row * graph->stride;
-        int64_t start = 0, n = 0;
-        if (row < graph->n_units)
-            start = row_start(couplings, row), n = row_length(couplings, row);
-        int64_t n_in_order = couplings->starts ? 0 : n;
-        for (int64_t i = 0; i < n_in_order; i++)
-            out[i] = (float)(factor * values[start + i]);
-        memset(out + n_in_order, 0, (graph->stride - n_in_order) * sizeof *out);
-        for (int64_t at = start + n_in_order; at < start + n; at++)
-            out[couplings->columns[at]] = (float)(factor * values[at]);
+        if (graph->values)
+            fill_row(couplings, row, graph->factor, 0, graph->stride,
+                     graph->values + row * graph->stride);
+        if (graph->diagonal_blocks && row < graph->n_units) {
+            int64_t n_earlier = row % UNIT_PADDING;
+            float *out = graph->diagonal_blocks + row * UNIT_PADDING;
+            fill_row(couplings, row, graph->factor, row - n_earlier, UNIT_PADDING, out);
+            memset(out, 0, (n_earlier + 1) * sizeof *out);
+        }
     }
 }
 
-static void fill_sparse(const RowView *couplings, double factor, const GraphView *graph)
+static void fill_sparse(const RowView *couplings, const GraphView *graph)
 {
     const double *values = couplings->values;
     for (int64_t row = 0, n_filled = 0; row < graph->n_units; row++) {
         int64_t unit = graph->order[row];
         for (int64_t at = couplings->starts[unit]; at < couplings->starts[unit + 1]; at++) {
-            graph->values[n_filled] = (float)(factor * values[at]);
+            graph->values[n_filled] = (float)(graph->factor * values[at]);
             graph->columns[n_filled++] = couplings->columns[at];
         }
         graph->starts[row + 1] = n_filled;

@@ -55,15 +55,6 @@ INLINE void sum_terms(const RowView *couplings, const double *biases, const uint
     memcpy(energies, totals, sizeof totals);
 }
 
-/* Bit i of a row's words is set where its unit i is down. */
-static void pack_row(const int8_t *spins, int64_t n, uint64_t *words)
-{
-    int8_t rest[64] = {0};
-    memcpy(rest, spins + n / 64 * 64, n % 64);
-    for (int64_t w = 0; w < CEIL_DIV(n, 64); w++)
-        words[w] = negative_bytes(w < n / 64 ? spins + 64 * w : rest, 64);
-}
-
 static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
                      int64_t n_states, int64_t n, double *out, int n_threads)
 {
@@ -78,13 +69,9 @@ static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *s
         for (int64_t row = 0; row < n_states; row++) {
             uint64_t *state = states + omp_get_thread_num() * stride;
             pack_row(spins + row * n, n, state);
-            for (int64_t p = 0; p < n_patterns; p++) {
-                int64_t n_differ = 0;
-#pragma GCC unroll 4
-                for (int64_t w = 0; w < n_words; w++)
-                    n_differ += __builtin_popcountll(state[w] ^ stored[p * n_words + w]);
-                out[row * n_patterns + p] = (double)(n - 2 * n_differ);
-            }
+            for (int64_t p = 0; p < n_patterns; p++)
+                out[row * n_patterns + p] =
+                    (double)(n - 2 * distance(state, stored + p * n_words, n_words));
         }
     }
     release(&arena);
@@ -99,7 +86,7 @@ static bool energies(const RowView *couplings, const double *biases, const int8_
 #pragma omp parallel num_threads(n_threads) if (n_states > N_STATES) reduction(&& : done)
     {
         Arena arena = {0};
-        uint32_t *up = ALLOCATE(&arena, uint32_t, n);
+        uint32_t *up = ALLOCATE(&arena, uint32_t, ROUND_UP(n, LANES));
         Range teams = my_share(CEIL_DIV(n_states, N_STATES));
         done = !arena.failed;
         for (int64_t team = teams.start; team < teams.stop && done; team++) {

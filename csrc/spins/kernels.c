@@ -1,31 +1,31 @@
 #include "spins/cached.h"
+#include "spins/coding.h"
 #include "spins/couplings.h"
 #include "spins/energy.h"
 #include "spins/lanes.h"
-#include "spins/learning.h"
 
 static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads)
 {
-    bool in_lanes = graph->form != FORM_DENSE && graph->form != FORM_SPARSE, done = true;
+    bool in_lanes = graph->form >= FORM_DENSE_LANES, done = true;
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
     int64_t share = CEIL_DIV(chains->n_chains, n_threads);
     int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph->form))
                             : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     int64_t n_teams = CEIL_DIV(chains->n_chains, size);
-#pragma omp parallel num_threads(n_threads) if (n_teams > 1) reduction(&& : done)
+#pragma omp parallel num_threads(MIN(n_threads, n_teams)) reduction(&& : done)
     {
         Arena arena = {0};
-        Range teams = my_share(n_teams);
-        Team room =
-            in_lanes && teams.start < teams.stop ? new_team(&arena, graph, chains) : (Team){0};
+        Team lanes = in_lanes ? new_team(&arena, graph, chains) : (Team){0};
+        Room room = new_room(&arena, graph, chains, sweeps);
         done = !arena.failed;
+        Range teams = my_share(n_teams);
         for (int64_t team = teams.start; team < teams.stop && done; team++) {
             Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
             if (in_lanes)
-                run_lanes(graph, chains, sweeps, members, room);
+                run_lanes(graph, chains, sweeps, members, lanes);
             else
-                run_cached(graph, chains, sweeps, members);
+                run_cached(graph, chains, sweeps, members, room);
         }
         release(&arena);
     }
@@ -70,6 +70,6 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
 }
 
 DEFINE_KERNELS(SpinKernels, spin_kernels) = {
-    survey,   fill_dense, fill_sparse, fill_patterns, toss,      sweep,
-    exchange, energies,   overlaps,    add_moments,   take_step,
+    to_spins, survey, fill_dense, fill_sparse, fill_patterns,
+    toss,     sweep,  exchange,   energies,    overlaps,
 };

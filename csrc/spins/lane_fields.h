@@ -127,9 +127,10 @@ INLINE void correct_fields(const GraphView *graph, int form, int64_t unit, const
                            int n_vectors, vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
     int64_t start = unit - unit % DENSE_ROWS;
-    const float *couplings = form == FORM_PATTERNS ? graph->diagonal_blocks + unit * PATTERN_BLOCK +
-                                                         start % PATTERN_BLOCK
-                                                   : graph->values + unit * graph->stride + start;
+    const float *couplings =
+        form == FORM_PATTERN_LANES
+            ? graph->diagonal_blocks + unit * PATTERN_BLOCK + start % PATTERN_BLOCK
+            : graph->values + unit * graph->stride + start;
     EACH_ROW_AND_VECTOR if (r > 0) fields[r][v] += couplings[r] * steps[v];
 }
 

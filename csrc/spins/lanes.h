@@ -30,7 +30,7 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
         int64_t unit = form == FORM_SPARSE_LANES ? graph.order[row] : row, r = row % DENSE_ROWS;
         if (form == FORM_DENSE_LANES && r == 0)
             dense_fields(&graph, &team, unit, n_vectors, group);
-        if (form == FORM_PATTERNS && r == 0)
+        if (form == FORM_PATTERN_LANES && r == 0)
             pattern_fields(&graph, &team, unit, n_vectors, group);
         if (form == FORM_DENSE_LANES && team.frozen && team.frozen[unit] == ~0u) {
             UNROLLED for (int v = 0; v < n_vectors; v++)
@@ -48,7 +48,7 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
             fields[v] = times_spins(team.up[unit], v, fields[v]);
             flips |= vless(t, fields[v]) << v * LANES;
         }
-        if (form == FORM_PATTERNS)
+        if (form == FORM_PATTERN_LANES)
             flips &= team.moving;
         if (team.frozen)
             flips &= ~team.frozen[unit];
@@ -56,13 +56,13 @@ INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, 
             vblend(flips >> v * LANES, gain[v] + fields[v], gain[v]);
         team.up[unit] ^= flips;
         moved |= flips, group_moved |= flips;
-        if (form == FORM_SPARSE_LANES || (form == FORM_PATTERNS && team.is_synchronous))
+        if (form == FORM_SPARSE_LANES || (form == FORM_PATTERN_LANES && team.is_synchronous))
             continue;
         UNROLLED for (int v = 0; v < n_vectors; v++) steps[r][v] =
             vblend(flips >> v * LANES, times_spins(team.up[unit], v, vsplat(2.0f)), (vfloat){0});
         if (form == FORM_DENSE_LANES || group_moved)
             correct_fields(&graph, form, unit, steps[r], n_vectors, group);
-        if (form == FORM_PATTERNS && group_moved &&
+        if (form == FORM_PATTERN_LANES && group_moved &&
             (r + 1 == DENSE_ROWS || row + 1 == graph.n_units)) {
             add_to_overlaps(&graph, &team, unit - r, steps, n_vectors);
             group_moved = 0;
@@ -80,36 +80,36 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
     pack(chains->spins + offset, size, n, 1, team.up);
     if (team.frozen)
         pack(chains->frozen + offset, size, n, -1, team.frozen);
-    uint32_t ever_improved = 0;
-    for (int64_t sweep = sweeps->start; sweep < sweeps->stop; sweep++) {
+    uint32_t ever_moved = 0, ever_improved = 0;
+    team.moving = 0;
+    for (int lane = 0; lane < size; lane++)
+        team.moving |= (uint32_t)is_moving(chains, members.start + lane, sweeps) << lane;
+    for (int64_t sweep = sweeps->start; sweep < sweeps->stop && team.moving; sweep++) {
         float half[MAX_WIDTH] = {0}, gains[MAX_WIDTH];
-        uint32_t moving = 0, improved = 0;
-        for (int lane = 0; lane < size; lane++) {
-            if (sweeps->rule != RULE_THRESHOLD)
-                half[lane] = half_temperature(graph, chains, members.start + lane, sweeps, sweep);
-            moving |= (uint32_t)is_moving(chains, members.start + lane, sweeps, sweep) << lane;
-        }
-        if (!moving)
-            break;
-        team.moving = moving;
-        if (form == FORM_PATTERNS && (sweep == sweeps->start || team.is_synchronous))
+        uint32_t improved = 0;
+        for (int lane = 0; lane < size && sweeps->rule != RULE_THRESHOLD; lane++)
+            half[lane] = half_temperature(graph, chains, members.start + lane, sweeps, sweep);
+        if (form == FORM_PATTERN_LANES && (sweep == sweeps->start || team.is_synchronous))
             find_overlaps(graph, &team, n_vectors);
-        uint32_t moved =
-            sweep_lanes(*graph, team, sweeps->rule, sweeps->key, chains->first + members.start,
-                        sweep, half, form, n_vectors, gains);
-        for (int lane = 0; lane < size; lane++)
-            if (moving >> lane & 1 && close_sweep(graph, chains, members.start + lane, sweep,
-                                                  moved >> lane & 1, -2.0 * gains[lane]))
+        uint32_t moved = team.moving & sweep_lanes(*graph, team, sweeps->rule, sweeps->key,
+                                                   chains->first + members.start, sweep, half, form,
+                                                   n_vectors, gains);
+        for (uint32_t rest = moved; rest; rest &= rest - 1) {
+            int lane = __builtin_ctz(rest);
+            if (book_move(graph, chains, members.start + lane, sweep, -2.0 * gains[lane]))
                 improved |= 1u << lane;
+        }
+        if (sweeps->rule == RULE_THRESHOLD)
+            team.moving = moved;
         if (improved)
             for (int64_t i = 0; i < n; i++)
                 team.best[i] = (team.best[i] & ~improved) | (team.up[i] & improved);
-        ever_improved |= improved;
+        ever_moved |= moved, ever_improved |= improved;
         int8_t *draw = draw_after(chains, n, sweeps, sweep);
         if (draw)
             unpack(team.up, ~0u >> (32 - size), n, draw + offset);
     }
-    unpack(team.up, ~0u >> (32 - size), n, chains->spins + offset);
+    unpack(team.up, ever_moved, n, chains->spins + offset);
     if (ever_improved)
         unpack(team.best, ever_improved, n, chains->best + offset);
 }
@@ -125,7 +125,7 @@ INLINE void run_form(const GraphView *graph, const ChainView *chains, const Swee
 
 static Team new_team(Arena *arena, const GraphView *graph, const ChainView *chains)
 {
-    bool patterns = graph->form == FORM_PATTERNS;
+    bool patterns = graph->form == FORM_PATTERN_LANES;
     return (Team){
         .up = ALLOCATE(arena, uint32_t, graph->n_padded),
         .frozen = chains->frozen ? ALLOCATE(arena, uint32_t, graph->n_padded) : NULL,
@@ -138,8 +138,8 @@ static Team new_team(Arena *arena, const GraphView *graph, const ChainView *chai
 static void run_lanes(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                       Range members, Team team)
 {
-    if (graph->form == FORM_PATTERNS)
-        run_form(graph, chains, sweeps, members, team, FORM_PATTERNS);
+    if (graph->form == FORM_PATTERN_LANES)
+        run_form(graph, chains, sweeps, members, team, FORM_PATTERN_LANES);
     else if (graph->form == FORM_DENSE_LANES)
         run_form(graph, chains, sweeps, members, team, FORM_DENSE_LANES);
     else

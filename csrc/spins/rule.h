@@ -43,9 +43,9 @@ INLINE float half_temperature(const GraphView *graph, const ChainView *chains, i
 }
 
 /* A descent is over once a whole sweep has flipped nothing. */
-INLINE bool is_moving(const ChainView *chains, int64_t chain, const Sweeps *sweeps, int64_t sweep)
+INLINE bool is_moving(const ChainView *chains, int64_t chain, const Sweeps *sweeps)
 {
-    return sweeps->rule != RULE_THRESHOLD || sweep == 0 || chains->n_moves[chain] == sweep;
+    return sweeps->rule != RULE_THRESHOLD || chains->n_moves[chain] == sweeps->start;
 }
 
 /* Where the spins of all chains go after this sweep, if it ends in a draw. */
@@ -58,13 +58,13 @@ INLINE int8_t *draw_after(const ChainView *chains, int64_t stride, const Sweeps 
     return sweeps->draws + (n_done / sweeps->thin - 1) * chains->n_chains * stride;
 }
 
-/* Books a sweep that changed the energy by `change`. True if the state is the best so far. */
-INLINE bool close_sweep(const GraphView *graph, const ChainView *chains, int64_t chain,
-                        int64_t sweep, bool moved, double change)
+/* Books a sweep that flipped a unit. True if the state is the best so far. */
+INLINE bool book_move(const GraphView *graph, const ChainView *chains, int64_t chain, int64_t sweep,
+                      double change)
 {
-    chains->n_moves[chain] = sweep + moved;
+    chains->n_moves[chain] = sweep + 1;
     chains->energies[chain] += change * graph->scale;
-    if (!chains->best || !moved || chains->energies[chain] > chains->best_energies[chain])
+    if (!chains->best || chains->energies[chain] > chains->best_energies[chain])
         return false;
     chains->best_energies[chain] = chains->energies[chain];
     return true;

@@ -128,6 +128,23 @@ def test_unknown_pixels_are_filled_in(rule, update):
 
 
 @each_rule
+@each_update
+@pytest.mark.parametrize("clamp", [False, True])
+@pytest.mark.usefixtures("isa")
+def test_a_probe_settles_alone_as_among_many(rule, update, clamp):
+    memory = Hopfield(rule, update=update).fit(random_patterns(9, 133))
+    probes = np.where(np.arange(133) % 3, random_patterns(30, 133, seed=1), np.nan)
+    alone = [memory.recall(probe, clamp=clamp) for probe in probes]
+    assert_array_equal(alone, memory.recall(probes, clamp=clamp))
+
+
+def test_warm_probes_follow_the_boltzmann_distribution_a_few_at_a_time():
+    memory = Hopfield(temperature=1.2, max_sweeps=30, random_state=0).fit(random_patterns(3, 5))
+    states = np.concatenate([memory.recall(np.ones((4, 5))) for _ in range(500)])
+    assert follows(state_numbers(states > 0), probabilities(Ising(-memory.weights_), 1.2))
+
+
+@each_rule
 def test_a_warm_network_follows_the_boltzmann_distribution(rule):
     memory = Hopfield(rule, temperature=1.2, max_sweeps=30, random_state=0)
     states = memory.fit(random_patterns(3, 7)).recall(np.ones((4000, 7)))
@@ -171,3 +188,5 @@ def test_values_outside_the_coding_are_refused():
         Hopfield().fit([[0, 255]])
     with pytest.raises(ValueError, match=r"-1 and 1 only.*NaN marks an unknown"):
         Hopfield().fit([[-1, 1]]).recall([0, 1])
+    with pytest.raises(ValueError, match="255 at row 0, column 0"):
+        Hopfield().fit([[-1, 1]]).recall(np.uint8([255, 1]))

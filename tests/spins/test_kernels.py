@@ -10,20 +10,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastrbm import Ising
-from fastrbm._native.spins import ChainState, Graph, conditional_losses, overlaps, take_step
+from fastrbm._native.learning import conditional_losses, take_step
+from fastrbm._native.spins import ChainState, Graph, overlaps
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.graph import coupling_graph, pattern_graph, surveyed
 from fastrbm.spins.phases import moments
 from tests.reference import spins as reference
-from tests.spins.models import energies, glass, probabilities, random_patterns
+from tests.spins.models import dense, energies, flipped, glass, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
 
 pytestmark = pytest.mark.usefixtures("isa")
-each_form = pytest.mark.parametrize("form", ["dense", "sparse", "dense lanes", "sparse lanes"])
+each_form = pytest.mark.parametrize(
+    "form", ["dense", "in place", "sparse", "dense lanes", "sparse lanes"]
+)
 
 
 def graph_of(model, form):
-    return coupling_graph(surveyed(model.J), model.h, 1, forms=[form])
+    J = dense(model.J) if form == "in place" else model.J
+    return coupling_graph(surveyed(J), model.h, 1, forms=[form])
 
 
 @each_form
@@ -49,14 +53,34 @@ def test_any_descent_ends_in_a_minimum_and_keeps_its_books(form, n_spins, n_chai
     assert_allclose(model.energy(starts), energies(model, starts), rtol=0, atol=1e-11)
 
 
-@pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5)])
+@pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5), (11, 4)])
 def test_stored_patterns_follow_the_reference(n_patterns, n_chains):
     patterns, starts = random_patterns(n_patterns, 35), random_patterns(n_chains, 35, seed=1)
     weights = patterns.T.astype(int) @ patterns - n_patterns * np.eye(35)
-    chains = Chains(pattern_graph(patterns), n_chains, 0, spins=starts)
+    chains = Chains(pattern_graph(patterns, n_chains), n_chains, 0, spins=starts)
     n_sweeps = chains.descend(100)
     for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
         assert (end, count) == reference.recall(weights.tolist(), start)
+
+
+@pytest.mark.parametrize("is_synchronous", [False, True])
+@pytest.mark.parametrize("n_spins", [1, 64, 201])
+def test_landmarks_change_no_result(n_spins, is_synchronous):
+    """Near or far, and with clamped units. The couplings are whole numbers, which round alike."""
+    graph = graph_of(Ising(np.round(3 * glass(n_spins).J)), "dense")
+    landmarks = Chains(graph, 3, key=0)
+    landmarks.descend(100)
+    starts = np.concatenate([flipped(landmarks.spins, 0.1), random_patterns(67, n_spins)])
+    held = starts * (np.arange(n_spins) % 7 == 3)
+    plain, led = (Chains(graph, 70, 0, spins=starts, held=held) for _ in range(2))
+    led.state.head_for(landmarks.state)
+    for chains in plain, led:
+        if is_synchronous:
+            chains.state.synchronize()
+        chains.descend(4)
+    assert_array_equal(led.spins, plain.spins)
+    assert_array_equal(led.state.n_moves, plain.state.n_moves)
+    assert_array_equal(led.state.energies, plain.state.energies)
 
 
 @each_form

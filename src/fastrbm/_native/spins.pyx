@@ -2,126 +2,58 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs, fmax, frexp, ldexp
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 
-from fastrbm._native.runtime cimport Rows, RowView, current_isa
+from fastrbm._native.runtime cimport Rows, current_isa
 
-
-cdef extern from "spins/api.h" nogil:
-    enum: FORM_DENSE, FORM_SPARSE, FORM_DENSE_LANES, FORM_SPARSE_LANES, FORM_PATTERNS
-    enum: UNIT_PADDING, PATTERN_BLOCK
-
-    ctypedef struct GraphView:
-        int form
-        int64_t n_units, n_padded
-        double scale
-        float *biases
-        float *slack
-        float *values
-        int64_t stride
-        int64_t *starts
-        int32_t *columns
-        int32_t *order
-        float *diagonal_blocks
-
-    ctypedef struct ChainView:
-        int64_t n_chains, first
-        int8_t *spins
-        const int8_t *frozen
-        float *fields
-        double *heats
-        double *energies
-        int8_t *best
-        double *best_energies
-        int64_t *n_moves
-        bint is_synchronous
-        float *old_fields
-
-    ctypedef struct Sweeps:
-        int rule
-        uint64_t key
-        int64_t start, stop
-        const double *temperatures
-        int64_t thin
-        int8_t *draws
-
-    ctypedef struct Survey:
-        int64_t n_nonzero
-        double skew, diagonal
-
-    ctypedef struct Step:
-        int64_t n_units
-        const double *gaps
-        const double *centres
-        double rate, penalty
-
-    ctypedef struct SpinKernels:
-        Survey (*survey)(
-            const RowView *, const double *, const double *, double *, double *, int
-        ) noexcept nogil
-        void (*fill_dense)(const RowView *, double, const GraphView *, int) noexcept nogil
-        void (*fill_sparse)(const RowView *, double, const GraphView *) noexcept nogil
-        void (*fill_patterns)(const int8_t *, const GraphView *) noexcept nogil
-        void (*toss)(const ChainView *, int64_t, int64_t, uint64_t) noexcept nogil
-        bint (*sweep)(const GraphView *, const ChainView *, const Sweeps *, int) noexcept nogil
-        void (*exchange)(
-            const ChainView *, int64_t *, int64_t, double, uint64_t, int64_t
-        ) noexcept nogil
-        bint (*energies)(
-            const RowView *, const double *, const int8_t *, int64_t, double *, int
-        ) noexcept nogil
-        bint (*overlaps)(
-            const int8_t *, int64_t, const int8_t *, int64_t, int64_t, double *, int
-        ) noexcept nogil
-        bint (*add_moments)(const int8_t *, int64_t, int64_t, double, double *, int) noexcept nogil
-        double (*take_step)(
-            const Step *, const double *, const double *, double *, double *
-        ) noexcept nogil
-
-    const SpinKernels *spin_kernels(int)
-
-    ctypedef struct Conditionals:
-        const int8_t *spins
-        const double *weights
-        const double *biases
-        int64_t n_states, n_units
-        double *losses
-        const double *shares
-        double *slopes
-        int64_t n_parts, stride
-
-    ctypedef struct ConditionalKernels:
-        int panel
-        bint (*conditionals)(const Conditionals *, int) noexcept nogil
-
-    const ConditionalKernels *conditional_kernels(int)
-
-
-FORMS = ("dense", "sparse", "dense lanes", "sparse lanes", "patterns")
+FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
 RULES = ("threshold", "metropolis", "heat-bath")
+CODED_TYPES = tuple(map(np.dtype, (np.int8, bool, np.float32, np.float64)))
+BYTE = np.dtype(np.uint8)
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
+
+
+cdef char *bytes_of(array) except? NULL:
+    """Where a contiguous array starts, in a fraction of the time of a memoryview."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    cdef char *start = <char *> buffer.buf
+    PyBuffer_Release(&buffer)
+    return start
+
+
+def to_spins(values, int off, spins):
+    """Write 1 for 1, -1 for `off` and else 0. True if no spin is 0."""
+    if values.dtype not in CODED_TYPES or spins.dtype != np.int8 or values.shape != spins.shape:
+        raise ValueError("The values do not match the spins.")
+    return spin_kernels(current_isa()).to_spins(
+        bytes_of(values), values.itemsize, values.size, off, <int8_t *> bytes_of(spins)
+    )
 
 
 cdef class Buffers:
     """The owner of memory that C points into."""
 
     cdef list blocks
+    cdef int offset  # of the newest block's memory
 
     def __cinit__(self):
         self.blocks = []
 
-    cdef void *allocate(self, int64_t n_bytes, make=np.zeros) except NULL:
+    cdef void *allocate(self, int64_t n_bytes, bint zeroed=True) except NULL:
         """Memory that starts on a cache line."""
-        cdef unsigned char[::1] block = make(n_bytes + 64, np.uint8)
-        self.blocks.append(block.base)
-        return &block[-<uintptr_t> &block[0] & 63]
+        block = (np.zeros if zeroed else np.empty)(n_bytes + 64, BYTE)
+        self.blocks.append(block)
+        cdef char *start = bytes_of(block)
+        self.offset = -<uintptr_t> start & 63
+        return start + self.offset
 
-    cdef newest(self, const void *start, shape, dtype):
+    cdef newest(self, shape, dtype):
         """The memory that was allocated last, as an array."""
-        block = self.blocks[len(self.blocks) - 1]
-        cdef const unsigned char[::1] memory = block
-        return np.ndarray(shape, dtype, block, <const unsigned char *> start - &memory[0])
+        return np.ndarray(shape, dtype, self.blocks[len(self.blocks) - 1], self.offset)
 
 
 cdef class Couplings:
@@ -169,7 +101,7 @@ cdef class Couplings:
 cdef class Graph(Buffers):
     """Couplings in one of FORMS, as floats. A `sign` of -1 negates the energy.
 
-    The form "patterns" takes those in place of couplings. A sparse form visits the units in `order`.
+    The forms of patterns take those in place of couplings. A sparse form visits the units in `order`.
     """
 
     cdef GraphView view
@@ -182,7 +114,7 @@ cdef class Graph(Buffers):
         self.view.n_units, self.view.n_padded = n, (n + padding - 1) // padding * padding
         self.view.biases = <float *> self.allocate(8 * self.view.n_padded)
         self.view.slack = self.view.biases + self.view.n_padded
-        if self.view.form == FORM_PATTERNS:
+        if self.view.form in (FORM_PATTERNS, FORM_PATTERN_LANES):
             self.set_patterns(couplings)
         else:
             self.set_couplings(<Couplings?> couplings, biases, sign, order, max(n_threads, 1))
@@ -192,7 +124,7 @@ cdef class Graph(Buffers):
     ):
         cdef GraphView *view = &self.view
         cdef int64_t n = view.n_units, row, unit
-        cdef bint is_dense = view.form in (FORM_DENSE, FORM_DENSE_LANES)
+        cdef bint is_dense = view.form in (FORM_DENSE, FORM_IN_PLACE, FORM_DENSE_LANES)
         if couplings is None or couplings.rows.view.n_rows != n:
             raise ValueError("The couplings do not match the biases.")
         if not is_dense:
@@ -211,20 +143,33 @@ cdef class Graph(Buffers):
         frexp(most, &exponent)
         view.scale = ldexp(1, exponent)
         cdef double factor = sign / view.scale
+        view.factor = factor
         for row in range(n):
             unit = row if is_dense else view.order[row]
             reach = fabs(biases[unit]) + magnitudes[unit]
             view.biases[row] = factor * (biases[unit] - sums[unit])
             view.slack[row] = fmax(rounding * reach * fabs(factor), 1e-35)
         if is_dense:
-            # An odd number of cache lines, so that a column does not crowd into one cache set.
-            view.stride = view.n_padded + 16
-            view.values = <float *> self.allocate(4 * view.n_padded * view.stride, np.empty)
+            self.make_dense(couplings.rows)
         with nogil:
             if is_dense:
-                spin_kernels(current_isa()).fill_dense(&couplings.rows.view, factor, view, n_threads)
+                spin_kernels(current_isa()).fill_dense(&couplings.rows.view, view, n_threads)
             else:
-                spin_kernels(current_isa()).fill_sparse(&couplings.rows.view, factor, view)
+                spin_kernels(current_isa()).fill_sparse(&couplings.rows.view, view)
+
+    cdef make_dense(self, Rows rows):
+        cdef GraphView *view = &self.view
+        if view.form != FORM_IN_PLACE:
+            # An odd number of cache lines, so that a column does not crowd into one cache set.
+            view.stride = view.n_padded + 16
+            view.values = <float *> self.allocate(4 * view.n_padded * view.stride, False)
+        elif rows.view.starts:
+            raise ValueError("Sparse couplings cannot be read in place.")
+        else:
+            self.blocks.append(rows)
+            view.doubles, view.stride = <const double *> rows.view.values, rows.view.stride
+        if view.form != FORM_DENSE_LANES:
+            view.diagonal_blocks = <float *> self.allocate(4 * view.n_units * UNIT_PADDING, False)
 
     cdef make_sparse(self, Rows rows, const int64_t[::1] order):
         cdef int64_t n = self.view.n_units, n_stored = 0, row
@@ -237,19 +182,24 @@ cdef class Graph(Buffers):
             self.view.order[row] = order[row]
             n_stored += rows.view.starts[order[row] + 1] - rows.view.starts[order[row]]
         self.view.starts = <int64_t *> self.allocate(8 * (n + 1))
-        self.view.columns = <int32_t *> self.allocate(4 * n_stored, np.empty)
-        self.view.values = <float *> self.allocate(4 * n_stored, np.empty)
+        self.view.columns = <int32_t *> self.allocate(4 * n_stored, False)
+        self.view.values = <float *> self.allocate(4 * n_stored, False)
 
     cdef set_patterns(self, const int8_t[:, ::1] patterns):
         """Fields are whole numbers here, in units of 1 / n_units."""
-        cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, unit
+        cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, unit, p
         cdef int64_t n_rows = (n + side - 1) // side * side
         if patterns is None or patterns.shape[1] != n:
             raise ValueError("The patterns do not match the biases.")
         self.view.scale, self.view.stride = 1.0 / n, patterns.shape[0]
         for unit in range(n):
             self.view.slack[unit] = 0.5
-        self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, np.empty)
+        if self.view.form == FORM_PATTERNS:
+            self.view.patterns = <int8_t *> self.allocate(self.view.stride * self.view.n_padded)
+            for p in range(self.view.stride):
+                memcpy(<int8_t *> self.view.patterns + p * self.view.n_padded, &patterns[p, 0], n)
+            return
+        self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, False)
         self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side)
         with nogil:
             spin_kernels(current_isa()).fill_patterns(&patterns[0, 0], &self.view)
@@ -278,16 +228,16 @@ cdef class ChainState(Buffers):
             raise ValueError("Chains are numbered from 0 to 2,147,483,646.")
         self.graph, self.stride = graph, graph.view.n_units
         self.view.n_chains, self.view.first = n_chains, first
-        if graph.view.form in (FORM_DENSE, FORM_SPARSE):
+        if graph.view.form < FORM_DENSE_LANES:
             self.stride = graph.view.n_padded
-            self.view.fields = <float *> self.allocate(4 * n_chains * self.stride, np.empty)
+            self.view.fields = <float *> self.allocate(4 * n_chains * self.stride, False)
         self.spins = self.add_rows(&self.view.spins)
         self.view.heats = <double *> self.allocate(8 * 3 * n_chains)
         self.view.energies = self.view.heats + n_chains
         self.view.best_energies = self.view.energies + n_chains
-        self.books = self.newest(self.view.heats, (3, n_chains), np.float64)
+        self.books = self.newest((3, n_chains), np.float64)
         self.view.n_moves = <int64_t *> self.allocate(8 * 2 * n_chains)
-        self.n_moves = self.newest(self.view.n_moves, n_chains, np.int64)
+        self.n_moves = self.newest(n_chains, np.int64)
         self.holders = self.view.n_moves + n_chains
         cdef int64_t chain
         for chain in range(n_chains):
@@ -296,7 +246,7 @@ cdef class ChainState(Buffers):
     cdef add_rows(self, int8_t **start):
         """A matrix with a byte for each chain and unit, at which `start` then points."""
         start[0] = <int8_t *> self.allocate(self.view.n_chains * self.stride)
-        rows = self.newest(start[0], (self.view.n_chains, self.stride), np.int8)
+        rows = self.newest((self.view.n_chains, self.stride), np.int8)
         return rows[:, : self.graph.view.n_units]
 
     @property
@@ -318,11 +268,19 @@ cdef class ChainState(Buffers):
 
     def synchronize(self):
         """From now on, update all units at once. `energies` then means nothing."""
-        if self.graph.view.form == FORM_DENSE:
-            self.view.old_fields = <float *> self.allocate(4 * self.view.n_chains * self.stride)
-        elif self.graph.view.form != FORM_PATTERNS:
+        if self.graph.view.form in (FORM_DENSE, FORM_IN_PLACE):
+            self.view.old_fields = <float *> self.allocate(4 * self.view.n_chains * self.stride, False)
+        elif self.graph.view.form not in (FORM_PATTERNS, FORM_PATTERN_LANES):
             raise ValueError(f"The form {self.graph.form!r} has no synchronous updates.")
         self.view.is_synchronous = True
+
+    def head_for(self, ChainState landmarks not None):
+        """Expect each chain to end near the nearest of `landmarks`, which have swept."""
+        if landmarks.graph is not self.graph or self.graph.view.form != FORM_DENSE:
+            raise ValueError("The landmarks do not match the chains.")
+        self.blocks.append(landmarks)
+        self.view.n_landmarks = landmarks.view.n_chains
+        self.view.landmarks, self.view.landmark_fields = landmarks.view.spins, landmarks.view.fields
 
     def clamp(self, where):
         """From now on, hold the units at which `where` is true."""
@@ -337,7 +295,7 @@ cdef class ChainState(Buffers):
         self, rule, uint64_t key, int64_t start, const double[::1] temperatures not None,
         int n_threads, int8_t[:, :, ::1] draws=None,
     ):
-        """A sweep at each temperature. After `spins` is written to, `start` must be 0.
+        """A sweep at each temperature, numbered from `start`. From 0 on, leave `spins` alone.
 
         `draws` gets the spins after each equal share of the sweeps.
         """
@@ -402,83 +360,3 @@ def overlaps(
     if not done:
         raise MemoryError
     return out.base
-
-
-def add_moments(
-    const int8_t[:, ::1] spins not None, double factor, double[:, ::1] moments not None,
-    int n_threads,
-):
-    """Add `factor` times the means of s_i s_j. A last row and column get the means of s_i."""
-    cdef int64_t n = spins.shape[1]
-    cdef bint done
-    if not moments.shape[0] == moments.shape[1] == n + 1:
-        raise ValueError("The moments do not match the spins.")
-    with nogil:
-        done = spin_kernels(current_isa()).add_moments(
-            &spins[0, 0], spins.shape[0], n, factor, &moments[0, 0], max(n_threads, 1)
-        )
-    if not done:
-        raise MemoryError
-
-
-def take_step(
-    const double[:, ::1] weights not None,
-    const double[::1] biases not None,
-    const double[:, ::1] gaps not None,
-    const double[::1] centres not None,
-    double rate,
-    double penalty,
-):
-    """New weights and biases, and the most that one moved. `gaps` is a difference of moments."""
-    cdef int64_t n = biases.shape[0]
-    if not (
-        n == weights.shape[0] == weights.shape[1] == centres.shape[0]
-        and n + 1 == gaps.shape[0] == gaps.shape[1]
-    ):
-        raise ValueError("The weights, biases, moments and centres do not match.")
-    cdef Step step = Step(n, &gaps[0, 0], &centres[0], rate, penalty)
-    cdef double[:, ::1] new_weights = np.empty((n, n))
-    cdef double[::1] new_biases = np.empty(n)
-    cdef double longest
-    with nogil:
-        longest = spin_kernels(current_isa()).take_step(
-            &step, &weights[0, 0], &biases[0], &new_weights[0, 0], &new_biases[0]
-        )
-    return new_weights.base, new_biases.base, longest
-
-
-def conditional_losses(
-    const int8_t[:, ::1] spins not None,
-    const double[:, ::1] weights not None,
-    const double[::1] biases not None,
-    const double[::1] shares,
-    int n_threads,
-):
-    """Of each row, the sum over units of -log p(unit | the others).
-
-    Given the rows' `shares`, also the slopes of their weighted sum: in each weight, and in a last
-    row in the biases.
-    """
-    cdef int64_t n_states = spins.shape[0], n = spins.shape[1]
-    if not (
-        0 < n == weights.shape[0] == weights.shape[1] == biases.shape[0]
-        and (shares is None or n_states == shares.shape[0])
-    ):
-        raise ValueError("The spins, weights, biases and shares do not match.")
-    cdef const ConditionalKernels *kernels = conditional_kernels(current_isa())
-    cdef int64_t n_panels = 1 + (n - 1) // kernels.panel, stride = (n + 7) // 8 * 8
-    cdef int64_t n_parts = 1 + min(31 // n_panels, n_states // 512)  # which fix the order of sums
-    cdef double[:, ::1] losses = np.empty((n_panels, n_states))
-    cdef double[:, :, ::1] slopes = np.zeros((0 if shares is None else n_parts, n + 1, stride))
-    cdef Conditionals job = Conditionals(
-        &spins[0, 0], &weights[0, 0], &biases[0], n_states, n, &losses[0, 0], NULL,
-        &slopes[0, 0, 0], n_parts, stride,
-    )
-    cdef bint done
-    if shares is not None:
-        job.shares = &shares[0]
-    with nogil:
-        done = kernels.conditionals(&job, max(n_threads, 1))
-    if not done:
-        raise MemoryError
-    return losses.base.sum(axis=0), None if shares is None else slopes.base.sum(axis=0)[:, :n]

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrbm._core.parameters import check_choice
 from fastrbm._core.rows import check_rows, has_known_columns
+from fastrbm._native import spins as native
 
 BLOCK = 2**17  # values converted at a time, which stay in cache
 
@@ -16,15 +17,20 @@ def to_spins(values: np.ndarray, off: int, name: str, allow_nan: bool = False) -
     step = max(1, BLOCK // max(values.shape[1], 1))
     for start in range(0, len(values), step):
         block, out = values[start : start + step], spins[start : start + step]
-        np.subtract((block == 1).view(np.int8), (block == off).view(np.int8), out=out)
-        if np.count_nonzero(out) == out.size:
+        if block.dtype == np.uint8 and not off:  # and so 255 is not taken for -1
+            block = block.view(np.int8)
+        if block.dtype not in native.CODED_TYPES:
+            block = block.astype(float, order="C")
+        elif not (block.flags.c_contiguous and block.flags.aligned):
+            block = block.copy()
+        if native.to_spins(block, off, out):
             continue
         wrong = (out == 0) & (block == block) if allow_nan else out == 0
         if wrong.any():
             row, column = np.argwhere(wrong)[0]
             advice = "; NaN marks an unknown value" if allow_nan else ""
             raise ValueError(
-                f"{name} must hold {off} and 1 only, but has {block[row, column]} at row "
+                f"{name} must hold {off} and 1 only, but has {values[start + row, column]} at row "
                 f"{start + row}, column {column}. Scale or threshold the values{advice}."
             )
     return spins

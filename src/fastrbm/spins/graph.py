@@ -12,6 +12,7 @@ from fastrbm._native.runtime import Rows
 from fastrbm._native.spins import Couplings, Graph, energies
 
 DENSE_FORMS, SPARSE_FORMS = ("dense", "dense lanes"), ("sparse", "sparse lanes")
+FEW_CHAINS = 4  # a descent of no more does not repay a copy of the couplings as floats
 FLIP_RATE = 0.15  # typical of an anneal
 
 
@@ -24,6 +25,7 @@ def sweep_costs(n_units: int, n_stored: int, n_chains: int) -> dict[str, float]:
         "sparse lanes": (20 + 1.4 * degree) / lanes,
         "dense lanes": (40 + 0.65 * n_units) / lanes,
     }
+    per_unit["in place"] = 2 * per_unit["dense"]
     return {form: 100 + n_units * cost for form, cost in per_unit.items()}
 
 
@@ -63,7 +65,7 @@ def coupling_graph(
     elif n_units**2 < 2 * n_nonzero:
         forms = forms or DENSE_FORMS
     form = min(forms or costs, key=costs.__getitem__)
-    if form in DENSE_FORMS:
+    if form not in SPARSE_FORMS:
         return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
     if not sparse.issparse(couplings.matrix):
         couplings = surveyed(sparse.csr_array(couplings.matrix))
@@ -79,8 +81,9 @@ def _visiting_order(J: sparse.csr_array) -> np.ndarray:
     return np.argsort(rank, kind="stable")
 
 
-def pattern_graph(patterns: np.ndarray) -> Graph:
+def pattern_graph(patterns: np.ndarray, n_chains: int) -> Graph:
     """The Hebb couplings of -1/+1 patterns, -X'X / n off the diagonal, without forming them."""
     n_patterns, n_units = patterns.shape
-    work = 100 + n_units * (1 + n_patterns / 10)
-    return Graph("patterns", patterns, np.zeros(n_units), 1, work)
+    is_few = n_chains <= FEW_CHAINS and patterns.size < 2**30  # whose fields are 32-bit integers
+    work = 100 + n_units * (1 + n_patterns / (2 if is_few else 10))
+    return Graph("patterns" if is_few else "pattern lanes", patterns, np.zeros(n_units), 1, work)

@@ -1,21 +1,19 @@
 """The Hopfield network: an associative memory of two-state patterns."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
-from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
 from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm.spins import storage_rules
 from fastrbm.spins.coding import check_spins, from_spins, to_spins
-from fastrbm.spins.recall import Dynamics, Recall, settle
+from fastrbm.spins.recall import Course, Dynamics, Recall, joined, settle
 from fastrbm.spins.synapses import PatternSynapses, Synapses, WeightSynapses
 from fastrbm.spins.terms import fitted_weights
 
@@ -102,9 +100,13 @@ class Hopfield(Model):
     def weights_(self, weights: np.ndarray) -> None:
         self.__dict__["weights_"] = weights
 
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return as_generator(self.random_state)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X, and forget all others."""
-        for name in ("patterns_", "weights_"):
+        for name in ("patterns_", "weights_", "_generator"):
             self.__dict__.pop(name, None)
         return self.partial_fit(X)
 
@@ -123,7 +125,7 @@ class Hopfield(Model):
             self.weights_ = storage_rules.storkey(new, weights)
         elif "weights_" in self.__dict__:
             self.weights_ = fitted_weights(self, n_units).matrix + storage_rules.hebb(new)
-        if is_first:
+        if is_first and self.temperature:  # now, so that a saved copy draws alike
             self._generator = as_generator(self.random_state)
         self.patterns_ = from_spins(patterns, self.off_value_)
         return self
@@ -137,12 +139,12 @@ class Hopfield(Model):
         """
         if np.ndim(probes) == 1:
             return self.recall(np.asanyarray(probes)[None], clamp=clamp)[0]
-        return self._coded(self._settle(probes, clamp, False).states, probes)
+        return self._coded(self._settle(probes, clamp, False)[0], probes)
 
     def trace(self, probes: Any, *, clamp: bool = False) -> Recall:
         """`recall` of rows of probes, with how each ended and its energy after every sweep."""
-        course = self._settle(probes, clamp, True)
-        return replace(course, states=self._coded(course.states, probes))
+        spins, courses = self._settle(probes, clamp, True)
+        return joined(self._coded(spins, probes), courses, self.max_sweeps)
 
     @_blockwise_if_cold
     def predict(self, X: Any, *, min_overlap: float = 0.95) -> np.ndarray:
@@ -154,7 +156,7 @@ class Hopfield(Model):
         check_real("min_overlap", min_overlap, -1, 1)
         reached = [
             np.where(overlaps.max(axis=1) >= min_overlap, overlaps.argmax(axis=1), -1)
-            for overlaps in self._overlaps(self._settle(X, False, False).states)
+            for overlaps in self._overlaps(self._settle(X, False, False)[0])
         ]
         return np.concatenate(reached)
 
@@ -172,14 +174,14 @@ class Hopfield(Model):
         return self._synapses().energies(spins)
 
     def _patterns(self) -> np.ndarray:
-        check_is_fitted(self, "patterns_")
+        check_fitted(self, "patterns_")
         patterns = np.asarray(self.patterns_)
         if patterns.ndim != 2 or patterns.shape[1] != self.n_features_in_ or not patterns.size:
             raise ValueError(f"patterns_ must have rows of {self.n_features_in_} values.")
         return to_spins(patterns, self.off_value_, "patterns_")
 
     def _spins(self, X: Any, allow_nan: bool = False) -> np.ndarray:
-        check_is_fitted(self, "patterns_")
+        check_fitted(self, "patterns_")
         return check_spins(self, X, reset=False, allow_nan=allow_nan)
 
     def _coded(self, spins: np.ndarray, like: Any) -> np.ndarray:
@@ -187,10 +189,11 @@ class Hopfield(Model):
         keeps_type = isinstance(like, np.ndarray) and like.dtype.kind in kept
         return from_spins(spins, self.off_value_, like.dtype if keeps_type else float)
 
-    def _synapses(self) -> Synapses:
+    def _synapses(self, n_probes: int = 0) -> Synapses:
         if "weights_" not in self.__dict__:
             return PatternSynapses(self._patterns())
-        return WeightSynapses(fitted_weights(self, self.n_features_in_))
+        patterns = self._patterns() if n_probes > 2 * len(self.patterns_) else None
+        return WeightSynapses(fitted_weights(self, self.n_features_in_), patterns)
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
         for products in PatternSynapses(self._patterns()).products(spins):
@@ -201,10 +204,10 @@ class Hopfield(Model):
         check_real("temperature", self.temperature)
         check_int("max_sweeps", self.max_sweeps)
 
-    def _settle(self, probes: Any, clamp: bool, traced: bool) -> Recall:
+    def _settle(self, probes: Any, clamp: bool, traced: bool) -> tuple[np.ndarray, list[Course]]:
         self._check_dynamics()
-        spins, synapses = self._spins(probes, allow_nan=True), self._synapses()
+        spins = self._spins(probes, allow_nan=True)
         key = draw_key(self._generator) if self.temperature else 0
         dynamics = Dynamics(self.update, self.temperature, self.max_sweeps, key, traced)
         with progress(len(spins), "Recall", "probe", self.verbose) as advance:
-            return settle(synapses, spins, clamp, dynamics, advance)
+            return spins, settle(self._synapses(len(spins)), spins, clamp, dynamics, advance)

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches, decay
@@ -14,6 +13,7 @@ from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import (
     DivergenceError,
     check_choice,
+    check_fitted,
     check_int,
     check_real,
     fitted_array,
@@ -22,7 +22,7 @@ from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures
-from fastrbm._native.spins import take_step
+from fastrbm._native.learning import take_step
 from fastrbm.spins import exact, sampling
 from fastrbm.spins.coding import check_spins, from_spins
 from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, surveyed
@@ -222,11 +222,11 @@ class BoltzmannMachine(Model):
         return check_temperatures("schedule", given)
 
     def _spins(self, X: Any, allow_nan: bool = False) -> np.ndarray:
-        check_is_fitted(self, "weights_")
+        check_fitted(self, "weights_")
         return check_spins(self, X, reset=False, allow_nan=allow_nan)
 
     def _parameters(self) -> tuple[np.ndarray, np.ndarray]:
-        check_is_fitted(self, "weights_")
+        check_fitted(self, "weights_")
         n_units = self.n_features_in_ + check_int("n_hidden", self.n_hidden, 0)
         return fitted_weights(self, n_units).matrix, fitted_array(self, "biases_", (n_units,))
 

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
-from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
 from fastrbm._core.rows import Rows, as_rows, check_rows, first_cell
 from fastrbm._core.saveable import Model
 from fastrbm._core.slices import progress, slices
@@ -122,7 +121,7 @@ class ModernHopfield(Model):
 
     def _problem(self, X: Any, dtype: Any, allow_nan: bool) -> tuple[np.ndarray, np.ndarray]:
         """The checked rows, and the patterns in `dtype` or the wider type that the job needs."""
-        check_is_fitted(self, "patterns_")
+        check_fitted(self, "patterns_")
         rows = check_rows(self, X, reset=False, allow_nan=allow_nan, accept_sparse=False)
         patterns = as_rows(self.patterns_, "patterns_", accept_sparse=False)
         if patterns.n_columns != rows.n_columns:

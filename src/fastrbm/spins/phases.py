@@ -4,7 +4,8 @@ import numpy as np
 
 from fastrbm._core.seeds import draw_key
 from fastrbm._core.threads import n_threads
-from fastrbm._native.spins import Graph, add_moments
+from fastrbm._native.learning import add_moments
+from fastrbm._native.spins import Graph
 from fastrbm.spins.chains import Chains, batches
 
 

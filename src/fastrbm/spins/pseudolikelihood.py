@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from fastrbm._core.threads import n_threads, single_thread_blas
-from fastrbm._native.spins import conditional_losses
+from fastrbm._native.learning import conditional_losses
 from fastrbm.spins.phases import moments
 
 NARROWEST_PRIOR = 0.2  # its standard deviation

@@ -1,6 +1,5 @@
 """The dynamics of a Hopfield network, on many probes at once."""
 
-from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from fastrbm._core.saveable import Saveable
 from fastrbm._core.slices import Advance
 from fastrbm._core.threads import map_blocks
 from fastrbm.spins.chains import Chains, batches
-from fastrbm.spins.graph import DENSE_FORMS
+from fastrbm.spins.graph import DENSE_FORMS, FEW_CHAINS
 from fastrbm.spins.synapses import Synapses
 
 
@@ -43,6 +42,11 @@ class Dynamics(NamedTuple):
     key: int
     traced: bool
 
+    @property
+    def may_cycle(self) -> bool:
+        """Without noise, synchronous updates end in a fixed point or a 2-cycle (Goles 1980)."""
+        return self.update == "synchronous" and not self.temperature
+
 
 class Course(NamedTuple):
     """How a batch of probes settled."""
@@ -54,27 +58,44 @@ class Course(NamedTuple):
 
 def settle(
     synapses: Synapses, spins: np.ndarray, clamp: bool, dynamics: Dynamics, advance: Advance
-) -> Recall:
-    """Run the dynamics on `spins`, in place."""
+) -> list[Course]:
+    """Run the dynamics on `spins`, in place. The courses are kept only if they are traced."""
     held = spins.copy() if clamp else None
     if np.count_nonzero(spins) < spins.size:
         _guess(synapses, spins)
-    graph, courses = synapses.graph(_forms(spins.shape[1], dynamics), len(spins)), []
+    graph, courses = synapses.graph(_forms(*spins.shape, dynamics), len(spins)), []
+    landmarks = None
+    if graph.form == "dense" and not dynamics.temperature and synapses.patterns is not None:
+        landmarks = Chains(graph, len(synapses.patterns), 0, spins=synapses.patterns)
+        landmarks.descend(1)
     for start, stop in batches(graph, 0, len(spins)):
         rows = slice(start, stop)
         clamped = None if held is None else held[rows]
         chains = Chains(graph, stop - start, dynamics.key, start, spins[rows], clamped)
-        courses.append(_run(synapses, chains, dynamics))
+        if landmarks:
+            chains.state.head_for(landmarks.state)
+        if dynamics.update == "synchronous":
+            chains.state.synchronize()
+        if dynamics.traced:
+            courses.append(_step_by_step(synapses, chains, dynamics))
+        elif dynamics.may_cycle:
+            _step_by_step(synapses, chains, dynamics)
+        else:
+            _sweep(chains, dynamics.temperature, dynamics.max_sweeps)
         spins[rows] = chains.spins
         advance(stop - start)
+    return courses
+
+
+def joined(states: np.ndarray, courses: list[Course], max_sweeps: int) -> Recall:
     n_sweeps = np.concatenate([course.n_sweeps for course in courses])
     cycled = np.concatenate([course.cycled for course in courses])
-    energies = np.empty((len(spins), n_sweeps.max() + 1 if dynamics.traced else 0))
+    energies = np.empty((len(states), n_sweeps.max() + 1))
     for sweep in range(energies.shape[1]):
         energies[:, sweep] = np.concatenate(
             [course.energies[min(sweep, len(course.energies) - 1)] for course in courses]
         )
-    return Recall(spins, n_sweeps, (n_sweeps < dynamics.max_sweeps) & ~cycled, cycled, energies)
+    return Recall(states, n_sweeps, (n_sweeps < max_sweeps) & ~cycled, cycled, energies)
 
 
 def _guess(synapses: Synapses, spins: np.ndarray) -> None:
@@ -88,34 +109,36 @@ def _guess(synapses: Synapses, spins: np.ndarray) -> None:
     list(map_blocks(fill, blocks, len(spins) * synapses.size / 4))
 
 
-def _forms(n_units: int, dynamics: Dynamics) -> tuple[str, ...]:
+def _forms(n_probes: int, n_units: int, dynamics: Dynamics) -> tuple[str, ...]:
     """Cached fields suit a descent, in which few units flip, unless there are few units."""
+    if n_probes <= FEW_CHAINS and not dynamics.temperature:
+        return ("in place",)
     in_lanes = dynamics.update == "asynchronous" and (dynamics.temperature or n_units < 40)
     return DENSE_FORMS if in_lanes else ("dense",)
 
 
-def _run(synapses: Synapses, chains: Chains, dynamics: Dynamics) -> Course:
-    """Without noise, synchronous updates end in a fixed point or a 2-cycle (Goles 1980)."""
+def _sweep(chains: Chains, temperature: float, n_sweeps: int) -> None:
+    if temperature:
+        chains.hold(temperature, n_sweeps)
+        chains.state.n_moves[:] = chains.n_sweeps
+    else:
+        chains.descend(n_sweeps)
+
+
+def _step_by_step(synapses: Synapses, chains: Chains, dynamics: Dynamics) -> Course:
     spins, n_moves = chains.spins, chains.state.n_moves
-    if dynamics.update == "synchronous":
-        chains.state.synchronize()
-    may_cycle = dynamics.update == "synchronous" and not dynamics.temperature
-    step = 1 if dynamics.traced or may_cycle else dynamics.max_sweeps
-    cycled, earlier = np.zeros(len(spins), bool), deque([spins.copy()] if may_cycle else [], 2)
+    cycled, earlier = np.zeros(len(spins), bool), np.empty((2, *spins.shape), np.int8)
+    earlier[0] = spins  # row k % 2 holds the moving chains after sweep k
     energies = [synapses.energies(spins)] if dynamics.traced else []
-    for n_done in range(step, dynamics.max_sweeps + 1, step):
-        if dynamics.temperature:
-            chains.hold(dynamics.temperature, step)
-            n_moves[:] = n_done
-        else:
-            chains.descend(step)
-        if n_moves.max() < n_done:
+    for n_done in range(1, dynamics.max_sweeps + 1):
+        _sweep(chains, dynamics.temperature, 1)
+        if not len(moving := np.flatnonzero(n_moves == n_done)):
             break
         if dynamics.traced:
             energies.append(synapses.energies(spins))
-        if may_cycle:
-            is_back = (n_moves == n_done) & (spins == earlier[0]).all(axis=1)
-            cycled |= is_back
-            n_moves -= is_back  # as if this sweep had flipped nothing, which stops the chain
-            earlier.append(spins.copy())
+        if dynamics.may_cycle:
+            now, before = spins[moving], earlier[n_done % 2]
+            back = moving[(now == before[moving]).all(axis=1)] if n_done > 1 else []
+            cycled[back], before[moving] = True, now
+            n_moves[back] -= 1  # as if this sweep had flipped nothing, which stops the chain
     return Course(n_moves + cycled, cycled, energies)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.learning import storkey_terms
 
 STORKEY_BLOCK = 32  # patterns whose updates are applied to the weights together
 
@@ -18,16 +19,16 @@ def _row_blocks(n_rows: int, n_units: int) -> list[slice]:
 
 
 def _gram(rows: np.ndarray) -> np.ndarray:
-    with single_thread_blas():
-        parts = (rows[block].astype(float) for block in _row_blocks(*rows.shape))
-        weights = reduce(operator.iadd, (part.T @ part for part in parts))
-    np.fill_diagonal(weights, 0)
+    parts = (np.asarray(rows[block], float) for block in _row_blocks(*rows.shape))
+    weights = reduce(operator.iadd, (part.T @ part for part in parts))
+    weights.flat[:: len(weights) + 1] = 0
     return weights
 
 
 def hebb(patterns: np.ndarray) -> np.ndarray:
     """W = X'X / n."""
-    return _gram(patterns) / patterns.shape[1]
+    with single_thread_blas():
+        return _gram(patterns) / patterns.shape[1]
 
 
 def projection(patterns: np.ndarray) -> np.ndarray:
@@ -37,9 +38,9 @@ def projection(patterns: np.ndarray) -> np.ndarray:
         packed, _, scales = lapack.dgeqp3(patterns.T.astype(float), room, overwrite_a=True)[:3]
         rank = np.count_nonzero(np.abs(packed.diagonal()) > 1e-9)  # pivoted QR reveals it
         basis = lapack.dorgqr(packed[:, :rank], scales[:rank], room, overwrite_a=True)[0]
-    # A unit that the span leaves free has no couplings, and must not follow their rounding.
-    basis[np.einsum("ij,ij->i", basis, basis) > 1 - 1e-12] = 0
-    return _gram(basis.T)
+        # A unit that the span leaves free has no couplings, and must not follow their rounding.
+        basis[np.vecdot(basis, basis) > 1 - 1e-12] = 0
+        return _gram(basis.T)
 
 
 def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -61,13 +62,11 @@ def storkey(patterns: np.ndarray, weights: np.ndarray) -> np.ndarray:
             X[:] = stack[-size:] = block
             # Before pattern k the weights are growth^k (W + X'V + V'X), less their diagonal.
             known = X / (2 * growth ** np.arange(size)[:, None]) - X @ weights
-            diagonal = np.zeros(n_units)
-            for x, v, part in zip(X, V, known, strict=True):
-                v[:] = (part - (right @ x) @ left + diagonal * x) / (n_units * growth)
-                diagonal += 2 * x * v
+            storkey_terms(X, known, n_units * growth, V)
             factor = growth**size  # the transposes are in the order of BLAS, which adds in place
             weights = blas.dgemm(factor, left.T, right.T, factor, weights.T, 0, 1, True).T
-            np.fill_diagonal(weights, 0)
-    if not max(weights.max(), -weights.min()) < 1e100:
+            weights.flat[:: n_units + 1] = 0
+        has_diverged = not np.vdot(weights, weights) < 1e200
+    if has_diverged:
         raise ValueError(f"Storkey's rule diverged: {n_units} units cannot hold so many patterns.")
     return weights

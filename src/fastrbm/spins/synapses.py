@@ -11,9 +11,11 @@ from fastrbm.spins.graph import coupling_energies, coupling_graph, pattern_graph
 
 
 class WeightSynapses:
-    def __init__(self, weights: Couplings) -> None:
+    """`patterns`, if given, are where probes are expected to end."""
+
+    def __init__(self, weights: Couplings, patterns: np.ndarray | None) -> None:
         self.weights, self.biases = weights, np.zeros(len(weights.matrix))
-        self.size = weights.matrix.size
+        self.patterns, self.size = patterns, weights.matrix.size
 
     def graph(self, forms: Sequence[str], n_chains: int) -> Graph:
         return coupling_graph(self.weights, self.biases, n_chains, -1, forms)
@@ -37,7 +39,7 @@ class PatternSynapses:
         return self.patterns.astype(np.float32 if self.size < 2**24 else float)
 
     def graph(self, forms: Sequence[str], n_chains: int) -> Graph:
-        return pattern_graph(self.patterns)
+        return pattern_graph(self.patterns, n_chains)
 
     def fields(self, spins: np.ndarray) -> np.ndarray:
         """n times the field on each unit that is 0."""

@@ -1,12 +1,10 @@
-/* What a Boltzmann machine learns from: the moments of its two phases. */
-#pragma once
-
+/* The rules that follow products of two spins: Boltzmann learning, and Storkey's. */
 #include <math.h>
 
 #include "core/memory.h"
 #include "core/simd.h"
 #include "core/threads.h"
-#include "spins/api.h"
+#include "learning/api.h"
 #include "spins/bits.h"
 
 INLINE vuint count_bits(vuint x)
@@ -88,3 +86,27 @@ static double take_step(const Step *step, const double *weights, const double *b
     }
     return longest;
 }
+
+static void storkey_terms(const double *X, const double *known, int64_t n_patterns, int64_t n,
+                          double divisor, double *V)
+{
+    for (int64_t k = 0; k < n_patterns; k++) {
+        const double *x = X + k * n;
+        double *restrict v = V + k * n;
+        memcpy(v, known + k * n, n * sizeof *v);
+        for (const double *y = X, *w = V; y < x; y += n, w += n) {
+            vdouble by_y = {0}, by_w = {0};
+            for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+                by_y += vload_part(x + i, n - i) * vload_part(y + i, n - i);
+                by_w += vload_part(x + i, n - i) * vload_part(w + i, n - i);
+            }
+            double x_y = vsum(by_y), x_w = vsum(by_w);
+            for (int64_t i = 0; i < n; i++)
+                v[i] -= y[i] * x_w + w[i] * (x_y - 2 * y[i] * x[i]);
+        }
+        for (int64_t i = 0; i < n; i++)
+            v[i] /= divisor;
+    }
+}
+
+DEFINE_KERNELS(UpdateKernels, update_kernels) = {add_moments, take_step, storkey_terms};

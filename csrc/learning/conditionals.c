@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "core/threads.h"
 #include "layer/product.h"
-#include "spins/api.h"
+#include "learning/api.h"
 
 enum { STATES = 96 }; /* at a time */
 

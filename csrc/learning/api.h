@@ -1,0 +1,52 @@
+/* How Boltzmann machines and Hopfield networks learn from rows of -1/+1 spins. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/dispatch.h"
+
+/* A step of Boltzmann learning. */
+typedef struct {
+    int64_t n_units;
+    const double *gaps; /* the moments of the clamped phase, less those of the free phase */
+    const double *centres;
+    double rate, penalty;
+} Step;
+
+typedef struct {
+    /* Adds `factor` times the mean of s_i s_j to a square matrix. Its last row and column are those
+     * of one more unit, which is always up, and so hold the means. False if out of memory. */
+    bool (*add_moments)(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
+                        double *moments, int n_threads);
+    /* Returns the most that a weight moved, or a bias for each unit. */
+    double (*take_step)(const Step *step, const double *weights, const double *biases,
+                        double *new_weights, double *new_biases);
+    /* Row k of V is (known[k] - A x) / divisor, for row k of X as x. A is X'V + V'X over the rows
+     * before k, less its diagonal. */
+    void (*storkey_terms)(const double *X, const double *known, int64_t n_patterns, int64_t n_units,
+                          double divisor, double *V);
+} UpdateKernels;
+
+DECLARE_KERNELS(UpdateKernels, update_kernels)
+
+/* The pseudo-likelihood. A unit's loss is -log logistic(2 s f), with f = biases + weights s. */
+typedef struct {
+    const int8_t *spins;
+    const double *weights, *biases;
+    int64_t n_states, n_units;
+    double *losses; /* a row for each panel of units: their summed losses in each state */
+    /* With `shares`, the slopes of the losses times those are added to `slopes`: for each part of
+     * the states, a row for each row of the weights and one for the biases. */
+    const double *shares;
+    double *slopes;
+    int64_t n_parts, stride; /* the stride is at least n_units, in whole cache lines */
+} Conditionals;
+
+typedef struct {
+    int panel; /* units */
+    /* False if memory ran out. */
+    bool (*conditionals)(const Conditionals *job, int n_threads);
+} ConditionalKernels;
+
+DECLARE_KERNELS(ConditionalKernels, conditional_kernels)
