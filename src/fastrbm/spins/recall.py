@@ -63,7 +63,7 @@ def settle(
     held = spins.copy() if clamp else None
     if np.count_nonzero(spins) < spins.size:
         _guess(synapses, spins)
-    graph, courses = synapses.graph(_forms(*spins.shape, dynamics), len(spins)), []
+    graph, courses = synapses.graph(_forms(len(spins), spins.shape[1], dynamics), len(spins)), []
     landmarks = None
     if graph.form == "dense" and not dynamics.temperature and synapses.patterns is not None:
         landmarks = Chains(graph, len(synapses.patterns), 0, spins=synapses.patterns)
