@@ -46,6 +46,19 @@ typedef struct {
     int64_t n_bytes, n_runs, gap;
 } Upcoming;
 
+/* x * weights + sum. The compiler is free to fuse the operators or not, loop by loop; these round
+ * alike everywhere. */
+#if defined(__FMA__) && defined(DOUBLE_PRECISION)
+#define multiply_add(x, weights, sum) X86(fmadd_pd)(vsplat(x), weights, sum)
+#define multiply_add_one __builtin_fma
+#elif defined(__FMA__)
+#define multiply_add(x, weights, sum) X86(fmadd_ps)(vsplat(x), weights, sum)
+#define multiply_add_one __builtin_fmaf
+#else
+#define multiply_add(x, weights, sum) ((x) * (weights) + (sum))
+#define multiply_add_one multiply_add
+#endif
+
 /* Each step of the tile asks for the byte at `ahead`, and moves that on by `pace`. */
 INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Tile start, Tile out,
                           uintptr_t ahead, int64_t pace, const int n_rows, const int n_vectors)
@@ -61,8 +74,8 @@ INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Ti
         EACH_VECTOR weights[v] = vload(VECTOR_AT(panel));
         if (n_rows == ROWS_AT_ONCE && n_vectors == PANEL_VECTORS)
             __builtin_prefetch((const void *)(ahead += pace), 0, 2);
-        UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] +=
-            values[r * row_stride] * weights[v];
+        UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] =
+            multiply_add(values[r * row_stride], weights[v], sums[r][v]);
         values += depth_stride;
         panel += n_vectors * REAL_LANES;
     } while (panel < end);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layer/real.h"
-#include "network/api.h"
+#include "network/units.h"
 
 typedef struct {
     vreal value, slope;

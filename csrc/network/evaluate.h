@@ -112,37 +112,3 @@ static bool compare(const Shape *shape, const void *candidates, int64_t n_candid
     }
     return !failed;
 }
-
-/* From a padded row of fields, which is spoilt, to n outputs. */
-INLINE void finish_row(int activation, real *fields, int64_t n, real *out)
-{
-    if (activation == SOFTMAX)
-        softmax(fields, n);
-    for (int64_t j = 0; j < n; j += REAL_LANES)
-        vstore_part(out + j, respond(activation, vload(fields + j)).value, n - j);
-}
-
-static bool propagate(const Shape *shape, const void *packed, const RowSource *inputs,
-                      int64_t start, int64_t stop, void *out, int n_threads)
-{
-    const ExampleView examples = {.inputs = inputs};
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(| : failed)
-    {
-        Solo solo = {0};
-        begin_solo(&solo, shape, packed, &examples, false, IN_ORDER);
-#pragma omp for schedule(dynamic)
-        for (int64_t first = start; first < stop; first += shape->block) {
-            if (solo.arena.failed)
-                continue;
-            const Layer *top = solo.pass.top;
-            forward(&solo.worker, NULL, (Range){first, MIN(first + shape->block, stop)},
-                    NO_DROPOUT);
-            for (int64_t r = 0; r < solo.worker.n_rows; r++)
-                finish_row(top->activation, tile_row(top->outputs, r), top->n_units,
-                           (real *)out + (first - start + r) * top->n_units);
-        }
-        failed = end_solo(&solo);
-    }
-    return !failed;
-}

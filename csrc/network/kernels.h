@@ -2,10 +2,9 @@
 #pragma once
 
 #include "network/evaluate.h"
-#include "network/few_rows.h"
 #include "network/train.h"
 
 #define NETWORK_KERNELS                                                                            \
     {                                                                                              \
-        packed_size, pack, unpack, train, evaluate, compare, propagate, propagate_few              \
+        packed_size, pack, unpack, train, evaluate, compare                                        \
     }

@@ -7,6 +7,7 @@
 #include "core/barrier.h"
 #include "layer/product.h"
 #include "network/parameters.h"
+#include "network/subnormals.h"
 
 /* Rows are shared out, and dropout's streams are named, in groups of this many. */
 enum { GROUP = 4 };
@@ -192,26 +193,4 @@ static inline Operand list_tile(Operand room, Tile tile, int64_t n_rows, int64_t
     for (int64_t r = 0; r < n_rows; r++)
         list_row(&room, r, tile_row(tile, r));
     return room;
-}
-
-/* The moments of an idle weight decay into subnormal numbers, on which x86 is a hundred times
- * slower. This has the calling thread treat them as 0, and returns the mode to restore. */
-INLINE unsigned flush_subnormals(void)
-{
-#ifdef X86
-    unsigned mode = _mm_getcsr();
-    _mm_setcsr(mode | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-    return mode;
-#else
-    return 0;
-#endif
-}
-
-INLINE void restore_subnormals(unsigned mode)
-{
-#ifdef X86
-    _mm_setcsr(mode);
-#else
-    (void)mode;
-#endif
 }

@@ -27,6 +27,7 @@ def error(model, X, y):
     return 1 - model.score(X, y)
 
 
+EXACTLY = {"tol": 0}  # max_iter is then the plan, and reaching it is no cause for a warning
 ADAM = {"hidden_layer_sizes": (12,), "learning_rate_init": 0.02, "batch_size": 32, "max_iter": 30}
 ENDLESS = {"max_iter": 10**9, "n_iter_no_change": 10**9}
 WIDE = {"hidden_layer_sizes": (500, 70), "max_iter": 2, "dropout": 0.3, "input_dropout": 0.1}
@@ -36,12 +37,12 @@ NO_RATE = {"test_a_huge_learning_rate_is_an_error": "this solver has no rate"}
 SGD = {"solver": "sgd", "max_iter": 30}
 
 CASES = [
-    ModelCase(MLPClassifier, ADAM, probabilities, error, 0.03, ENDLESS, WIDE),
-    ModelCase(MLPRegressor, ADAM, predictions, error, 0.1, ENDLESS, WIDE),
+    ModelCase(MLPClassifier, ADAM | EXACTLY, probabilities, error, 0.03, ENDLESS, WIDE),
+    ModelCase(MLPRegressor, ADAM | EXACTLY, predictions, error, 0.1, ENDLESS, WIDE),
     *(
         ModelCase(
             MLPRegressor,
-            {**SMALL, "solver": solver},
+            {**SMALL, **EXACTLY, "solver": solver},
             predictions,
             error,
             0.1,

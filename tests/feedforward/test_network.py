@@ -10,6 +10,7 @@ from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.feedforward import network as network_module
 from fastrbm.feedforward.descent import descend
+from fastrbm.feedforward.inference import propagate
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
@@ -31,6 +32,11 @@ TOPS = [  # activation, cross-entropy, outputs
 
 def source(X):
     return Source.of_rows(as_rows(X))
+
+
+def outputs_of(network, parameters, X):
+    layers, single = network.split(parameters), parameters.dtype == np.float32
+    return propagate(as_rows(X), None, layers, network.activations, single=single)
 
 
 def problem(sizes, hidden, top, n_rows=23, density=1.0, dtype=np.float64):
@@ -66,8 +72,8 @@ def test_gradient_and_jacobian_match_finite_differences(hidden, top):
     assert_allclose(gradient, differences(objective.loss, parameters), atol=1e-8)
 
     # J'J is the outputs' Jacobian under the metric of the loss: 1, 1 / p or 1 / (p (1 - p)).
-    p = network.outputs(parameters, inputs)
-    jacobian = differences(lambda moved: network.outputs(moved, inputs), parameters)
+    p = outputs_of(network, parameters, X)
+    jacobian = differences(lambda moved: outputs_of(network, moved, X), parameters)
     metric = np.ones_like(p) if not top[1] else 1 / p if top[0] == "softmax" else 1 / (p * (1 - p))
     expected = np.einsum("ark,rk,brk->ab", jacobian, metric * weights[:, None], jacobian)
     assert_allclose(np.triu(matrix), np.triu(expected) / weights.sum(), atol=1e-7)
@@ -89,7 +95,7 @@ def test_wide_layers_match_the_reference(hidden, density, layout, dtype):
     gradient = reference.gradient(layers, network.activations, True, rows, targets.tolist())
     objective = Objective(network, Examples(inputs, source(targets)), dtype)
     tolerance = 30 * np.finfo(dtype).eps
-    assert_allclose(network.outputs(parameters, inputs), outputs, atol=tolerance)
+    assert_allclose(outputs_of(network, parameters, layout(X)), outputs, atol=tolerance)
     assert_allclose(objective.gradient(parameters)[1], flat(gradient), atol=tolerance)
 
 
@@ -168,5 +174,4 @@ def test_a_network_can_learn_its_own_inputs():
     run, settings = Run(np.random.default_rng(0)), Settings(learning_rate_init=0.1)
     parameters = network.random_parameters(run.generator, np.float32)
     descend(network, Examples(inputs, inputs), parameters, Monitor(settings, run), 200)
-    blocks = [block.copy() for _, block in network.output_blocks(parameters, inputs)]
-    assert_allclose(np.vstack(blocks), X, atol=0.2)
+    assert_allclose(outputs_of(network, parameters, X), X, atol=0.2)

@@ -76,6 +76,12 @@ def as_rows(
 
 def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
     """`as_rows` before any value is looked at: there is no summary, and there may be NaN."""
+    X = unread_matrix(X, name, accept_sparse)
+    return X if isinstance(X, Rows) else Rows(X, n_threads(X.size))
+
+
+def unread_matrix(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows | np.ndarray:
+    """The same, but dense data stays an array, in whatever order it lies."""
     if not _is_plain(X):
         if accept_sparse and _is_plain_csr(X):
             with suppress(ValueError):  # `Rows` checks the indices; others need sorting or a reason
@@ -84,7 +90,7 @@ def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
     if X.shape[1] >= 2**31:
         check_int(f"The number of columns of {name}", X.shape[1])
     if isinstance(X, np.ndarray):
-        return Rows(_kernel_type(X), n_threads(X.size))
+        return _kernel_type(X)
     return Rows(_canonical(X))
 
 

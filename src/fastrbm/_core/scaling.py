@@ -26,6 +26,10 @@ class Scaling(Saveable):
     def identity(cls, n_columns: int) -> "Scaling":
         return cls(np.zeros(n_columns), np.ones(n_columns))
 
+    @property
+    def is_identity(self) -> bool:
+        return not (np.count_nonzero(self.shift) or np.count_nonzero(self.scale != 1))
+
     def source(self, rows: Rows) -> Source:
         """The rows as a kernel is to read them."""
         shape = (rows.n_columns,)

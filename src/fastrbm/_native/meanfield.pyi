@@ -1,18 +1,19 @@
+from collections.abc import Container, Sequence
+
 import numpy as np
 
-from fastrbm._native.layer import Source
+from fastrbm._native.inference import Inputs, PlainLayers
 
 class Solver:
+    means: tuple[np.ndarray, ...]
+    energies: np.ndarray
     def __init__(
         self,
-        weights: np.ndarray,
-        even_bias: np.ndarray,
-        odd_bias: np.ndarray,
-        guess: np.ndarray,
+        visible: Inputs,
+        layers: PlainLayers,
+        activities: Sequence[np.ndarray],
         tolerance: float,
         max_sweeps: int,
-        n_threads: int,
+        wanted: Container[int],
     ) -> None: ...
-    def solve(
-        self, visible: Source, start: int, even: np.ndarray, odd: np.ndarray, n_threads: int
-    ) -> None: ...
+    def run(self, start: int, stop: int, n_threads: int) -> int | None: ...

@@ -1,86 +1,88 @@
 """Mean field in a deep Boltzmann machine."""
 
+import numpy as np
+
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport int64_t
 
-from fastrbm._native.layer cimport RowSource, Source
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.inference cimport ALL_ANSWERED, OUT_OF_MEMORY, Inputs, InputView
+from fastrbm._native.inference cimport PlainLayer, PlainLayers, values_of
+from fastrbm._native.runtime cimport check_memory, current_isa, data_of
 
 
 cdef extern from "meanfield/api.h" nogil:
     ctypedef struct Problem:
-        int64_t n_visible, n_even, n_odd
-        const float *weights
-        const float *even_bias
-        const float *odd_bias
-        const float *guess
+        const PlainLayer *layers
+        int n_layers
+        const float **activities
         float tolerance
         int max_sweeps
 
-    ctypedef struct CSolver "Solver":
-        pass
+    ctypedef struct Solution:
+        float **means
+        double *energies
 
     ctypedef struct MeanFieldKernels:
-        CSolver *open(const Problem *, int) noexcept nogil
-        bint solve(
-            const CSolver *, const RowSource *, int64_t, int64_t, float *, float *, int
+        int64_t solve(
+            const Problem *, const InputView *, int64_t, int64_t, Solution, int
         ) noexcept nogil
-        void close(CSolver *) noexcept nogil
 
     const MeanFieldKernels *mean_field_kernels(int)
 
 
 cdef class Solver:
-    """A packed copy of a machine. `weights` is the visible and even units by the odd ones."""
+    """Fills `means` for the hidden layers that are `wanted`, and `energies` if none is.
 
-    cdef const MeanFieldKernels *kernels
-    cdef CSolver *solver
-    cdef int64_t n_visible, n_even, n_odd
+    `wanted` and `activities` count the visible layer as layer 0.
+    """
+
+    cdef Inputs visible
+    cdef Problem problem
+    cdef Solution solution
+    cdef list kept
+    cdef readonly object means, energies
 
     def __cinit__(
-        self, const float[:, ::1] weights not None, const float[::1] even_bias not None,
-        const float[::1] odd_bias not None, const float[::1] guess not None, float tolerance,
-        int max_sweeps, int n_threads,
+        self, Inputs visible not None, PlainLayers layers not None, activities, float tolerance,
+        int max_sweeps, wanted,
     ):
-        self.n_even, self.n_odd = even_bias.shape[0], odd_bias.shape[0]
-        self.n_visible = weights.shape[0] - self.n_even
+        cdef int n = layers.n_layers
+        cdef int64_t n_rows = visible.view.rows.n_rows, n_units
         if not (
-            min(self.n_visible, self.n_even, self.n_odd) > 0
-            and weights.shape[1] == guess.shape[0] == self.n_odd
+            layers.single
+            and layers.layers[0].n_inputs == visible.view.rows.n_columns
+            and len(activities) == n + 1
         ):
-            raise ValueError("The biases do not match the weights.")
-        cdef Problem problem = Problem(
-            self.n_visible, self.n_even, self.n_odd, &weights[0, 0], &even_bias[0], &odd_bias[0],
-            &guess[0], tolerance, max_sweeps,
-        )
-        self.kernels = mean_field_kernels(current_isa())
-        with nogil:
-            self.solver = self.kernels.open(&problem, n_threads)
-        if not self.solver:
-            raise MemoryError
+            raise ValueError("The rows or the activities do not match the machine.")
+        self.visible, self.kept, means = visible, [layers], []
+        self.problem = Problem(layers.layers, n, NULL, tolerance, max_sweeps)
+        self.problem.activities = <const float **> PyMem_Malloc(2 * n * sizeof(float *))
+        check_memory(self.problem.activities != NULL)
+        self.solution.means = <float **> self.problem.activities + n
+        for l in range(n):
+            n_units, self.solution.means[l] = layers.layers[l].n_units, NULL
+            self.problem.activities[l] = <const float *> values_of(
+                activities[l + 1], True, -1, n_units, self.kept
+            )
+            if l + 1 in wanted:
+                array = np.empty((n_rows, n_units), np.float32)
+                self.solution.means[l] = <float *> data_of(array)
+                means.append(array)
+        self.means = tuple(means)
+        if not means:
+            self.energies = np.empty(n_rows)
+            self.solution.energies = <double *> data_of(self.energies)
 
     def __dealloc__(self):
-        if self.solver:
-            self.kernels.close(self.solver)
+        PyMem_Free(self.problem.activities)
 
-    def solve(
-        self, Source visible not None, int64_t start, float[:, ::1] even not None,
-        float[:, ::1] odd not None, int n_threads,
-    ):
-        """Fill `even` and `odd` with the means for the rows from `start`."""
-        cdef int64_t stop = start + even.shape[0]
-        visible.check_range(start, stop)
-        if not (
-            visible.source.n_columns == self.n_visible
-            and odd.shape[0] == even.shape[0] > 0
-            and even.shape[1] == self.n_even
-            and odd.shape[1] == self.n_odd
-            and n_threads > 0
-        ):
-            raise ValueError("The rows or the means do not match the machine.")
-        cdef bint done
+    def run(self, int64_t start, int64_t stop, int n_threads):
+        """As `Propagation.run`."""
+        self.visible.check_range(start, stop)
+        cdef int64_t outcome
         with nogil:
-            done = self.kernels.solve(
-                self.solver, &visible.source, start, stop, &even[0, 0], &odd[0, 0], n_threads
+            outcome = mean_field_kernels(current_isa()).solve(
+                &self.problem, &self.visible.view, start, stop, self.solution, max(n_threads, 1)
             )
-        if not done:
-            raise MemoryError
+        check_memory(outcome != OUT_OF_MEMORY)
+        return None if outcome == ALL_ANSWERED else outcome

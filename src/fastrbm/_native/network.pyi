@@ -5,9 +5,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastrbm._native.layer import Source
-from fastrbm._native.runtime import Rows
-
-ACTIVATIONS: tuple[str, ...]
 
 class Examples:
     inputs: Source
@@ -61,37 +58,3 @@ class Engine:
         losses: np.ndarray,
         n_threads: int,
     ) -> None: ...
-    def propagate(self, inputs: Source, start: int, out: np.ndarray, n_threads: int) -> None: ...
-
-class Symmetric:
-    def __init__(self, matrix: np.ndarray) -> None: ...
-    def update_and_multiply(self, a: np.ndarray, b: np.ndarray, x: np.ndarray) -> np.ndarray: ...
-
-class Corrector:
-    def __init__(self, examples: Examples, weights: np.ndarray) -> None: ...
-    def correct(self, order: np.ndarray, rate: float, bias_rate: float) -> None: ...
-    def find_errors(self, start: int, stop: int, wrong: np.ndarray, n_threads: int) -> None: ...
-
-def winners(outputs: np.ndarray, midpoint: float) -> np.ndarray: ...
-def unit_fields(
-    rows: Rows,
-    weights: np.ndarray,
-    bias: float,
-    start: int,
-    stop: int,
-    out: np.ndarray,
-    n_threads: int,
-) -> bool: ...
-
-_Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]
-
-def outputs_of_few(
-    X: Any,
-    shift: np.ndarray | None,
-    scale: np.ndarray | None,
-    layers: _Layers,
-    top: tuple[str, str, int],
-) -> np.ndarray | None: ...
-def outputs_of_source(
-    inputs: Source, layers: _Layers, top: tuple[str, str, int], n_threads: int
-) -> np.ndarray | None: ...

@@ -6,18 +6,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, column_statistics
+from fastrbm._core.rows import Rows, check_row_weights, check_rows, column_statistics, unread_matrix
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator
-from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
 from fastrbm.boltzmann.code_layer import code_layers
 from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.stack import Stack
 from fastrbm.feedforward.base import NetworkModel, check_layer_sizes
+from fastrbm.feedforward.inference import Layers, matrix_for, propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 
@@ -131,33 +130,30 @@ validation_fraction, n_iter_no_change
     @blockwise
     def transform(self, X: Any) -> np.ndarray:
         """The code of each row."""
-        encoder, parameters = self._half(decodes=False)
-        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
-        return encoder.outputs(parameters, inputs)
+        encoder, activations = self._layers(0, 1)
+        data = matrix_for(self, X)
+        return propagate(data, self.input_scaling_, encoder, activations, check=self._fitted)
 
     @blockwise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The row that each code stands for, on the data's scale; float32 if that was [0, 1]."""
-        (decoder, parameters), codes = self._half(decodes=True), as_rows(X)
-        if codes.n_columns != decoder.sizes[0]:
-            raise ValueError(f"X has {codes.n_columns} columns, but a code has {decoder.sizes[0]}.")
-        rebuilt = decoder.outputs(parameters, Source.of_rows(codes))
-        return self.input_scaling_.undo(rebuilt) if self._scales_input else rebuilt
+        (decoder, activations), codes = self._layers(1, 2), unread_matrix(X)
+        width = codes.n_columns if isinstance(codes, Rows) else codes.shape[1]
+        if width != self._n_features_out:
+            raise ValueError(f"X has {width} columns, but a code has {self._n_features_out}.")
+        scaling = self.input_scaling_
+        kind = "outputs" if scaling.is_identity else "targets"
+        return propagate(
+            codes, None, decoder, activations, kind, undone=scaling, check=self._fitted
+        )
 
     @blockwise
     def reconstruction_error(self, X: Any) -> np.ndarray:
         """The summed squared difference between each row and its reconstruction."""
-        network, parameters = self._fitted()
-        inputs = self.input_scaling_.source(check_rows(self, X, reset=False))
-        errors, spans = np.empty(inputs.n_rows), self.input_scaling_.scale**-2.0
-        for block, rebuilt in network.output_blocks(parameters, inputs):
-            np.subtract(rebuilt, take(inputs, block), out=rebuilt, dtype=np.float32)
-            rebuilt *= rebuilt
-            if self._scales_input:
-                errors[block] = np.einsum("ij,j->i", rebuilt, spans)
-            else:
-                errors[block] = np.einsum("ij->i", rebuilt)
-        return errors
+        (layers, activations), data = self._layers(0, 2), matrix_for(self, X)
+        return propagate(
+            data, self.input_scaling_, layers, activations, "errors", check=self._fitted
+        )
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the mean `reconstruction_error`."""
@@ -190,32 +186,24 @@ validation_fraction, n_iter_no_change
         self._run = Run(generator)
         self.intercepts_ = [each.hidden_bias for each in up] + list(intercepts)
         self.intercepts_ += [each.visible_bias for each in up[::-1]]
-        self.coefs_ = [
-            *(each.weights for each in up),
-            *coefs,
-            *(each.weights.T for each in up[::-1]),
-        ]
+        self.coefs_ = [each.weights for each in up] + list(coefs)
+        self.coefs_ += [each.weights.T for each in up[::-1]]
 
     def _stack_sizes(self) -> tuple[int, ...]:
         return super()._stack_sizes()[:-1]
 
     def _network(self, hidden_sizes: Sequence[int]) -> Network:
-        lower = ("logistic",) * (len(hidden_sizes) // 2)
         sizes = (self.n_features_in_, *hidden_sizes, self.n_features_in_)
-        return Network(sizes, (*lower, "identity", *lower, "logistic"), cross_entropy=True)
+        return Network(sizes, _activations(len(sizes) // 2), cross_entropy=True)
 
-    def _half(self, decodes: bool) -> tuple[Network, np.ndarray]:
-        """The encoder or the decoder, with its parameters."""
-        check_is_fitted(self)
-        whole = self._network([np.size(biases) for biases in self.intercepts_[:-1]])
-        depth = len(self.coefs_) // 2
-        layers = slice(depth, 2 * depth) if decodes else slice(0, depth)
-        half = Network(whole.sizes[layers.start : layers.stop + 1], whole.activations[layers])
-        return half, half.join(self.coefs_[layers], self.intercepts_[layers], np.float32)
-
-    @property
-    def _scales_input(self) -> bool:
-        return bool(self.input_scaling_.shift.any() or (self.input_scaling_.scale != 1).any())
+    def _layers(self, start: int, stop: int) -> tuple[Layers, tuple[str, ...]]:
+        """The layers of these halves, of which the encoder is the first, and their activations."""
+        self._check_fitted()
+        coefs, intercepts, depth = self.coefs_, self.intercepts_, len(self.coefs_) // 2
+        if len(intercepts) != 2 * depth or np.size(intercepts[-1]) != self.n_features_in_:
+            self._fitted()
+        part = slice(start * depth, stop * depth)
+        return (coefs[part], intercepts[part]), _activations(depth)[part]
 
     @property
     def _n_features_out(self) -> int:
@@ -225,6 +213,10 @@ validation_fraction, n_iter_no_change
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _activations(depth: int) -> tuple[str, ...]:
+    return ("logistic",) * (depth - 1) + ("identity",) + ("logistic",) * depth
 
 
 def _check_range(rows: Rows, scaling: Scaling) -> None:

@@ -5,7 +5,7 @@ from scipy.special import logit
 from sklearn.utils.extmath import randomized_svd
 
 from fastrbm._core.threads import single_thread_blas
-from fastrbm.feedforward.base import Layers
+from fastrbm.feedforward.inference import Layers
 
 LEAST_SPREAD = 0.01  # a component that varies less is not magnified to variance 1
 MARGIN = 0.02  # keeps the fields that the decoder is to give within +-4

@@ -1,7 +1,7 @@
 """The deep Boltzmann machine."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, Self
 
@@ -146,10 +146,10 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
     @blockwise
     def transform(self, X: Any, layer: int = -1) -> np.ndarray:
         """The means of a hidden layer by mean field, as float32. `layer` counts them from 0."""
-        machine = self._machine()
-        depth = len(machine.coefs)
+        mean_field, rows = self._unchecked_mean_field(), self._check(X)
+        depth = len(self.coefs_)
         number = 1 + check_int("layer", layer, -depth, depth - 1) % depth
-        return self._mean_field(machine).layer_means(self._check(X), number)
+        return self._explained(mean_field.layer_means, rows, number)
 
     @blockwise
     def inverse_transform(self, X: Any) -> np.ndarray:
@@ -169,7 +169,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
     @blockwise
     def free_energy(self, X: Any) -> np.ndarray:
         """The mean-field free energy of each row, which is never below the true one."""
-        return self._mean_field(self._machine()).free_energy(self._check(X))
+        return self._explained(self._unchecked_mean_field().free_energy, self._check(X))
 
     def log_partition(self, method: str = "auto", **options: Any) -> Estimate:
         """log Z, as by `RBM.log_partition`. "exact" enumerates the odd or the even layers."""
@@ -294,6 +294,19 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def _mean_field(self, machine: DeepMachine) -> MeanField:
         return MeanField(machine, *self._mean_field_settings())
+
+    def _unchecked_mean_field(self) -> MeanField:
+        """On the fitted arrays as they lie: see `feedforward.inference`."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._mean_field(DeepMachine(self.coefs_, self.intercepts_, self.activities_))
+
+    def _explained(self, method: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
+        try:
+            return method(*args)
+        except ValueError:
+            self._machine()
+            raise
 
     def _mean_field_settings(self) -> tuple[float, int]:
         tolerance = check_real("mean_field_tol", self.mean_field_tol, 0, 0.5)

@@ -18,8 +18,8 @@ from fastrbm.feedforward.base import (
     NetworkClassifier,
     NetworkModel,
     NetworkRegressor,
-    network_outputs,
 )
+from fastrbm.feedforward.inference import matrix_for, propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 
@@ -85,17 +85,16 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         """The means of the top layer, as float32, with means passed up from layer to layer."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        coefs = [np.asarray(rbm.components_, np.float32).T for rbm in self.rbms_]
-        intercepts = [np.asarray(rbm.intercept_hidden_, np.float32) for rbm in self.rbms_]
-        sizes = (self.n_features_in_, *(biases.size for biases in intercepts))
+        coefs = [np.asarray(rbm.components_).T for rbm in self.rbms_]
+        intercepts = [rbm.intercept_hidden_ for rbm in self.rbms_]
+        data, logistic = matrix_for(self, X), ("logistic",) * len(coefs)
 
-        def checked() -> tuple[Network, np.ndarray]:
-            network = Network(sizes, ("logistic",) * len(coefs))
+        def check() -> None:
             names = "rbms_[{}].components_.T", "rbms_[{}].intercept_hidden_"
-            return network, network.join(coefs, intercepts, np.float32, names)
+            sizes = (self.n_features_in_, *map(np.size, intercepts))
+            Network(sizes, logistic).join(coefs, intercepts, np.float32, names)
 
-        top = "logistic", "logistic", sizes[-1]
-        return network_outputs(self, X, (coefs, intercepts), top, checked)
+        return propagate(data, self.input_scaling_, (coefs, intercepts), logistic, check=check)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The data that these top-layer means stand for."""

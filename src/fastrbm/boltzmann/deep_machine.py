@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.feedforward.base import Layers
+from fastrbm.feedforward.inference import Layers
 
 
 class DeepMachine(NamedTuple):
@@ -45,7 +45,7 @@ class DeepMachine(NamedTuple):
 
         Weights between layers that are not neighbours are replaced by the mean input they gave.
         """
-        coefs = _blocks(joint.weights, sizes)
+        coefs = [np.ascontiguousarray(block) for block in _blocks(joint.weights, sizes)]
         even_bias, odd_bias = joint.visible_bias, joint.hidden_bias
         if len(coefs) > 2:
             stray = joint.weights.copy()

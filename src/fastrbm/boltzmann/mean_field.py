@@ -1,41 +1,40 @@
 """The hidden layers of a deep Boltzmann machine given a row, approximated by independent units."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fastrbm._core.rows import Rows, dense
+from fastrbm._core.rows import Rows, dense, unread_matrix
 from fastrbm._core.seeds import draw_key
-from fastrbm._core.slices import slices
-from fastrbm._core.threads import n_threads
-from fastrbm._native.layer import Source
+from fastrbm._native.inference import Inputs, PlainLayers
 from fastrbm._native.meanfield import Solver
-from fastrbm.boltzmann.deep_machine import DeepMachine, by_side, mean_input
+from fastrbm.boltzmann.deep_machine import DeepMachine
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import BLOCK_VALUES, compact, source_of, take
+from fastrbm.boltzmann.sources import blocks, compact, source_of, take
+from fastrbm.feedforward.inference import Matrix, propagate, run_rows
 
+USUAL_SWEEPS = 4
+NO_BIAS = np.zeros(1)
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 
 
 class MeanField:
-    """A packed machine. Here `even` stands for the even hidden layers, without the visible one."""
+    """Here `even` stands for the even hidden layers, without the visible one."""
 
     def __init__(self, machine: DeepMachine, tolerance: float, max_sweeps: int) -> None:
-        self.joint, self.sizes = machine.joint(), machine.sizes
-        weights, even = self.joint.weights, slice(self.sizes[0], None)
-        biases = self.joint.visible_bias[even], self.joint.hidden_bias
-        guess = mean_input(by_side(machine.activities)[0][even], weights[even])
-        threads = n_threads(weights.size / 4)
-        self._solver = Solver(weights, *biases, guess, tolerance, max_sweeps, threads)
+        self.machine, self.tolerance, self.max_sweeps = machine, tolerance, max_sweeps
 
     def layer_means(self, rows: Rows, layer: int) -> np.ndarray:
-        means = np.empty((rows.n_rows, self.sizes[layer]), np.float32)
-        first = sum(self.sizes[2 - layer % 2 : layer : 2])
-        for block, sides in self._solved(rows):
-            means[block] = sides[layer % 2][:, first : first + self.sizes[layer]]
-        return means
+        return self._solve(rows, (layer,)).means[0]
+
+    def free_energy(self, rows: Rows) -> np.ndarray:
+        """The variational free energy of each row, which is at least the true one."""
+        visible = [np.asarray(self.machine.biases[0])[:, None]], [NO_BIAS]
+        energies = self._solve(rows, ()).energies
+        energies -= propagate(rows, None, visible, ["identity"], single=False)[:, 0]
+        return energies
 
     def complete(self, rows: Rows, generator: np.random.Generator) -> np.ndarray:
         """States for the joint machine: the rows, drawn if grey, and a draw of the even layers.
@@ -43,63 +42,59 @@ class MeanField:
         A Gibbs step follows the draw from the mean field. Training on that draw alone would reward
         hidden layers for being independent, and in time it silences the upper ones.
         """
-        states = np.empty((rows.n_rows, len(self.joint.visible_bias)), bool)
-        for block, (even, _) in self._solved(rows):
+        joint = self.machine.joint()
+        states = np.empty((rows.n_rows, len(joint.visible_bias)), bool)
+        for block, even in self._even_means(rows):
             visible = dense(rows, block)
             states[block, : rows.n_columns] = (
                 visible if rows.is_binary else _draw(visible, generator)
             )
             states[block, rows.n_columns :] = _draw(even, generator)
-        (weights, even_bias, odd_bias), hidden = self.joint.arrays, slice(rows.n_columns, None)
-        odd = self.joint.sample_hidden(compact(source_of(states)), draw_key(generator))
+        (weights, even_bias, odd_bias), hidden = joint.arrays, slice(rows.n_columns, None)
+        odd = joint.sample_hidden(compact(source_of(states)), draw_key(generator))
         upper = Machine(weights[hidden].T, odd_bias, even_bias[hidden])
         states[:, hidden] = take(upper.sample_hidden(odd, draw_key(generator)))
         return states
-
-    def free_energy(self, rows: Rows) -> np.ndarray:
-        """The variational free energy of each row, which is at least the true one."""
-        energies = np.empty(rows.n_rows)
-        for block, (even, _) in self._solved(rows):
-            log_chance = _Coins(even).log_chance(even)  # at the means: minus the entropy
-            energies[block] = self._joint_energy(rows.data[block], even) + log_chance
-        return energies
 
     def sampled_free_energy(
         self, rows: Rows, n_draws: int, generator: np.random.Generator
     ) -> np.ndarray:
         """A closer upper bound, in expectation: the odd layers are summed out, and the even ones
         are drawn from the mean field and weighted by importance."""
-        energies = np.empty(rows.n_rows)
-        for block, (even, _) in self._solved(rows):
+        energies, joint = np.empty(rows.n_rows), self.machine.joint()
+        for block, even in self._even_means(rows):
             visible, coins = rows.data[block], _Coins(even)
             log_sum = np.full(len(even), -np.inf)
             for _ in range(n_draws):
                 states = _draw(even, generator)
-                energy = self._joint_energy(visible, states) + coins.log_chance(states)
+                energy = _joint_energy(joint, visible, states) + coins.log_chance(states)
                 np.logaddexp(log_sum, -energy, out=log_sum)
             energies[block] = np.log(n_draws) - log_sum
         return energies
 
-    def _solved(self, rows: Rows) -> Iterator[tuple[slice, tuple[np.ndarray, np.ndarray]]]:
-        """Blocks of rows with their even and odd means. Each block's arrays serve the next."""
-        source, n_stored = Source.of_rows(rows), rows.n_stored // rows.n_rows
-        size = max(16, BLOCK_VALUES // (n_stored + sum(self.sizes[1:])))
-        size, work = min(size, rows.n_rows), self.joint.weights.size / 16 + 20 * sum(self.sizes)
-        even = np.empty((size, sum(self.sizes[2::2])), np.float32)
-        odd = np.empty((size, sum(self.sizes[1::2])), np.float32)
-        for first in range(0, rows.n_rows, size):
-            n_rows = min(size, rows.n_rows - first)
-            for start, stop in slices(n_rows, work):
-                part, threads = slice(start, stop), n_threads((stop - start) * work)
-                self._solver.solve(source, first + start, even[part], odd[part], threads)
-            yield slice(first, first + n_rows), (even[:n_rows], odd[:n_rows])
+    def _even_means(self, rows: Rows) -> Iterator[tuple[slice, np.ndarray]]:
+        """Block by block, with the layers side by side."""
+        sizes = self.machine.sizes
+        for block in blocks(rows.n_rows, rows.n_stored // rows.n_rows + sum(sizes[2::2])):
+            part = (
+                rows if block.stop - block.start == rows.n_rows else unread_matrix(rows.data[block])
+            )
+            yield block, np.hstack(self._solve(part, range(2, len(sizes), 2)).means)
 
-    def _joint_energy(self, visible: Any, even: np.ndarray) -> np.ndarray:
-        if sparse.issparse(visible):
-            states = sparse.hstack([visible, sparse.csr_array(even)], format="csr")
-        else:
-            states = np.hstack([visible, even])
-        return self.joint.free_energy(source_of(states))
+    def _solve(self, data: Matrix, wanted: Container[int]) -> Solver:
+        (coefs, biases, activities), inputs = self.machine, Inputs(data)
+        layers = PlainLayers(inputs, coefs, biases[1:], ["logistic"] * len(coefs), True)
+        solver = Solver(inputs, layers, activities, self.tolerance, self.max_sweeps, wanted)
+        run_rows(solver, inputs.n_rows, USUAL_SWEEPS * layers.work)
+        return solver
+
+
+def _joint_energy(joint: Machine, visible: Any, even: np.ndarray) -> np.ndarray:
+    if sparse.issparse(visible):
+        states = sparse.hstack([visible, sparse.csr_array(even)], format="csr")
+    else:
+        states = np.hstack([visible, even])
+    return joint.free_energy(source_of(states))
 
 
 class _Coins:

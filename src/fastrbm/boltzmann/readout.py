@@ -3,12 +3,13 @@
 import numpy as np
 from scipy import linalg
 
-from fastrbm._core.rows import as_rows
+from fastrbm._core.rows import unread_matrix
+from fastrbm._core.scaling import Scaling
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
-from fastrbm.boltzmann.sources import take
-from fastrbm.feedforward.base import Layers, hidden_blocks
+from fastrbm.boltzmann.sources import blocks, take
+from fastrbm.feedforward.inference import Layers, propagate
 
 ROWS_PER_UNIT, MIN_ROWS = 5, 10_000  # more rows than this would not improve a starting point
 RIDGE = 1e-2  # of a unit's mean variance: small weights leave fine-tuning room to move
@@ -27,11 +28,14 @@ def least_squares_layer(
     shares = weights[rows] / weights[rows].sum()
     targets = _targets(examples.targets, rows, n_outputs)
     target_mean = np.average(targets, axis=0, weights=shares)
-    sample = Source.of_rows(as_rows(inputs.rows.data[rows]), inputs.shift, inputs.scale)
+    shift = np.zeros(inputs.n_columns) if inputs.shift is None else inputs.shift
+    scaling = None if inputs.scale is None else Scaling(shift, inputs.scale)
 
     gram, cross = np.zeros((n_units, n_units)), np.zeros((n_units, n_outputs))
     origin, mean = np.zeros((2, n_units))
-    for block, features in hidden_blocks(hidden, "logistic", sample):
+    for block in blocks(len(rows), max(n_units, inputs.rows.n_stored // inputs.n_rows)):
+        sample = unread_matrix(inputs.rows.data[rows[block]])
+        features = propagate(sample, scaling, hidden, ["logistic"] * len(hidden[0]))
         if block.start == 0:  # near the mean, so that float32 products keep the covariance
             origin = features.mean(axis=0)
         root = np.sqrt(shares[block, None]).astype(np.float32)

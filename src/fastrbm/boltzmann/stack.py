@@ -14,7 +14,8 @@ from fastrbm._core.seeds import draw_key
 from fastrbm.boltzmann.coding import GaussianCoding
 from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.sources import compact
-from fastrbm.feedforward.base import Layers, check_layer_sizes
+from fastrbm.feedforward.base import check_layer_sizes
+from fastrbm.feedforward.inference import Layers
 
 
 class Stack(Model):

@@ -4,7 +4,7 @@ A subclass's `fit` checks X, sets `input_scaling_`, calls `_examples`, and then 
 starting weights of its own if it has them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,24 +15,20 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fastrbm._core.parameters import check_int
-from fastrbm._core.rows import Rows, check_rows
+from fastrbm._core.rows import Rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
-from fastrbm._core.threads import n_threads
-from fastrbm._native.layer import Source
-from fastrbm._native.network import Examples, outputs_of_few, outputs_of_source
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.inference import Layers, matrix_for, propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.targets import (
     check_targets,
-    choose_classes,
+    classes_of,
     encode_labels,
-    probabilities,
     target_rows,
 )
 from fastrbm.feedforward.training import train
-
-Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
 
 
 def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
@@ -41,38 +37,8 @@ def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
     return tuple(check_int("Each of hidden_layer_sizes", size, 1, 2**24) for size in sizes)
 
 
-def hidden_blocks(
-    layers: Layers, activation: str, inputs: Source
-) -> Iterator[tuple[slice, np.ndarray]]:
-    """The float32 outputs of the last of these layers, as `Network.output_blocks` yields them."""
-    sizes = (inputs.n_columns, *(len(biases) for biases in layers[1]))
-    network = Network(sizes, (activation,) * len(layers[1]))
-    return network.output_blocks(network.join(*layers, np.float32), inputs)
-
-
-def network_outputs(
-    model: Any,
-    X: Any,
-    layers: Layers,
-    top: tuple[str, str, int],
-    checked: Callable[[], tuple[Network, np.ndarray]],
-) -> np.ndarray:
-    """The outputs for X under the model's `input_scaling_`, by the quickest way that suits it.
-
-    Few rows, and very sparse ones, read `layers` in place: see `outputs_of_few`. For the rest,
-    `checked` gives the same layers as a network and its parameters.
-    """
-    scaling = model.input_scaling_
-    if "feature_names_in_" not in model.__dict__:
-        outputs = outputs_of_few(X, scaling.shift, scaling.scale, layers, top)
-        if outputs is not None:
-            return outputs
-    inputs = scaling.source(check_rows(model, X, reset=False))
-    outputs = outputs_of_source(inputs, layers, top, n_threads())
-    if outputs is not None:
-        return outputs
-    network, parameters = checked()
-    return network.outputs(parameters, inputs)
+def _are_single(coefs: Sequence[np.ndarray]) -> bool:
+    return {np.asarray(weights).itemsize for weights in coefs} == {4}
 
 
 class TrainingHistory:
@@ -152,13 +118,19 @@ class NetworkModel(TrainingHistory, Model):
         """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
         self._check_fitted()
         network = self._network([np.size(biases) for biases in self.intercepts_[:-1]])
-        single = all(np.asarray(weights).dtype == np.float32 for weights in self.coefs_)
-        return network, network.join(self.coefs_, self.intercepts_, "f4" if single else "f8")
+        dtype = np.float32 if _are_single(self.coefs_) else np.float64
+        return network, network.join(self.coefs_, self.intercepts_, dtype)
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def _answers(self, X: Any, kind: str, undone: Scaling | None = None) -> np.ndarray:
         self._check_fitted()
-        top = self.activation_, self.out_activation_, self.n_outputs_
-        return network_outputs(self, X, (self.coefs_, self.intercepts_), top, self._fitted)
+        coefs, intercepts, data = self.coefs_, self.intercepts_, matrix_for(self, X)
+        if np.size(intercepts[-1]) != self.n_outputs_:
+            self._fitted()
+        activations = [self.activation_] * (len(intercepts) - 1) + [self.out_activation_]
+        return propagate(
+            data, self.input_scaling_, (coefs, intercepts), activations, kind,
+            single=_are_single(coefs), undone=undone, check=self._fitted,
+        )  # fmt: skip
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")
@@ -194,12 +166,11 @@ class NetworkClassifier(ClassifierMixin, NetworkModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row."""
-        outputs = self._outputs(X)
-        return choose_classes(self.classes_, outputs, 0.5)
+        return classes_of(self._answers(X, "winners"), self.classes_, self.n_outputs_)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
-        return probabilities(self._outputs(X))
+        return self._answers(X, "probabilities")
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
@@ -234,8 +205,7 @@ class NetworkRegressor(RegressorMixin, NetworkModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The targets of each row: a vector if there is one, and otherwise a column for each."""
-        outputs = self._outputs(X)
-        outputs = self.target_scaling_.undo(outputs)
+        outputs = self._answers(X, "targets", getattr(self, "target_scaling_", None))
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def __sklearn_tags__(self) -> Tags:

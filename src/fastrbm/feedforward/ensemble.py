@@ -10,10 +10,12 @@ from sklearn.exceptions import NotFittedError
 from fastrbm._core.parameters import check_real, check_shaped
 from fastrbm._core.rows import as_rows
 from fastrbm._core.saveable import Saveable
-from fastrbm._core.scaling import checked_statistics, standard_scaling
+from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.layer import Source
-from fastrbm._native.network import Examples, outputs_of_few
+from fastrbm._native.network import Examples
+from fastrbm._native.runtime import all_finite
+from fastrbm.feedforward.inference import propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.training import train
@@ -72,23 +74,22 @@ class Ensemble(Saveable):
         weights, biases = (list(zip(*part, strict=True)) for part in zip(*layers, strict=True))
         coefs = [np.hstack(weights[0]), *(linalg.block_diag(*layer) for layer in weights[1:])]
         intercepts = [np.concatenate(layer) for layer in biases]
-        network = self._network((self.sizes[0], *(n * size for size in self.sizes[1:])))
-        parameters, kinds = network.join(coefs, intercepts, float), np.arange(n) % 2
-        scaling, shift = self.input_scaling, self.target_scaling.shift[kinds]
-        size, carried = 1 / self.target_scaling.scale[kinds], 1.0 - kinds
-        top = self.activation, "identity", n
+        activations, kinds = self._network(self.sizes).activations, np.arange(n) % 2
+        undone = Scaling(self.target_scaling.shift[kinds], self.target_scaling.scale[kinds])
+        scaling, carried = self.input_scaling, 1.0 - kinds
 
         def forecast(windows: np.ndarray) -> np.ndarray:
-            outputs = outputs_of_few(
-                windows, scaling.shift, scaling.scale, (coefs, intercepts), top
-            )
-            if outputs is None:
+            if not all_finite(windows):
                 outputs = np.full((len(windows), n), np.nan)
-                whole = ~np.isnan(windows).any(axis=1)
+                whole = np.isfinite(windows).all(axis=1)
                 if whole.any():
-                    inputs = scaling.source(as_rows(windows if whole.all() else windows[whole]))
-                    outputs[whole] = network.outputs(parameters, inputs)
-            return outputs * size + shift + carried * windows[:, -1:]
+                    outputs[whole] = forecast(windows[whole])
+                return outputs
+            wide = coefs, intercepts
+            outputs = propagate(
+                windows, scaling, wide, activations, "targets", single=False, undone=undone
+            )
+            return outputs + carried * windows[:, -1:]
 
         return forecast
 

@@ -8,17 +8,15 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.parameters import check_choice, check_int, check_real, fitted_array
-from fastrbm._core.rows import Rows, check_rows, has_known_columns, unread_rows
+from fastrbm._core.rows import Rows
 from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._core.seeds import as_generator
-from fastrbm._core.slices import slices
-from fastrbm._core.threads import n_threads
-from fastrbm._native.layer import Source
-from fastrbm._native.network import Examples, outputs_of_few, unit_fields
+from fastrbm._native.network import Examples
+from fastrbm.feedforward.inference import matrix_for, propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
-from fastrbm.feedforward.targets import check_targets, choose_classes, encode_labels
+from fastrbm.feedforward.targets import check_targets, classes_of, encode_labels
 from fastrbm.feedforward.training import train, warn_if_unfinished
 
 Layer = tuple[np.ndarray, np.ndarray]  # weights (features by outputs), biases
@@ -62,35 +60,15 @@ class LinearModel(Model):
         coef = fitted_array(self, "coef_", (n,) if is_vector else (None, n))
         return np.atleast_2d(coef).T, fitted_array(self, "intercept_", coef.shape[:-1]).reshape(-1)
 
-    def _outputs(self, X: Any, as_probabilities: bool = False) -> np.ndarray:
-        """Float64 fields, a column for each unit, or probabilities, a column for each class."""
-        coef, biases = (
-            self.__dict__.get("coef_"),
-            np.array(self.__dict__.get("intercept_"), ndmin=1),
-        )
-        top = "softmax" if as_probabilities else "identity"
-        if len(biases) > 1 and type(coef) is np.ndarray and has_known_columns(self, X):
-            outputs = outputs_of_few(X, None, None, ([coef.T], [biases]), (top, top, len(biases)))
-            if outputs is not None:
-                return outputs
-        weights, biases = self._layer()
-        if len(biases) == 1:
-            return self._lone_outputs(X, weights.ravel(), biases[0], as_probabilities)
-        inputs = Source.of_rows(check_rows(self, X, reset=False))
-        return Network(weights.shape, (top,)).outputs(np.append(weights, biases), inputs)
-
-    def _lone_outputs(
-        self, X: Any, weights: np.ndarray, bias: float, as_probabilities: bool
-    ) -> np.ndarray:
-        """A field is finite only if its row is, which saves a pass over the data."""
-        rows = unread_rows(X) if has_known_columns(self, X) else check_rows(self, X, reset=False)
-        out, work = np.empty((rows.n_rows, 1 + as_probabilities)), 8 + rows.n_stored / rows.n_rows
-        for start, stop in slices(rows.n_rows, work / 8):
-            threads = n_threads((stop - start) * work / 20)  # memory, not arithmetic, sets the pace
-            if not unit_fields(rows, weights, bias, start, stop, out, threads):
-                check_rows(self, X, reset=False)
-                raise ValueError("The model overflows on a row whose values are too large.")
-        return out
+    def _answers(self, X: Any, kind: str = "outputs") -> np.ndarray:
+        """In float64. The "outputs" are the fields, with a column for each unit."""
+        if "coef_" not in self.__dict__:
+            self._layer()
+        coef, biases = np.asarray(self.coef_), np.array(self.intercept_, ndmin=1)
+        layers = [coef[:, None] if coef.ndim == 1 else coef.T], [biases]
+        top = "softmax" if kind == "probabilities" else "identity"
+        data = matrix_for(self, X)
+        return propagate(data, None, layers, [top], kind, single=False, check=self._layer)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -120,13 +98,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The fields: a vector for two classes, and otherwise a column for each class."""
-        fields = self._outputs(X)
+        fields = self._answers(X)
         return fields[:, 0] if fields.shape[1] == 1 else fields
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        fields = self._outputs(X)
-        return choose_classes(self.classes_, fields, 0.0)
+        return classes_of(self._answers(X, "winners"), self.classes_, np.size(self.intercept_))
 
 
 class Iterative(Model):

@@ -132,11 +132,11 @@ class LogisticRegression(LinearClassifier, Iterative):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
-        return self._outputs(X, as_probabilities=True)
+        return self._answers(X, "probabilities")
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, exact even where that rounds to 0."""
-        fields = self._outputs(X)
+        fields = self._answers(X)
         if fields.shape[1] == 1:
             return special.log_expit(fields * [-1, 1])
         return special.log_softmax(fields, axis=1)

@@ -1,6 +1,6 @@
-"""The shape of a feed-forward network, its flat vector of parameters, and its outputs."""
+"""The shape of a feed-forward network, and its flat vector of parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,14 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fastrbm._core.parameters import check_shaped
-from fastrbm._core.slices import slices
-from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Engine
 
 BLOCK_ROWS = 256  # rows that go through at once: their deltas for a panel nearly fit the L1 cache
 BLOCK_VALUES = 2**22  # fewer rows, where a layer is so wide that they would hold more than this
-CACHED_INPUTS = 2**18
 
 
 @dataclass(frozen=True)
@@ -88,39 +85,3 @@ class Network:
         )
         engine.pack(parameters)
         return engine
-
-    def outputs(self, parameters: np.ndarray, inputs: Source) -> np.ndarray:
-        """The outputs of the last layer, rows by units."""
-        out = np.empty((inputs.n_rows, self.sizes[-1]), parameters.dtype)
-        engine, block = self._forward_engine(parameters, inputs)
-        self._propagate(engine, block, inputs, 0, out)
-        return out
-
-    def output_blocks(
-        self, parameters: np.ndarray, inputs: Source
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """The same, some thousand rows at a time. Each block's array is reused for the next."""
-        engine, block = self._forward_engine(parameters, inputs)
-        buffer = np.empty((8 * block, self.sizes[-1]), parameters.dtype)
-        for start in range(0, inputs.n_rows, len(buffer)):
-            out = buffer[: inputs.n_rows - start]
-            self._propagate(engine, block, inputs, start, out)
-            yield slice(start, start + len(out)), out
-
-    def _forward_engine(self, parameters: np.ndarray, inputs: Source) -> tuple[Engine, int]:
-        block = self.block_rows(inputs, max(48, -(-inputs.n_rows // 8)))
-        if inputs.rows and not inputs.rows.is_sparse:  # long rows should stay in the cache
-            block = min(block, max(6, CACHED_INPUTS // inputs.n_columns // 6 * 6))
-        return self.engine(parameters, block), block
-
-    def _propagate(
-        self, engine: Engine, block: int, inputs: Source, first: int, out: np.ndarray
-    ) -> None:
-        stride = block * n_threads(block * self.n_parameters)  # a block for each thread
-        for start, stop in slices(-(-len(out) // stride), stride * self.n_parameters / 8):
-            part = out[start * stride : stop * stride]
-            threads = n_threads(len(part) * self.n_parameters) if len(part) > block else 1
-            engine.propagate(inputs, first + start * stride, part, threads)
-        if not np.isfinite(out.min() + out.max()):
-            row = first + np.argmin(np.isfinite(out).all(axis=1))
-            raise ValueError(f"The network overflows on row {row}, whose values are too large.")

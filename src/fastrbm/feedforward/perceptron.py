@@ -13,7 +13,8 @@ from fastrbm._core.scaling import Scaling, network_scaling
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.network import Corrector, Examples
+from fastrbm._native.network import Examples
+from fastrbm._native.perceptron import Corrector
 from fastrbm.feedforward.linear import Layer, LinearClassifier
 from fastrbm.feedforward.targets import check_partial_classes
 

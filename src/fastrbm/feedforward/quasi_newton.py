@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg.blas import daxpy, ddot, dscal
 
-from fastrbm._native.network import Symmetric
+from fastrbm._native.bfgs import Symmetric
 
 Function = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and the gradient
 Point = tuple[np.ndarray, float, np.ndarray]  # with its value and its gradient

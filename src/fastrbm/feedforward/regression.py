@@ -169,5 +169,5 @@ class LinearRegression(LeastSquares, LinearModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """``X @ coef_.T + intercept_``, in float64."""
-        outputs = self._outputs(X)
+        outputs = self._answers(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs

@@ -8,7 +8,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
 from fastrbm._core.rows import Rows, as_rows
-from fastrbm._native.network import winners
 
 
 def check_targets(model: object, y: Any, n_rows: int) -> np.ndarray:
@@ -62,20 +61,10 @@ def check_partial_classes(model: Any, classes: Any) -> None:
         raise ValueError(f"classes={classes!r} is not the same as before: {model.classes_!r}.")
 
 
-def choose_classes(classes: np.ndarray, outputs: np.ndarray, midpoint: float) -> np.ndarray:
-    """The class of each row's largest output. A lone output over `midpoint` means the second."""
-    if len(classes) != max(2, outputs.shape[1]):
+def classes_of(winners: np.ndarray, classes: np.ndarray, n_units: int) -> np.ndarray:
+    """The classes that these units stand for."""
+    if len(classes) != max(2, n_units):
         raise ValueError("classes_ does not match the outputs of the model.")
-    numbers = winners(outputs, midpoint)
-    if len(numbers) > 1000 and classes.dtype == np.int64 and (classes == range(len(classes))).all():
-        return numbers
-    return classes.take(numbers)
-
-
-def probabilities(outputs: np.ndarray) -> np.ndarray:
-    """A float64 column for each class, from logistic or softmax outputs."""
-    outputs = outputs.astype(float, copy=False)
-    if outputs.shape[1] == 1:
-        return np.hstack([1 - outputs, outputs])
-    outputs /= outputs.sum(axis=1, keepdims=True)
-    return outputs
+    if len(winners) > 1000 and classes.dtype == np.int64 and (classes == range(len(classes))).all():
+        return winners
+    return classes.take(winners)

@@ -1,7 +1,7 @@
 /* One pass over the inverse Hessian for each step of BFGS, where BLAS would make three. */
 #define DOUBLE_PRECISION
+#include "bfgs/api.h"
 #include "layer/product.h"
-#include "network/api.h"
 
 static void update_and_multiply(double *strips, int64_t n, const double *a, const double *b,
                                 const double *x, double *out)

@@ -1,10 +1,9 @@
-/* Lone units: their fields, and Rosenblatt's rule. Each correction depends on the last, so one
+/* Rosenblatt's rule. Each correction depends on the last, so one
  * thread makes them all. */
 #include "core/memory.h"
 #include "core/row_vectors.h"
-#include "core/simd_math.h"
 #include "core/threads.h"
-#include "network/api.h"
+#include "perceptron/api.h"
 
 enum { MOST_DOTS = 4 };
 
@@ -165,33 +164,4 @@ static bool find_errors(UnitRows units, const ExampleView *examples, int64_t sta
     return !failed;
 }
 
-static bool unit_fields(const RowView *rows, const double *weights, double bias, int64_t start,
-                        int64_t stop, bool as_probabilities, double *out, int n_threads)
-{
-    enum { RUN = 8 * DOUBLE_LANES };
-    double zero = 0; /* unless a field is not finite */
-#pragma omp parallel for num_threads(n_threads) reduction(+ : zero)
-    for (int64_t first = start; first < stop; first += RUN) {
-        const RowView view = *rows;
-        const int64_t n = MIN(RUN, stop - first);
-        double fields[RUN] = {0};
-        vdouble zeros = {0};
-        for (int64_t i = 0; i < n; i++)
-            dot_stored(&view, first + i, weights, 0, 1, fields + i);
-        for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble field = vload(fields + i) + bias;
-            zeros += 0 * field;
-            if (!as_probabilities) {
-                vstore_part(out + first + i, field, n - i);
-                continue;
-            }
-            vdouble odds = vexp(-field), on = 1 / (1 + odds), off = odds * on;
-            for (int64_t lane = 0, row = first + i; lane < MIN(DOUBLE_LANES, n - i); lane++, row++)
-                out[2 * row] = off[lane], out[2 * row + 1] = on[lane];
-        }
-        zero += vsum(zeros);
-    }
-    return zero == 0;
-}
-
-DEFINE_KERNELS(LinearKernels, linear_kernels) = {correct, find_errors, unit_fields};
+DEFINE_KERNELS(PerceptronKernels, perceptron_kernels) = {correct, find_errors};

@@ -1,0 +1,88 @@
+/* A block of rows, one in each lane: a tile with a row of up to four vectors for each unit.
+ *
+ * A weight is then a scalar, which needs no packing, and no lane is idle however narrow the layer.
+ * A sum or a maximum over units takes whole vectors. */
+#pragma once
+
+#include <float.h>
+#include <stdatomic.h>
+
+#include "core/threads.h"
+#include "inference/api.h"
+#include "layer/product.h"
+
+typedef struct {
+    Range rows;
+    int64_t n_rows, width; /* the width is in lanes, and is the stride of the block's tiles */
+} Block;
+
+#define EACH_LANE_OF(block, at) for (int64_t at = 0; at < (block).width; at += REAL_LANES)
+
+/* The lanes that are not 0, NaN among them. Subnormal numbers count as 0. */
+INLINE uint32_t lit_lanes(vreal x)
+{
+    const real least = sizeof(real) == 4 ? FLT_MIN : DBL_MIN;
+    return vless(vabs(x), vsplat(least)) ^ ((1u << REAL_LANES) - 1);
+}
+
+/* 0 or NaN. Such marks can be joined by `|`, which is quicker than adding them. */
+INLINE vmask mark_not_finite(vreal x) { return (vmask)(x - x); }
+
+/* sums += factor * x, lane by lane and in float64. */
+INLINE void add_widened(double *sums, vreal x, double factor)
+{
+    typedef real vpart __attribute__((vector_size(DOUBLE_LANES * sizeof(real))));
+    UNROLLED for (int lane = 0; lane < REAL_LANES; lane += DOUBLE_LANES)
+    {
+        vpart part;
+        memcpy(&part, (const real *)&x + lane, sizeof part);
+        vstore(sums + lane, vload(sums + lane) + factor * __builtin_convertvector(part, vdouble));
+    }
+}
+
+/* The rows from start to stop, in blocks, for threads to take as they become free. */
+typedef struct {
+    _Atomic int64_t next;
+    int64_t stop, size, run;
+    int64_t outcome;
+} Queue;
+
+static inline Queue new_queue(int64_t start, int64_t stop, int64_t widest, int n_threads)
+{
+    int64_t size =
+        MIN(widest > 1 << 16 ? REAL_LANES : PANEL, padded(CEIL_DIV(stop - start, n_threads)));
+    return (Queue){start, stop, size, size * (1 + (stop - start) / size / (32 * n_threads)),
+                   ALL_ANSWERED};
+}
+
+/* Moves on to the thread's next block, if there is one. `mine` starts empty. */
+static inline bool take_block(Queue *queue, Range *mine, Block *block)
+{
+    if (mine->start >= mine->stop) {
+        mine->start = atomic_fetch_add_explicit(&queue->next, queue->run, memory_order_relaxed);
+        mine->stop = MIN(mine->start + queue->run, queue->stop);
+    }
+    int64_t n_rows = MIN(queue->size, mine->stop - mine->start);
+    *block = (Block){{mine->start, mine->start + n_rows}, n_rows, padded(n_rows)};
+    mine->start += n_rows;
+    return n_rows > 0;
+}
+
+/* Writes a tile's values row by row, to the block's place in `out`. */
+static inline void write_rows(Block block, const real *tile, int64_t n_units, real *out)
+{
+    out += block.rows.start * n_units;
+    if (n_units == 1) {
+        memcpy(out, tile, block.n_rows * sizeof *out);
+        return;
+    }
+    EACH_LANE_OF (block, r)
+        for (int64_t j = 0; j < n_units; j += REAL_LANES) {
+            vreal square[REAL_LANES];
+            UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
+                j + i < n_units ? vload(tile + (j + i) * block.width + r) : (vreal){0};
+            transpose_square(square);
+            UNROLLED for (int i = 0; i < REAL_LANES; i++) if (r + i < block.n_rows)
+                vstore_part(out + (r + i) * n_units + j, square[i], n_units - j);
+        }
+}

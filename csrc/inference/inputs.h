@@ -1,0 +1,145 @@
+/* From the user's rows to a block's lanes, a few columns at a time. */
+#pragma once
+
+#include "inference/block.h"
+
+#ifndef DOUBLE_PRECISION
+INLINE vfloat load_bytes(const uint8_t *bytes, int64_t n)
+{
+#if VECTOR_BYTES == 64
+    __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
+    return to_float((vint)_mm512_cvtepu8_epi32(some));
+#else
+#if VECTOR_BYTES == 32
+    if (n >= LANES)
+        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
+#endif
+    vint x = {0};
+    UNROLLED for (int i = 0; i < LANES; i++) if (i < n) x[i] = bytes[i];
+    return to_float(x);
+#endif
+}
+
+INLINE vfloat narrowed(vdouble low, vdouble high)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
+#elif VECTOR_BYTES == 32
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#else
+    return (vfloat){low[0], low[1], high[0], high[1]};
+#endif
+}
+#endif
+
+/* Runs the statement with `view` a copy of the inputs whose type, and whether they are scaled, the
+ * compiler knows. */
+#define WITH_VIEW(inputs, ...)                                                                     \
+    do {                                                                                           \
+        InputView view = *(inputs);                                                                \
+        UNROLLED for (int type = ROWS_UINT8; type <= ROWS_FLOAT64; type++)                         \
+        {                                                                                          \
+            view.rows.type = type;                                                                 \
+            if ((inputs)->rows.type == type && view.scale) {                                       \
+                __VA_ARGS__;                                                                       \
+            } else if ((inputs)->rows.type == type) {                                              \
+                __VA_ARGS__;                                                                       \
+            }                                                                                      \
+        }                                                                                          \
+    } while (0)
+
+/* The shift is taken off in double precision: a float near 1e6 has no digits left for the rest. */
+INLINE vdouble load_scaled(const InputView *view, int64_t at, int64_t n, int64_t column,
+                           const bool along_row)
+{
+    vdouble x = load_doubles(&view->rows, at, n);
+#define FACTOR(of) (along_row ? vload_part(view->of + column, n) : vsplat(view->of[column]))
+    if (view->scale)
+        x = (view->shift ? x - FACTOR(shift) : x) * FACTOR(scale);
+#undef FACTOR
+    return x;
+}
+
+/* Up to a vector of n > 0 stored values from `at`, which lie along a row or down a column. */
+INLINE vreal load_inputs(const InputView *view, int64_t at, int64_t n, int64_t column,
+                         const bool along_row)
+{
+#ifdef DOUBLE_PRECISION
+    return load_scaled(view, at, n, column, along_row);
+#else
+    if (!view->scale && view->rows.type == ROWS_UINT8)
+        return load_bytes((const uint8_t *)view->rows.values + at, n);
+    if (!view->scale && view->rows.type == ROWS_FLOAT32) {
+        __builtin_prefetch((const void *)((uintptr_t)view->rows.values + 4 * at + 2048));
+        return vload_part((const float *)view->rows.values + at, n);
+    }
+    vdouble high = {0}, low = load_scaled(view, at, n, column, along_row);
+    if (n > DOUBLE_LANES)
+        high = load_scaled(view, at + DOUBLE_LANES, n - DOUBLE_LANES,
+                           column + along_row * DOUBLE_LANES, along_row);
+    return narrowed(low, high);
+#endif
+}
+
+INLINE void read_across(const InputView *view, Block block, Range columns, real *out)
+{
+    EACH_LANE_OF (block, r)
+        for (int64_t j = columns.start; j < columns.stop; j += REAL_LANES) {
+            const int64_t n = MIN(REAL_LANES, columns.stop - j);
+            vreal square[REAL_LANES];
+            UNROLLED for (int i = 0; i < REAL_LANES; i++)
+            {
+                int64_t row = MIN(block.rows.start + r + i, block.rows.stop - 1);
+                square[i] = load_inputs(view, row * view->rows.stride + j, n, j, true);
+            }
+            transpose_square(square);
+            UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n)
+                vstore(out + (j + i - columns.start) * block.width + r, square[i]);
+        }
+}
+
+INLINE void read_down(const InputView *view, Block block, Range columns, real *out)
+{
+    for (int64_t j = columns.start; j < columns.stop; j++, out += block.width)
+        EACH_LANE_OF (block, r)
+            vstore(out + r, load_inputs(view, j * view->column_stride + block.rows.start + r,
+                                        block.n_rows - r, j, false));
+}
+
+INLINE real scaled(const InputView *inputs, double x, int64_t column)
+{
+    x -= inputs->shift ? inputs->shift[column] : 0;
+    return (real)(inputs->scale ? x * inputs->scale[column] : x);
+}
+
+/* `next` keeps each row's place from one run of columns to the next. */
+static void spread_out(const InputView *inputs, Block block, Range columns, int64_t *next,
+                       real *out)
+{
+    const RowView rows = inputs->rows;
+    for (int64_t j = columns.start; j < columns.stop; j++) {
+        const vreal zeros = vsplat(scaled(inputs, 0, j));
+        EACH_LANE_OF (block, r)
+            vstore(out + (j - columns.start) * block.width + r, zeros);
+    }
+    for (int64_t r = 0, row = block.rows.start; r < block.n_rows; r++, row++) {
+        int64_t k = columns.start ? next[r] : rows.starts[row];
+        WITH_VALUES(&rows, for (; k < rows.starts[row + 1] && rows.columns[k] < columns.stop; k++)
+                               out[(rows.columns[k] - columns.start) * block.width + r] =
+                                   scaled(inputs, values[k], rows.columns[k]));
+        next[r] = k;
+    }
+}
+
+/* The runs of columns must follow one another from the first. */
+static void read_columns(const InputView *inputs, Block block, Range columns, int64_t next[PANEL],
+                         real *out)
+{
+    if (inputs->rows.starts)
+        spread_out(inputs, block, columns, next, out);
+    else if (inputs->column_stride == 1)
+        WITH_VIEW(inputs, read_across(&view, block, columns, out));
+    else
+        WITH_VIEW(inputs, read_down(&view, block, columns, out));
+}

@@ -1,0 +1,76 @@
+"""The answers of a trained network, from the fitted arrays as they are at the time of the call.
+
+Nothing is checked beforehand, since that would cost as much as a narrow network. A field is finite
+only if all that it depends on is, so the checks run only to explain a failure.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from fastrbm._core.rows import Rows, as_rows, check_rows, has_known_columns, unread_matrix
+from fastrbm._core.scaling import Scaling
+from fastrbm._core.slices import slices
+from fastrbm._core.threads import n_threads
+from fastrbm._native.inference import Inputs, PlainLayers, Propagation
+
+Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
+Matrix = Rows | np.ndarray
+
+
+class RowJob(Protocol):
+    def run(self, start: int, stop: int, n_threads: int) -> int | None: ...
+
+
+def matrix_for(model: Any, X: Any) -> Matrix:
+    """X, once its columns are seen to be the model's."""
+    return unread_matrix(X) if has_known_columns(model, X) else check_rows(model, X, reset=False)
+
+
+def propagate(
+    data: Matrix,
+    scaling: Scaling | None,
+    layers: Layers,
+    activations: Sequence[str],
+    kind: str = "outputs",
+    *,
+    single: bool = True,
+    undone: Scaling | None = None,
+    check: Callable[[], object] = tuple,
+) -> np.ndarray:
+    """An answer for each row, computed in float32 if `single`.
+
+    Parameters
+    ----------
+    kind : str
+        "outputs" of the top layer; "targets", which are those with the scaling `undone`;
+        "probabilities" or "winners" of classes; or squared "errors" between outputs and rows.
+    check : callable
+        Raises an error that names the fitted array, if one is wrong.
+    """
+    try:
+        inputs = Inputs(data, scaling.shift, scaling.scale) if scaling else Inputs(data)
+        plain = PlainLayers(inputs, layers[0], layers[1], activations, single)
+        job = Propagation(inputs, plain, kind, undone)
+        run_rows(job, inputs.n_rows, plain.work)
+    except ValueError as error:
+        failure = error
+    else:
+        return job.out
+    check()
+    rows = as_rows(data if isinstance(data, np.ndarray) else data.data)
+    if scaling:
+        scaling.source(rows)
+    raise failure
+
+
+def run_rows(job: RowJob, n_rows: int, work: float) -> None:
+    """Run a job whose rows take about `work` scalar operations each."""
+    for start, stop in slices(n_rows, work / 4):
+        suspect = job.run(start, stop, n_threads((stop - start) * work))
+        if suspect is not None:
+            rows = (row for row in range(suspect, stop) if job.run(row, row + 1, 1) is not None)
+            raise ValueError(
+                f"The model overflows on row {next(rows, suspect)}, whose values are too large."
+            )
