@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -131,16 +132,23 @@ def test_minimize(race, ours, energy, n_dims):
     )
 
 
+INTEGRALS = [
+    *product(
+        ["mean", "importance", "qmc"], [(128, 1), (2**22, 1), (2**14, 7), (2**19, 7), (2**12, 300)]
+    ),
+    *product(["importance from Student's t"], [(128, 1), (2**19, 7)]),
+]
+
+
 @both
-@pytest.mark.parametrize(
-    ("n_points", "n_dims"), [(128, 1), (2**22, 1), (2**14, 7), (2**19, 7), (2**12, 300)]
-)
-@pytest.mark.parametrize("method", ["mean", "importance", "qmc"])
-def test_integrate(race, ours, method, n_points, n_dims):
-    box, options = [(-1, 2)] * n_dims, {"method": method, "rng": 0}
+@pytest.mark.parametrize(("method", "shape"), INTEGRALS)
+def test_integrate(race, ours, method, shape):
+    n_points, n_dims = shape
+    box, options = [(-1, 2)] * n_dims, {"method": method.split()[0], "rng": 0}
     f = normal
-    if method == "importance":
-        box, options["distribution"] = [(None, None)] * n_dims, stats.norm(0, 1.1)
+    if method.startswith("importance"):
+        box = [(None, None)] * n_dims
+        options["distribution"] = stats.norm(0, 1.1) if method == "importance" else stats.t(9)
 
         def f(x):
             return np.exp(normal(x))

@@ -70,19 +70,13 @@ typedef struct {
     double *points;
 } Conditionals;
 
-/* Of some values: the root of the sum of squared deviations from the mean, and the largest one. */
-typedef struct {
-    double mean, norm, largest;
-} Spread;
-
 typedef struct {
     void (*evaluate)(const Density *density, const double *points, int64_t n, int64_t n_dims,
                      double *values, int n_threads);
     void (*walk)(const Run *run, const Walk *walk, Outcome *outcome, int n_threads);
     /* Returns false if memory ran out. */
     bool (*sweep_normal)(const Run *run, const Conditionals *normal, int n_threads);
-    void (*fill_uniform)(uint64_t key, double *numbers, int64_t n);
-    Spread (*measure_spread)(const double *values, int64_t n);
+    void (*transpose)(const double *points, int64_t n, int64_t n_dims, double *columns);
 } ChainKernels;
 
 DECLARE_KERNELS(ChainKernels, chain_kernels)

@@ -1,4 +1,3 @@
-#include "chains/independent.h"
 #include "chains/normal.h"
 #include "chains/walk.h"
 
@@ -10,5 +9,12 @@ static void evaluate(const Density *density, const double *points, int64_t n, in
         values[i] = density->at_point((int)n_dims, points + i * n_dims, density->data);
 }
 
-DEFINE_KERNELS(ChainKernels, chain_kernels) = {evaluate, walk_all, sweep_normal, fill_uniform,
-                                               measure_spread};
+static void transpose(const double *points, int64_t n, int64_t n_dims, double *columns)
+{
+    for (int64_t first = 0; first < n; first += 64)
+        for (int64_t j = 0; j < n_dims; j++)
+            for (int64_t i = first; i < MIN(first + 64, n); i++)
+                columns[j * n + i] = points[i * n_dims + j];
+}
+
+DEFINE_KERNELS(ChainKernels, chain_kernels) = {evaluate, walk_all, sweep_normal, transpose};

@@ -12,9 +12,9 @@ def autoregressive(memory, shape, seed=0):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-@pytest.mark.parametrize("shape", [(4, 1000, 2), (2, 51, 2), (9, 8, 2)])
+@pytest.mark.parametrize("shape", [(4, 3000, 2), (2, 51, 2), (9, 8, 2)])
 @pytest.mark.parametrize("memory", [-0.5, 0, 0.9, 0.999])
-def test_statistics_equal_those_of_arviz(memory, shape):
+def test_statistics_equal_those_of_arviz(memory, shape, isa):
     arviz = pytest.importorskip("arviz")
     draws = autoregressive(memory, shape)
     draws[:, :, 1] = np.round(draws[:, :, 1])  # ties
@@ -25,6 +25,17 @@ def test_statistics_equal_those_of_arviz(memory, shape):
     ]:
         expected = [np.ravel(theirs(draws[:, :, dim]))[0] for dim in range(2)]
         assert_allclose(ours(draws), expected, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_ranks_of_stays_signed_zeros_and_all_magnitudes_in_any_layout():
+    arviz, rng = pytest.importorskip("arviz"), np.random.default_rng(0)
+    draws = rng.normal(size=(3, 700, 3)).repeat(rng.integers(1, 5, 700), axis=1)
+    draws[:, :, 1] *= 10.0 ** rng.integers(-320, 300, draws.shape[:2])
+    draws[:, :, 2] = np.round(draws[:, :, 2])
+    for view in draws, draws[::-1, ::-2], np.asfortranarray(draws):
+        expected = [(arviz.rhat(view[:, :, dim]), arviz.ess(view[:, :, dim])) for dim in range(3)]
+        assert_allclose([r_hat(view), effective_size(view)], np.reshape(expected, (3, 2)).T, 1e-9)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1, 1e200])

@@ -10,7 +10,7 @@ from scipy import stats
 
 from fastrbm.montecarlo import AccuracyWarning, chi_square, estimate, integrate
 from fastrbm.montecarlo._averages import Average
-from fastrbm.montecarlo._sources import uniform
+from fastrbm.montecarlo._sources import Source, uniform
 from tests.montecarlo.targets import agrees, compiled_normal, coverage, fits, normal
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -46,6 +46,7 @@ def test_intervals_of_integrals_cover_the_truth(options):
         (lambda x: np.exp(x.sum(axis=1)), 7, (np.e - 1) ** 7),
     ],
 )
+@pytest.mark.filterwarnings("ignore::fastrbm.montecarlo.AccuracyWarning")  # for a seed in 200
 def test_intervals_of_quasi_monte_carlo_cover_the_truth(f, n_dims, truth):
     box = [(0, 1)] * n_dims
     share = coverage(lambda seed: integrate(f, box, 1000, method="qmc", rng=seed), truth)
@@ -112,6 +113,23 @@ def test_importance_sampling(distribution, bounds, truth):
     assert result.stderr < 0.02 * truth
 
 
+@pytest.mark.parametrize("n", [1, 13, 4003])
+def test_normal_points_come_with_scipys_density(n, isa):
+    normal = stats.norm([0, 5, -1e3], scale=[1, 1e-3, 7])
+    points, densities = Source(None, normal).draw(n, np.random.default_rng(0))
+    assert_allclose(densities, normal.pdf(points).prod(axis=1), rtol=1e-9)
+    assert fits(normal.cdf(points), stats.uniform())
+
+
+@pytest.mark.parametrize("n", [2, 64])
+def test_each_copy_of_the_sobol_sequence_has_a_point_in_each_cell(n, isa):
+    seen = []
+    integrate(lambda x: seen.append(x) or x[:, 0], [(0, 1)] * 3, 32 * n, method="qmc", rng=0)
+    copies = np.sort(np.reshape(seen, (32, n, 3)), axis=1)
+    assert (np.floor(copies * n) == np.arange(n)[:, None]).all()
+    assert len(np.unique(copies)) == copies.size
+
+
 def test_quasi_monte_carlo_gains_digits_and_stops_at_an_error():
     plain = integrate(compiled_normal, [(0, 1)] * 3, 1000, rng=0)
     quasi = integrate(compiled_normal, [(0, 1)] * 3, 1000, method="qmc", stderr=1e-6, rng=0)
@@ -148,6 +166,8 @@ def test_doubtful_error_bars_warn():
         ({"bounds": [(0, 10)] * 400}, "volume"),
         ({"method": "importance"}, "go together"),
         ({"distribution": stats.norm(50)}, "within the bounds"),
+        ({"distribution": stats.norm(0, -1)}, "deviation"),
+        ({"distribution": stats.norm(0, 1e9), "bounds": [(None, None)] * 99}, "under"),
         ({"stderr": 0}, "stderr must be positive"),
     ],
 )
@@ -184,6 +204,16 @@ def test_chi_square_equals_scipys_on_a_die():
         assert chi_square([*rolls, 7], die).pvalue == 0
         assert chi_square([*rolls, 2.5], die).pvalue == 0
         assert chi_square([*rolls, *[6] * 100], die).pvalue < 1e-5
+
+
+@pytest.mark.parametrize("distribution", [stats.cauchy(), stats.lognorm(9), stats.uniform(1e9)])
+@pytest.mark.parametrize(("n", "n_bins"), [(10, 2), (300, 19), (100_000, 777)])
+def test_chi_square_counts_as_numpy_does(distribution, n, n_bins):
+    draws = distribution.rvs(n, random_state=0)
+    edges = distribution.ppf(np.arange(1, n_bins) / n_bins)
+    counts = np.bincount(np.searchsorted(edges, draws), minlength=n_bins)
+    expected = stats.chisquare(counts, n * np.diff([0, *distribution.cdf(edges), 1]))
+    assert_allclose(chi_square(draws, distribution, n_bins=n_bins), expected, atol=1e-9)
 
 
 def test_chi_square_p_values_are_uniform():

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.interpolate import make_interp_spline
 
 from fastrbm.montecarlo import LCG, inverse_transform_sample, rejection_sample
 from tests.montecarlo.targets import fits, normal
@@ -26,6 +28,23 @@ def test_inverse_transform(source, right, wrong):
     assert not fits(draws, wrong)
 
 
+def test_quantiles_on_threads_equal_those_of_a_plain_function():
+    weibull = stats.weibull_min(2)
+    assert_array_equal(
+        *(inverse_transform_sample(q, 200_001, rng=0) for q in (weibull, weibull.ppf))
+    )
+
+
+@pytest.mark.parametrize("n", [1, 67, 5000])
+def test_a_table_with_gaps_and_crowded_cells_inverts_its_own_areas(n, isa):
+    x = np.cumsum(np.random.default_rng(0).exponential(size=300) ** 3)
+    density = np.exp(-np.arange(300) / 9) * (np.arange(300) % 7 > 1)
+    levels = inverse_transform_sample(lambda u: u, n, rng=0)
+    area = make_interp_spline(x, density, k=1).antiderivative()
+    draws = inverse_transform_sample((x, density), n, rng=0)
+    assert_allclose(area(draws) / area(x[-1]), levels, atol=1e-9)
+
+
 @pytest.mark.parametrize("table", [([0, 0], [1, 1]), ([0, 1], [1, -1]), ([0, 1], [0, 0])])
 def test_bad_tables_are_refused(table):
     with pytest.raises(ValueError, match="must"):
@@ -38,9 +57,10 @@ def test_bad_tables_are_refused(table):
         ({"height": 1, "bounds": [(-1, 2)] * 2}, stats.truncnorm(-1, 2)),
         ({"height": 4, "distribution": stats.cauchy()}, stats.norm()),
         ({"height": 4, "distribution": stats.cauchy(), "bounds": (0, None)}, stats.halfnorm()),
+        ({"height": 30, "distribution": stats.norm([0, 0.1], scale=2)}, stats.norm()),
     ],
 )
-def test_rejection(envelope, right):
+def test_rejection(envelope, right, isa):
     draws = rejection_sample(lambda x: np.exp(normal(x)), 10_000, rng=0, **envelope)
     assert len(draws) == 10_000
     assert fits(draws, right)

@@ -7,17 +7,21 @@ A dimension with one value throughout has R-hat 1, full effective size and no er
 
 import math
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-from fastrbm._native.chains import look_up_ranks
+from fastrbm._core.threads import n_threads
+from fastrbm._native.mixing import HalfChains
 
 MIN_DRAWS = 4
 MAX_R_HAT = 1.05
 MIN_EFFECTIVE_SIZE = 100
-BLOCK = 2**14  # values: short dimensions are handled together
+FIRST_BLOCK, LARGEST_BLOCK = 2**9, 2**19  # values: short dimensions are handled together
+WORK = 20  # scalar operations to rank a value
 
 
 class MixingWarning(UserWarning):
@@ -26,23 +30,25 @@ class MixingWarning(UserWarning):
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """Rank-normalised split R-hat: near 1 if all half chains agree in location and in spread."""
-    return _by_dimension(draws, lambda chains: _Ranked(chains).r_hat())
+    return _by_dimension(draws, lambda block, ranks: _halves(block, ranks, True).r_hats)
 
 
 def effective_size(draws: np.ndarray) -> np.ndarray:
     """The bulk effective sample size: how many independent draws would tell as much."""
-    return _by_dimension(draws, lambda chains: _Ranked(chains).effective_size())
+    return _by_dimension(draws, lambda block, ranks: _sizes(_halves(block, ranks)))
 
 
 def standard_error(draws: np.ndarray) -> np.ndarray:
     """The standard error of the mean over all chains, allowing for autocorrelation."""
 
-    def statistic(chains: np.ndarray) -> np.ndarray:
-        spans = np.ptp(chains, axis=(1, 2))  # scaled, so that squares neither overflow nor vanish
-        chains = (chains - chains[:, :1, :1]) / np.where(spans, spans, 1)[:, None, None]
-        return spans * chains.std(axis=(1, 2), ddof=1) / np.sqrt(_effective_size(_halves(chains)))
+    def statistic(block: np.ndarray, _: None) -> np.ndarray:
+        rows = np.subtract(block.transpose(2, 0, 1), block[0, 0, :, None, None], order="C")
+        spans = np.ptp(rows, axis=(1, 2))  # scaled, so that squares neither overflow nor vanish
+        rows /= np.where(spans, spans, 1)[:, None, None]
+        sizes = _sizes(_halves(rows.transpose(1, 2, 0), None))
+        return spans * rows.std(axis=(1, 2), ddof=1) / np.sqrt(sizes)
 
-    return _by_dimension(draws, statistic)
+    return _by_dimension(draws, statistic, ranked=False)
 
 
 def mixing_problem(draws: np.ndarray) -> str | None:
@@ -55,15 +61,15 @@ def mixing_problem(draws: np.ndarray) -> str | None:
     if n_draws < MIN_DRAWS:
         return f"{n_draws} draws a chain are too few to judge"
     stride = max(1, n_draws // max(8, 256 // math.isqrt(n_chains), 1024 // n_chains))
-    for first, few in _blocks(draws[:, ::stride]):
-        ranked = _Ranked(few)
-        verdicts = zip(ranked.r_hat(), ranked.effective_size(), strict=True)
-        for dim, (ratio, size) in enumerate(verdicts, first):
+    few, all_ranks = draws[:, ::stride], None
+    ranks = _quantiles(few)
+    for first, block in _blocks(few):
+        for dim, (ratio, size) in enumerate(_verdicts(block, ranks), first):
             if ratio < (1 + MAX_R_HAT) / 2 and size > 2 * MIN_EFFECTIVE_SIZE:
                 continue
             if stride > 1 and not 2 * MAX_R_HAT - 1 < ratio < np.inf:
-                whole = _Ranked(draws[None, :, :, dim].astype(float))
-                ratio, size = whole.r_hat()[0], whole.effective_size()[0]
+                all_ranks = _quantiles(draws) if all_ranks is None else all_ranks
+                [(ratio, size)] = _verdicts(draws[:, :, dim : dim + 1], all_ranks)
             if not ratio <= MAX_R_HAT:
                 return f"R-hat is about {ratio:.3g} in dimension {dim}, above {MAX_R_HAT}"
             if not size >= MIN_EFFECTIVE_SIZE:
@@ -71,86 +77,55 @@ def mixing_problem(draws: np.ndarray) -> str | None:
     return None
 
 
-def _blocks(draws: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """The first of some dimensions, and their draws as (dim, chain, draw), as all below take."""
+def _verdicts(block: np.ndarray, ranks: np.ndarray) -> Iterator[tuple[float, float]]:
+    halves = _halves(block, ranks, True)
+    return zip(halves.r_hats.tolist(), _sizes(halves).tolist(), strict=True)
+
+
+def _blocks(draws: np.ndarray, size: int = FIRST_BLOCK) -> Iterator[tuple[int, np.ndarray]]:
+    """The first of some dimensions, and their draws. Blocks grow, as the first may be enough."""
     n_chains, n_draws, n_dims = draws.shape
-    size = max(1, BLOCK // (n_chains * n_draws))
-    for first in range(0, n_dims, size):
-        yield first, draws[:, :, first : first + size].transpose(2, 0, 1).astype(float, order="C")
+    first, n_values = 0, n_chains * n_draws
+    while first < n_dims:
+        stop = first + max(n_threads(WORK * n_values), size // n_values)
+        yield first, draws[:, :, first:stop]
+        first, size = stop, min(8 * size, LARGEST_BLOCK)
 
 
-def _by_dimension(draws: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+def _by_dimension(
+    draws: np.ndarray, statistic: Callable[[np.ndarray, Any], np.ndarray], ranked: bool = True
+) -> np.ndarray:
     values = np.full(draws.shape[2], np.nan)
-    for first, chains in _blocks(draws) if draws.shape[1] >= MIN_DRAWS else ():
-        values[first : first + len(chains)] = statistic(chains)
+    if draws.shape[1] >= MIN_DRAWS:
+        ranks = _quantiles(draws) if ranked else None
+        for first, block in _blocks(draws, LARGEST_BLOCK):
+            values[first : first + block.shape[2]] = statistic(np.asarray(block, float), ranks)
     return values
 
 
-class _Ranked:
-    """Half chains, with each value replaced by the normal quantile of its rank in its dimension."""
-
-    def __init__(self, chains: np.ndarray) -> None:
-        halves = _halves(chains)
-        self.shape, self.values = halves.shape, halves.reshape(len(halves), -1)
-        n = self.values.shape[1]
-        # Ties share their mean rank, so there is a quantile for each of 1, 1.5, 2, ..., n.
-        lower = ndtri((np.arange(n) / 2 + 5 / 8) / (n + 1 / 4))
-        self.quantiles = np.concatenate([lower, -lower[-2::-1]])
-        self.order = self.values.argsort()
-        self.scores = self._scores(self.values, self.order)
-
-    def _scores(self, values: np.ndarray, order: np.ndarray) -> np.ndarray:
-        return look_up_ranks(values, order, self.quantiles).reshape(self.shape)
-
-    def r_hat(self) -> np.ndarray:
-        middle = self.values.shape[1] // 2
-        pairs = np.take_along_axis(self.values, self.order[:, middle - 1 : middle + 1], axis=1)
-        folded = np.abs(self.values - (pairs[:, :1] + pairs[:, 1:]) / 2)
-        return np.maximum(_r_hat(self.scores), _r_hat(self._scores(folded, folded.argsort())))
-
-    def effective_size(self) -> np.ndarray:
-        return _effective_size(self.scores)
+def _halves(block: np.ndarray, ranks: np.ndarray | None, with_r_hats: bool = False) -> HalfChains:
+    return HalfChains(np.asarray(block, float), ranks, with_r_hats, n_threads(WORK * block.size))
 
 
-def _halves(chains: np.ndarray) -> np.ndarray:
-    """Each half of a chain as a chain of its own, so that a drift shows as a disagreement."""
-    half = chains.shape[2] // 2
-    return np.concatenate([chains[:, :, :half], chains[:, :, -half:]], axis=1)
+def _sizes(halves: HalfChains) -> np.ndarray:
+    return halves.effective_sizes(_lagged_sums)
 
 
-def _variances(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Centred chains; their variance; and the distribution's, which adds that of their means."""
-    _, n_chains, n_draws = chains.shape
-    centred = chains - chains[:, :, :1]  # a chain that never moves has no variance at all
-    means = np.einsum("dcn->dc", centred) / n_draws
-    centred -= means[:, :, None]
-    means += chains[:, :, 0] - chains[:, :1, 0]
-    means -= means.sum(axis=1, keepdims=True) / n_chains
-    within = np.einsum("dcn,dcn->d", centred, centred) / (n_chains * (n_draws - 1))
-    between = np.einsum("dc,dc->d", means, means) / (n_chains - 1)
-    return centred, within, within * ((n_draws - 1) / n_draws) + between
+def _lagged_sums(halves: np.ndarray) -> np.ndarray:
+    """The sums of x[t] x[t + lag] over (dim, draw, chain) values, as (dim, lag)."""
+    n_draws = halves.shape[1]
+    padded = fft.next_fast_len(2 * n_draws, real=True)
+    spectra = fft.rfft(halves, padded, axis=1).view(float)
+    return fft.irfft(np.einsum("dfc,dfc->df", spectra, spectra), padded)[:, :n_draws].copy()
 
 
-def _r_hat(chains: np.ndarray) -> np.ndarray:
-    _, within, total = _variances(chains)
-    return np.sqrt(np.divide(total, within, out=np.where(total, np.inf, 1), where=within > 0))
+def _quantiles(draws: np.ndarray) -> np.ndarray:
+    """The normal quantile of each rank in the half chains: 1, 1.5, 2, ..., as ties share theirs."""
+    n = len(draws) * (draws.shape[1] // 2 * 2)
+    return (_quantiles_of if n <= LARGEST_BLOCK else _quantiles_of.__wrapped__)(n)
 
 
-def _effective_size(chains: np.ndarray) -> np.ndarray:
-    n_dims, n_chains, n_draws = chains.shape
-    centred, within, total = _variances(chains)
-    padded, size = fft.next_fast_len(2 * n_draws, real=True), n_chains * n_draws
-    spectra = fft.rfft(centred, padded).view(float)
-    squares = np.einsum("dcf,dcf->df", spectra, spectra)
-    autocovariance = fft.irfft(squares[:, ::2] + squares[:, 1::2], padded)[:, :n_draws] / size
-    correlation = 1 - (within[:, None] - autocovariance) / np.where(total, total, 1)[:, None]
-    correlation[:, 0] = 1
-
-    # Geyer's rule: the sums of neighbouring lags are positive and falling, and the rest is noise.
-    end = 2 * max(1, (n_draws - 1) // 2)
-    pairs = correlation[:, :end:2] + correlation[:, 1:end:2]
-    pairs[:, -1] = 0
-    kept = np.minimum.accumulate(np.maximum(pairs, 0), axis=1)
-    after = correlation[np.arange(n_dims), 2 * kept.argmin(axis=1)]
-    time = 2 * kept.sum(axis=1) - 1 + np.maximum(after, 0)
-    return size / np.where(total, np.maximum(time, 1 / math.log10(size)), 1)
+@lru_cache(maxsize=2)
+def _quantiles_of(n: int) -> np.ndarray:
+    lower = ndtri((np.arange(n) / 2 + 5 / 8) / (n + 1 / 4))
+    return np.concatenate([lower, -lower[-2::-1]])

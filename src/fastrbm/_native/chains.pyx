@@ -1,4 +1,4 @@
-"""Metropolis and Gibbs steps on the state that `fastrbm.montecarlo` keeps, and sums over draws."""
+"""Metropolis and Gibbs steps on the state that `fastrbm.montecarlo` keeps."""
 
 import numpy as np
 
@@ -59,17 +59,13 @@ cdef extern from "chains/api.h" nogil:
         const double *deviations
         double *points
 
-    ctypedef struct Spread:
-        double mean, norm, largest
-
     ctypedef struct ChainKernels:
         void (*evaluate)(
             const Density *, const double *, int64_t, int64_t, double *, int
         ) noexcept nogil
         void (*walk)(const Run *, const Walk *, Outcome *, int) noexcept nogil
         flag (*sweep_normal)(const Run *, const Conditionals *, int) noexcept nogil
-        void (*fill_uniform)(uint64_t, double *, int64_t) noexcept nogil
-        Spread (*measure_spread)(const double *, int64_t) noexcept nogil
+        void (*transpose)(const double *, int64_t, int64_t, double *) noexcept nogil
 
     enum: MOVE_GIVEN, WALK_INVALID_VALUE, WALK_RAISED, WALK_NO_MEMORY
     const ChainKernels *chain_kernels(int)
@@ -79,6 +75,7 @@ MOVES = ("normal", "two_sided", "scale_free", "uniform")
 SCANS = ("all", "one", "mixed")
 
 cdef object empty = np.empty, as_contiguous = np.ascontiguousarray, DOUBLE = np.dtype(float)
+cdef object INTEGER = np.dtype(np.int64)
 
 
 cdef void *address(array, int flags=0) except? NULL:
@@ -109,7 +106,10 @@ cdef class Buffers:
 
 
 cdef class Callback:
-    """A Python function that C calls. It gets a new array each time, to keep or to change."""
+    """A Python function that C calls. It gets a new array each time, to keep or to change.
+
+    Many short points lie coordinate by coordinate, on which NumPy is several times faster.
+    """
 
     cdef object function, error
     cdef int64_t n_dims
@@ -118,9 +118,14 @@ cdef class Callback:
         self.function, self.n_dims = function, n_dims
 
     cdef call(self, const double *points, int64_t n):
-        array = empty((n, self.n_dims))
-        memcpy(address(array), points, n * self.n_dims * sizeof(double))
-        return self.function(array)
+        cdef int64_t n_dims = self.n_dims
+        if n < 4 * n_dims or n_dims == 1:
+            array = empty((n, n_dims))
+            memcpy(address(array), points, n * n_dims * sizeof(double))
+            return self.function(array)
+        array = empty((n_dims, n))
+        chain_kernels(current_isa()).transpose(points, n, n_dims, <double *> address(array))
+        return self.function(array.T)
 
 
 cpdef one_per_point(values, int64_t n):
@@ -216,8 +221,8 @@ cdef Walk as_walk(Buffers buffers, const Run *run, walkers, record) except *:
     walk.points = <double *> buffers.write(walkers.points, points)
     walk.widths = <double *> buffers.write(walkers.widths, points)
     walk.values = <double *> buffers.write(walkers.values, replicas)
-    walk.n_accepted = <int64_t *> buffers.write(walkers.n_accepted, replicas, np.int64)
-    walk.n_swapped = <int64_t *> buffers.write(walkers.n_swapped, replicas, np.int64)
+    walk.n_accepted = <int64_t *> buffers.write(walkers.n_accepted, replicas, INTEGER)
+    walk.n_swapped = <int64_t *> buffers.write(walkers.n_swapped, replicas, INTEGER)
     if walkers.factor is not None:
         walk.factor = <float *> buffers.read(
             walkers.factor.astype(np.float32, order="C"), (run.n_dims, run.n_dims), np.float32
@@ -284,44 +289,3 @@ def sweep_normal(sampler, int64_t n_steps, record, int n_threads):
     if not done:
         raise MemoryError
     sampler.step = run.stop
-
-
-def uniform(uint64_t key, shape):
-    """Uniform numbers that are never 0 and never 1."""
-    numbers = empty(shape)
-    if numbers.size:
-        chain_kernels(current_isa()).fill_uniform(key, <double *> address(numbers), numbers.size)
-    return numbers
-
-
-def measure_spread(const double[:, ::1] rows not None):
-    """Each row's mean, the root of its sum of squared deviations, and the largest of those."""
-    if not rows.shape[1]:
-        raise ValueError("No values have no spread.")
-    cdef Py_ssize_t row, n_rows = rows.shape[0]
-    spreads = empty((n_rows, 3))
-    cdef Spread *out = <Spread *> address(spreads)
-    for row in range(n_rows):
-        out[row] = chain_kernels(current_isa()).measure_spread(&rows[row, 0], rows.shape[1])
-    return spreads.T
-
-
-def look_up_ranks(
-    const double[:, ::1] rows not None,
-    const Py_ssize_t[:, ::1] order not None,
-    const double[::1] table not None,
-):
-    """`table[first + last]` for each value, whose equals have those places in its row's `order`."""
-    cdef Py_ssize_t row, first, last, place, n_rows = rows.shape[0], n = rows.shape[1]
-    if (order.shape[0], order.shape[1], table.shape[0]) != (n_rows, n, 2 * n - 1):
-        raise ValueError("The order or the table does not fit the rows.")
-    result = empty((n_rows, n))
-    cdef double[:, ::1] out = result
-    for row in range(n_rows):
-        first = 0
-        for last in range(n):
-            if last + 1 == n or rows[row, order[row, last + 1]] != rows[row, order[row, last]]:
-                for place in range(first, last + 1):
-                    out[row, order[row, place]] = table[first + last]
-                first = last + 1
-    return result

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.estimate import Estimate
-from fastrbm._native.chains import measure_spread
+from fastrbm._native.variates import add_to_spreads
 
 
 class AccuracyWarning(UserWarning):
@@ -24,13 +24,13 @@ class Average:
         self.largest: Any = 0.0  # the largest of those deviations
 
     def add(self, values: np.ndarray) -> None:
-        """Fold in (n,) or (n, k) values (Chan, Golub and LeVeque 1979)."""
+        """Fold in (n,) or (n, k) values."""
         columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
-        mean, norm, largest = measure_spread(columns).reshape(3, *values.shape[1:])
-        step, share = mean - self.mean, len(values) / (self.n + len(values))
-        self._norm = np.hypot(np.hypot(self._norm, norm), step * math.sqrt(self.n * share))
-        self.largest = np.maximum(self.largest, largest)
-        self.mean, self.n = self.mean + step * share, self.n + len(values)
+        earlier = self._spreads if self.n else np.zeros((len(columns), 3))
+        self._spreads: np.ndarray = add_to_spreads(earlier, self.n, columns)
+        spreads = self._spreads.T if values.ndim > 1 else self._spreads[0]
+        self.mean, self._norm, self.largest = spreads[0], spreads[1], spreads[2]
+        self.n += len(values)
 
     @property
     def stderr(self) -> Any:
@@ -41,7 +41,7 @@ class Average:
 
     def warn_if_lopsided(self) -> None:
         """The spread of a heavy tail, or of a rare event, rests on the few values that met it."""
-        if np.any(self.largest > math.sqrt(max(0.25, 30 / self.n)) * self._norm):
+        if np.count_nonzero(self.largest > math.sqrt(max(0.25, 30 / self.n)) * self._norm):
             message = (
                 f"One of {self.n:,} values makes over a quarter of their variance, so the error "
                 "bar is unreliable: the tail is heavy, or what matters is too rarely drawn."
@@ -49,20 +49,20 @@ class Average:
             warnings.warn(message, AccuracyWarning, stacklevel=3)
 
 
-def check_stderr(stderr: Any) -> np.ndarray:
-    """The standard error to stop at, which is infinite if none was asked for."""
-    wanted = np.asarray(np.inf if stderr is None else stderr, float)
-    if not (wanted > 0).all():
+def check_stderr(stderr: Any) -> np.ndarray | None:
+    """The standard error to stop at, if one was asked for."""
+    wanted = None if stderr is None else np.asarray(stderr, float)
+    if wanted is not None and not (wanted > 0).all():
         raise ValueError(f"stderr must be positive, not {stderr!r}.")
     return wanted
 
 
-def next_size(n: int, stderr: Any, wanted: np.ndarray, limit: int) -> int:
+def next_size(n: int, stderr: Any, wanted: np.ndarray | None, limit: int) -> int:
     """How many values to have in all, given the error of `n`. That is `n` when it is time to stop.
 
     Few large rounds leave a lucky run little chance to stop early with too small an error bar.
     """
-    shortfall = float(np.max(stderr / wanted))
+    shortfall = 0 if wanted is None else float(np.max(stderr / wanted))
     if shortfall <= 1:
         return n
     if n >= limit:

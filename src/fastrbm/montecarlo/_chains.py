@@ -54,7 +54,7 @@ class Chains:
 
     @cached_property
     def problem(self) -> str | None:
-        chain = np.argmin(self.acceptance_rate)
+        chain = self.acceptance_rate.argmin()
         if self.acceptance_rate[chain] < MIN_ACCEPTANCE:
             return f"chain {chain} accepted {self.acceptance_rate[chain]:.2%} of its proposals"
         return diagnostics.mixing_problem(self.draws)

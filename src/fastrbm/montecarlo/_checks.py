@@ -22,21 +22,23 @@ def check_bounds(
     if pairs.ndim != 2 or pairs.shape[1] != 2 or len(pairs) not in (1, n_dims or len(pairs) or 1):
         count = f"each of {n_dims} dimensions" if n_dims else "each dimension"
         raise ValueError(f"bounds must be a (low, high) pair for {count}, not {bounds!r}.")
-    pairs = np.where(np.equal(pairs, np.array(None)), [-FAR, FAR], pairs).astype(float)
-    low, high = np.broadcast_to(pairs.clip(-FAR, FAR), (n_dims or len(pairs), 2)).T.copy()
-    if not (low < high).all():
-        raise ValueError(f"bounds must have low < high, unlike dimension {np.argmin(low < high)}.")
-    if finite and (low.min() == -FAR or high.max() == FAR):
-        raise ValueError(f"bounds must be finite here, not {bounds!r}.")
-    return low, high
+    lows, highs = [], []
+    for low, high in pairs.tolist():
+        lows.append(low := -FAR if low is None else max(float(low), -FAR))
+        highs.append(high := FAR if high is None else min(float(high), FAR))
+        if not low < high:
+            raise ValueError(f"bounds must have low < high, unlike dimension {len(lows) - 1}.")
+        if finite and (low == -FAR or high == FAR):
+            raise ValueError(f"bounds must be finite here, not {bounds!r}.")
+    n_copies = (n_dims or len(pairs)) // len(pairs)
+    return np.array(lows).repeat(n_copies), np.array(highs).repeat(n_copies)
 
 
 def check_starts(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A copy of `x0` as (chains, dim), and the box it lies in. A vector starts one chain."""
     points = check_shaped("x0", np.atleast_2d(x0), (None, None)).copy()
     low, high = check_bounds(bounds, points.shape[1])
-    outside = ((points < low) | (points > high)).any(axis=1)
-    if outside.any():
+    if bounds is not None and (outside := ((points < low) | (points > high)).any(axis=1)).any():
         chain = np.argmax(outside)
         raise ValueError(f"Chain {chain} starts at {describe(points[chain])}, outside the bounds.")
     return points, low, high
@@ -44,9 +46,11 @@ def check_starts(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 def check_width(width: Any, n_dims: int) -> tuple[np.ndarray, np.ndarray | None]:
     """The standard deviations of a normal move and, for a covariance, its correlations' factor."""
-    if np.ndim(width) < 2:
-        deviations = np.full(n_dims, width) if np.ndim(width) == 0 else width
-        deviations = check_shaped("width", deviations, (n_dims,))
+    widths = np.asarray(width)
+    if widths.ndim < 2:
+        deviations = check_shaped(
+            "width", widths if widths.ndim else widths.repeat(n_dims), (n_dims,)
+        )
         if deviations.min() <= 0:
             raise ValueError(f"width must be positive, not {width!r}.")
         return deviations, None

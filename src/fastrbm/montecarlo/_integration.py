@@ -1,5 +1,6 @@
 """Integrals in any dimension, as means over random points."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,13 +10,13 @@ from scipy.stats import qmc
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._native.variates import N_COPIES, sobol_copies
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keeping
 from fastrbm.montecarlo._sources import Source, uniform
 from fastrbm.montecarlo._target import Target, describe, is_compiled
 
 METHODS = ("mean", "hit_or_miss", "importance", "qmc")
-N_COPIES = 32  # of a Sobol' sequence: enough for their spread to give a normal interval
 BITS = 52
 
 
@@ -89,9 +90,10 @@ def integrate(
     with keeping(rule.estimate):
         while rule.values.n < n_points:
             rule.extend(n_points)
-            n_points = next_size(rule.values.n, rule.estimate().stderr, wanted, max_points)
+            estimate = rule.estimate()
+            n_points = next_size(rule.values.n, estimate.stderr, wanted, max_points)
     rule.values.warn_if_lopsided()
-    return rule.estimate()
+    return estimate
 
 
 Integrand = Callable[[np.ndarray], np.ndarray]
@@ -104,25 +106,30 @@ class RandomRule:
         self.f, self.source, self.generator, self.values = f, source, generator, Average()
         self.volume = 1.0
         if source.distribution is None:
-            with np.errstate(over="ignore"):
-                volume = np.prod(source.high - source.low)
+            volume = math.prod((source.high - source.low).tolist())
             self.volume = check_real("The volume of the box", volume, ends="()")
 
     def extend(self, n_points: int) -> None:
         while n := min(self.source.block, n_points - self.values.n):
             points, densities = self.source.draw(n, self.generator)
-            if self.source.distribution is None:
-                self.values.add(self.f(points))
-                continue
-            if not len(points) and not self.values.n:
+            self.values.add(
+                self.f(points) if densities is None else self._ratios(n, points, densities)
+            )
+
+    def _ratios(self, n: int, points: np.ndarray, densities: np.ndarray) -> np.ndarray:
+        """f / q, and 0 for those of `n` points that were out of bounds."""
+        if not len(points):
+            if not self.values.n:
                 raise ValueError(f"None of {n} draws of the distribution lies within the bounds.")
-            values = np.zeros((n, *np.shape(self.values.mean)))  # for the points out of bounds
-            if len(points):
-                if not densities.all():
-                    raise ValueError("The density of the distribution underflows at its own draws.")
-                ratios = (self.f(points).T / densities).T
-                values = np.concatenate([ratios, np.zeros((n - len(points), *ratios.shape[1:]))])
-            self.values.add(values)
+            return np.zeros((n, *np.shape(self.values.mean)))
+        if not 0 < densities.min() <= densities.max() < math.inf:
+            raise ValueError(
+                "The density of the distribution under- or overflows at its own draws."
+            )
+        ratios = (self.f(points).T / densities).T
+        if len(points) == n:
+            return ratios
+        return np.concatenate([ratios, np.zeros((n - len(points), *ratios.shape[1:]))])
 
     def estimate(self) -> Estimate:
         return Estimate(self.volume * self.values.mean, self.volume * self.values.stderr)
@@ -137,23 +144,19 @@ class SobolRule(RandomRule):
 
     def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
         super().__init__(f, source, generator)
-        self.sequence = qmc.Sobol(source.n_dims, bits=BITS, rng=draw_key(generator))
-        self.flips = generator.integers(2**BITS, size=(source.n_dims, N_COPIES, 1), dtype=np.uint64)
+        self.sequence = qmc.Sobol(source.n_dims, scramble=False, bits=BITS, rng=generator)
+        self.key = draw_key(generator)
         self.origin: Any = 0.0  # measured from its first value, a constant has no error
         self.sums: Any = 0.0
         self.has_steps: Any = False
 
     def extend(self, n_points: int) -> None:
         """Double the sequence, or start it: only a power of two of its points is balanced."""
-        length = self.values.n // N_COPIES
+        length, low, high = self.values.n // N_COPIES, self.source.low, self.source.high
         goal = 2 * length or 1 << ((n_points - 1) // N_COPIES).bit_length()
-        n = min(goal - length, 1 << (self.source.block // N_COPIES).bit_length())
+        n = min(goal - length, 1 << ((self.source.block - 1) // N_COPIES).bit_length())
         for _ in range((goal - length) // n):
-            # In [1, 2), the low bits of a double are the binary digits of its fraction.
-            digits = np.add(self.sequence.random(n).T, 1, order="C").view(np.uint64)
-            points = (digits[:, None] ^ self.flips).view(float).reshape(len(digits), -1)
-            points -= 1 - 2.0**-53
-            values = self.f(self.source.place(points.T))
+            values = self.f(sobol_copies(self.key, self.sequence.random(n), low, high))
             if not self.values.n:
                 self.origin = values[0].copy()
             self.sums += (values - self.origin).reshape(N_COPIES, n, *values.shape[1:]).sum(axis=1)
@@ -167,10 +170,10 @@ class SobolRule(RandomRule):
         copies.add(self.sums * (N_COPIES / n))
         mean = self.origin + copies.mean
         # The copies of a smooth f can agree to the last digit, and those of a step function can
-        # agree by chance. The error is then that of rounding, or of one point.
+        # agree by chance. The error is then that of rounding, or of one point across the step.
         rounding = 2.0**-51 * (np.abs(mean) + largest) * (largest > 0)
         by_chance = self.has_steps & (copies.stderr == 0)
-        stderr = np.hypot(copies.stderr, rounding) + by_chance * largest / n
+        stderr = np.hypot(copies.stderr, rounding) + by_chance * 2 * largest / n
         return Estimate(self.volume * mean, self.volume * stderr)
 
 

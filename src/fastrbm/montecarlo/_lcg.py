@@ -6,6 +6,8 @@ import math
 import numpy as np
 
 from fastrbm._core.parameters import check_int
+from fastrbm._native.variates import fill_congruential
+from fastrbm.montecarlo._sources import BLOCK
 
 MAX_MODULUS = 2**1024
 MAX_FACTORING_STEPS = 2**21  # a second or two; factors up to about 2^40 are found
@@ -38,26 +40,25 @@ class LCG:
     def integers(self, n: int) -> np.ndarray:
         """The next `n` states: uint64, or Python integers if the modulus is above 2^64."""
         n, modulus = check_int("n", n, 0, 2**40), self.modulus
-        wraps = 2**64 % modulus == 0  # then overflow does no harm
-        states = np.empty(n, np.uint64 if wraps or modulus <= 2**32 else object)
-        state, done = self.state, min(n, 128)
-        states[:done] = [
-            state := (self.multiplier * state + self.increment) % modulus for _ in range(done)
-        ]
-        while done < n:  # each state is one jump from an earlier one
-            size = min(done, 2**16)
-            multiplier, increment = self._jump(size)
-            block = states[done - size : min(done, n - size)] * multiplier + increment
-            states[done : done + size] = block & (modulus - 1) if wraps else block % modulus
-            done += size
-        self.state = self._after(n)
-        return states.astype(np.uint64 if modulus <= 2**64 else object, copy=False)
+        states = np.empty(n, np.uint64 if modulus <= 2**64 else object)
+        multiplier, increment, state = self.multiplier, self.increment, self.state
+        for start in range(0, n, BLOCK):
+            block = states[start : start + BLOCK]
+            if modulus < 2**32 or 2**64 % modulus == 0:  # 64 bits suffice, or overflow does no harm
+                fill_congruential(multiplier, increment, modulus, state, block)
+            else:
+                block[:] = [state := (multiplier * state + increment) % modulus for _ in block]
+            state = int(block[-1])
+        self.state = state
+        return states
 
     def random(self, n: int) -> np.ndarray:
         """The next `n` states over the modulus, in [0, 1)."""
         states = self.integers(n)
+        if self.modulus <= 2**53:
+            return states / float(self.modulus)
         shares = states / (self.modulus if states.dtype == object else float(self.modulus))
-        return np.minimum(shares.astype(float, copy=False), 1 - 2.0**-53)
+        return np.minimum(shares.astype(float, copy=False), 1 - 2.0**-53)  # they can round up to 1
 
     def jumped(self, n_steps: int) -> "LCG":
         """A copy that is `n_steps` ahead, reached in about log2(n_steps) operations."""
@@ -97,15 +98,11 @@ class LCG:
             f"increment={self.increment}, modulus={self.modulus})"
         )
 
-    def _jump(self, n: int) -> tuple[int, int]:
+    def _after(self, n: int) -> int:
         """n steps as one: the multiplier a^n, and the increment c (1 + a + ... + a^(n - 1))."""
         a, modulus = self.multiplier, self.modulus
         series = n if a == 1 else (pow(a, n, abs(a - 1) * modulus) - 1) // (a - 1)
-        return pow(a, n, modulus), self.increment * series % modulus
-
-    def _after(self, n_steps: int) -> int:
-        multiplier, increment = self._jump(n_steps)
-        return (multiplier * self.state + increment) % self.modulus
+        return (pow(a, n, modulus) * self.state + self.increment * series) % modulus
 
 
 def _prime_factors(n: int) -> set[int]:

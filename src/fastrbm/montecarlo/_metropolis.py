@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -89,7 +88,15 @@ def metropolis(
     generator = as_generator(rng)
     walkers = start(log_density, x0, bounds, temperatures)
     set_proposal(walkers, width, proposal, generator)
-    warm_up(walkers, n_warmup, thin, generator, verbose, isinstance(temperatures, Integral), client)
+    warm_up(
+        walkers,
+        n_warmup,
+        thin,
+        generator,
+        verbose,
+        isinstance(temperatures, int | np.integer),
+        client,
+    )
     return checked(collect(walkers, n_draws, thin, verbose, client))
 
 
@@ -99,7 +106,7 @@ def start(log_density: Any, x0: Any, bounds: Any, temperatures: Any) -> Walkers:
     betas = _betas(temperatures, points.shape[1])
     target = Target("log_density", log_density, points.shape[1])
     values = target(points)
-    for chain in np.flatnonzero(~np.isfinite(values)):
+    for chain in (~np.isfinite(values)).nonzero()[0]:
         if values[chain] != -np.inf:
             raise target.invalid(points[chain], f", where chain {chain} starts")
         raise ValueError(
@@ -112,7 +119,9 @@ def start(log_density: Any, x0: Any, bounds: Any, temperatures: Any) -> Walkers:
         target=target,
         points=points.repeat(len(betas), axis=0),
         values=values.repeat(len(betas)),
-        widths=np.tile(widths / np.sqrt(betas)[:, None], (len(points), 1)),
+        widths=(widths / np.sqrt(betas)[None, :, None])
+        .repeat(len(points), 0)
+        .reshape(-1, len(low)),
         move="two_sided",
         betas=betas,
         low=low,
@@ -123,7 +132,7 @@ def start(log_density: Any, x0: Any, bounds: Any, temperatures: Any) -> Walkers:
 def _betas(temperatures: Any, n_dims: int) -> np.ndarray:
     if temperatures is None:
         return np.ones(1)
-    if isinstance(temperatures, Integral):
+    if isinstance(temperatures, int | np.integer):
         # On a normal, rungs a factor exp(2 / sqrt(dim)) apart swap about a third of the time.
         ratio = min(3, math.exp(2 / math.sqrt(n_dims)))
         return ratio ** -np.arange(check_int("temperatures", temperatures, high=256), dtype=float)

@@ -1,6 +1,6 @@
-"""Estimates from the user's own simulation, and a test of its distribution."""
+"""Estimates from the user's own simulation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +10,9 @@ from scipy import stats
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Seed, as_generator
-from fastrbm._core.threads import map_blocks
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import BLOCK, quantile_function
-
-MIN_EXPECTED = 5  # draws in a bin, for the chi-square distribution to hold
+from fastrbm.montecarlo._sources import BLOCK
 
 
 @dataclass(frozen=True)
@@ -116,77 +113,3 @@ def estimate(
 def _simulated(simulate: Callable, n: int, generator: np.random.Generator) -> np.ndarray:
     draws = np.asarray(simulate(n, generator))
     return check_shaped(f"What simulate({n}, rng) returns", draws, (n, *draws.shape[1:2]))
-
-
-def chi_square(
-    draws: Any, distribution: Any, *, n_bins: int | None = None, n_fitted: int = 0
-) -> Any:
-    """Pearson's test of whether independent draws follow a distribution.
-
-    Parameters
-    ----------
-    draws : array of shape (n,)
-    distribution : SciPy distribution or dict
-        Continuous or discrete; or a dict from each value to its probability.
-    n_bins : int, optional
-        Bins of equal probability, 2 n^0.4 by default. Bins that expect under 5 draws are merged.
-    n_fitted : int
-        How many of the distribution's parameters were estimated from these draws.
-
-    Returns
-    -------
-    SciPy's result, with ``statistic`` and ``pvalue``. A draw that is impossible gives p-value 0.
-
-    Examples
-    --------
-    >>> rolls = np.random.default_rng(0).integers(1, 7, 600)
-    >>> print(chi_square(rolls, stats.randint(1, 7)).pvalue > 0.01)
-    True
-    """
-    if isinstance(distribution, Mapping):
-        values, frequencies = np.unique(draws, return_counts=True)
-        seen = dict(zip(values.tolist(), frequencies, strict=True))
-        counts = np.array([seen.get(value, 0) for value in distribution])
-        shares = check_shaped("The probabilities", list(distribution.values()), (None,))
-        if shares.min() < 0 or abs(shares.sum() - 1) > 1e-6:
-            raise ValueError("The probabilities must not be negative, and must add up to 1.")
-        possible = counts[shares > 0].sum() == np.size(draws)
-    else:
-        draws = check_shaped("draws", draws, (None,))
-        n_bins = int(2 * len(draws) ** 0.4) if n_bins is None else check_int("n_bins", n_bins, 2)
-        edges = np.unique(quantile_function(distribution)(np.arange(1, n_bins) / n_bins))
-        shares = np.diff(distribution.cdf(edges), prepend=0, append=1)
-        low, high = distribution.support()
-        counts = _counts(draws, np.concatenate([[np.nextafter(low, -np.inf)], edges, [high]]))
-        possible = counts.sum() == len(draws)
-        if not hasattr(distribution, "pdf"):
-            possible = np.isfinite(distribution.logpmf(np.unique(draws))).all()
-
-    n_draws = np.size(draws)
-    starts = _merged(n_draws * shares)
-    if len(starts) < 2 + check_int("n_fitted", n_fitted, 0):
-        raise ValueError(f"{n_draws} draws fill too few bins for a chi-square test.")
-    observed, expected = np.add.reduceat(counts, starts), np.add.reduceat(shares, starts)
-    if not possible:
-        observed = np.full(len(starts), np.inf)
-    return stats.chisquare(observed, n_draws * expected, ddof=n_fitted, sum_check=False)
-
-
-def _counts(draws: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """How many draws lie above each edge and at or below the next. Sorting beats searching."""
-
-    def up_to_edges(start: int) -> np.ndarray:
-        return np.searchsorted(np.sort(draws[start : start + BLOCK]), edges, side="right")
-
-    return np.diff(sum(map_blocks(up_to_edges, range(0, len(draws), BLOCK), 10 * len(draws))))
-
-
-def _merged(expected: np.ndarray) -> list[int]:
-    """Where runs of bins start, such that each run expects at least MIN_EXPECTED draws."""
-    starts, total = [0], 0.0
-    for index, amount in enumerate(expected):
-        total += amount
-        if total >= MIN_EXPECTED - 1e-9:
-            starts.append(index + 1)
-            total = 0.0
-    return starts[:-1]

@@ -45,8 +45,7 @@ class Target:
         self._has_threads = bool(getattr(function, "targetoptions", {}).get("parallel"))
         dtype = np.dtype(dtype)
         if _is_numba(function):
-            self._compiled, self._raising = _guard(function, n_dims, dtype)
-            self.capsule = _capsule(self._compiled.ctypes)
+            self._compiled, self.capsule, self._raising = _guard(function, n_dims, dtype)
         elif is_compiled(function):
             if _calls_python(function):
                 raise TypeError(
@@ -73,18 +72,16 @@ class Target:
         if self.capsule is None and len(points) == points.shape[1] > 1:
             # On a square array, a function of one point would return the right number of values.
             return self(np.concatenate([points, points[:1]]))[:-1]
-        points, values = (
-            np.array(points, float, order="C" if self.capsule else "K"),
-            np.empty(len(points)),
-        )
-        runs = [(0, len(points))] if self.capsule is None else slices(len(points), self.work)
-        for start, stop in runs:
+        if self.capsule is None:
+            began = time.perf_counter_ns()
+            values = native.one_per_point(self.function(np.array(points, float)), len(points))
+            self.work = (time.perf_counter_ns() - began) / len(points)
+            return self.sign * values.ravel()
+        points, values = np.array(points, float, order="C"), np.empty(len(points))
+        for start, stop in slices(len(points), self.work):
             began, n_points = time.perf_counter_ns(), stop - start
-            if self.capsule is None:
-                values[:] = native.one_per_point(self.function(points), n_points).ravel()
-            else:
-                threads = self.n_threads(self.work * n_points if start else 0)
-                values[start:stop] = native.evaluate(self.capsule, points[start:stop], threads)
+            threads = self.n_threads(self.work * n_points if start else 0)
+            values[start:stop] = native.evaluate(self.capsule, points[start:stop], threads)
             self.work = (time.perf_counter_ns() - began) / n_points
         return self.sign * values
 
@@ -126,8 +123,8 @@ def _capsule(function: Any) -> Any:
 
 
 @lru_cache(maxsize=64)
-def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any]:
-    """A Numba function as a C function that gives NaN where it raises, and as one that raises.
+def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any, Any]:
+    """A Numba function as a C function that gives NaN for errors, its capsule, and one that raises.
 
     A bare `cfunc` returns 0 when it raises, which is a valid value. The length of the point is a
     constant here, so that the compiler can unroll the user's loops.
@@ -153,9 +150,10 @@ def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any]:
             return math.nan
 
     try:
-        return numba.cfunc(types.double(*arguments))(guarded), at_point
+        compiled = numba.cfunc(types.double(*arguments))(guarded)
     except numba.TypingError as error:
         raise TypeError(
             "A Numba function must map one point, a float64 vector, to one number. "
             "Numba's own account of the mismatch is above."
         ) from error
+    return compiled, _capsule(compiled.ctypes), at_point

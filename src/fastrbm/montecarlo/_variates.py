@@ -1,18 +1,21 @@
 """Independent draws from a given distribution: inverse transform, and acceptance-rejection."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fastrbm._core.parameters import check_int, check_real, check_shaped
-from fastrbm._core.seeds import Seed, as_generator
+from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.slices import SLICE_SECONDS
+from fastrbm._core.threads import map_blocks
+from fastrbm._native import variates as native
 from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import BLOCK, Source, quantile_function, uniform
+from fastrbm.montecarlo._sources import BLOCK, Source, is_scipys, quantile_function
 from fastrbm.montecarlo._target import Target, describe
 
 MAX_FUTILE = 10**7  # proposals, none of them accepted
-ROUNDING = 1 + 1e-12  # an envelope may touch the density
 
 
 def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> np.ndarray:
@@ -36,10 +39,25 @@ def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> 
     if not callable(quantiles):
         quantiles = _tabulated(distribution, n)
     draws, generator = np.empty(n), as_generator(rng)
-    for start in range(0, n, BLOCK):
+
+    def fill(job: tuple[int, int]) -> None:
+        start, key = job
         block = draws[start : start + BLOCK]
-        levels = uniform(len(block), generator)
-        block[:] = check_shaped("The quantiles", quantiles(levels), block.shape)
+        native.fill_uniform(key, block)
+        block[:] = check_shaped("The quantiles", quantiles(block), block.shape)
+
+    jobs, began = (
+        [(start, draw_key(generator)) for start in range(0, n, BLOCK)],
+        time.perf_counter(),
+    )
+    for job in jobs[:1]:
+        fill(job)
+    # The user's own code stays on the user's thread, and so does what would keep Ctrl-C waiting.
+    seconds = time.perf_counter() - began
+    if len(jobs) > 2 and is_scipys(distribution) and seconds < SLICE_SECONDS:
+        list(map_blocks(fill, jobs[1:], 5e9 * seconds * len(jobs)))
+    else:
+        list(map(fill, jobs[1:]))
     return draws
 
 
@@ -48,32 +66,7 @@ def _tabulated(table: Any, n: int) -> Callable[[np.ndarray], np.ndarray]:
         raise TypeError("Give a quantile function, a univariate distribution or (x, density).")
     x = check_shaped("x", table[0], (None,))
     density = check_shaped("density", table[1], x.shape)
-    widths = np.diff(x)
-    if len(x) < 2 or widths.min() <= 0:
-        raise ValueError("x must have two values or more, each above the one before.")
-    if density.min() < 0 or not density.any():
-        raise ValueError("density must be positive somewhere, and negative nowhere.")
-    density = density / density.max()
-    sums = density[:-1] + density[1:]
-    ends = np.cumsum(sums * widths)
-    ends /= ends[-1]
-    starts = np.concatenate([[0], ends[:-1]])
-    lefts = 2 * density[:-1] / np.where(sums > 0, sums, 1)
-    masses = ends - starts
-    # Most levels lie in the same cell as the round level below them, and need no search.
-    n_guides = 1 << min(16 * len(x), n // 16).bit_length()
-    guides = np.searchsorted(ends, np.arange(n_guides) / n_guides)
-
-    def quantiles(levels: np.ndarray) -> np.ndarray:
-        cell = guides[(levels * n_guides).astype(np.intp)]
-        beyond = np.flatnonzero(ends[cell] < levels)
-        cell[beyond] = np.searchsorted(ends, levels[beyond])
-        # Within a cell the CDF is left t + (1 - left) t^2. This root of it never cancels.
-        share, left = (levels - starts[cell]) / masses[cell], lefts[cell]
-        root = np.sqrt(np.maximum(left**2 + 4 * (1 - left) * share, 0))
-        return x[cell] + widths[cell] * 2 * share / (left + root)
-
-    return quantiles
+    return native.Quantiles(x, density, n)
 
 
 def rejection_sample(
@@ -125,25 +118,24 @@ def rejection_sample(
         if not len(points):
             continue
         with keeping(lambda: result[:n_accepted]):  # noqa: B023 (called within this round)
-            values, envelope = target(points), height * densities
-        _check_envelope(target, points, values, envelope, height)
-        under = uniform(len(points), generator) * envelope < values
-        accepted = np.flatnonzero(under)[: n - n_accepted]
-        draws[n_accepted : n_accepted + len(accepted)] = points.T.take(accepted, axis=1).T
-        n_accepted += len(accepted)
+            values = target(points)
+        key, rows = draw_key(generator), draws[n_accepted:]
+        n_new = native.accept(key, points, values, height, densities, rows)
+        if n_new < 0:
+            raise _not_under(target, points, values, height, densities)
+        n_accepted += n_new
     return result
 
 
-def _check_envelope(
-    target: Target, points: np.ndarray, values: np.ndarray, envelope: Any, height: float
-) -> None:
+def _not_under(
+    target: Target, points: np.ndarray, values: np.ndarray, height: float, densities: Any
+) -> ValueError:
     if not (values >= 0).all():
         point = points[np.argmin(values >= 0)]
         target.replay(point)
-        raise ValueError(f"density is negative or NaN at {describe(point)}.")
-    if (values > ROUNDING * envelope).any():
-        excess = values / envelope
-        raise ValueError(
-            f"density exceeds the envelope at {describe(points[excess.argmax()])}: "
-            f"height must be at least {height * excess.max():.6g}, not {height:g}."
-        )
+        return ValueError(f"density is negative or NaN at {describe(point)}.")
+    heights = values if densities is None else values / densities
+    return ValueError(
+        f"density exceeds the envelope at {describe(points[heights.argmax()])}: "
+        f"height must be at least {heights.max():.6g}, not {height:g}."
+    )

@@ -52,7 +52,8 @@ class Walkers(Sampler):
 
     @property
     def swap_rate(self) -> np.ndarray:
-        return self.by_rung(self.n_swapped)[:, :-1].mean(axis=0) / max((self.step + 1) // 2, 1)
+        n_tries = self.n_chains * max((self.step + 1) // 2, 1)
+        return self.by_rung(self.n_swapped)[:, :-1].sum(axis=0) / n_tries
 
     @property
     def tie(self) -> str | None:
@@ -63,7 +64,8 @@ class Walkers(Sampler):
     @property
     def work(self) -> float:
         own = 0.0 if isinstance(self.move, str) else 1e7  # the user's move may take any time
-        return own + len(self.points) * (self.target.work + self.n_dims * (2 + self.n_dims / 20))
+        n_replicas, n_dims = self.points.shape
+        return own + n_replicas * (self.target.work + n_dims * (2 + n_dims / 20))
 
     def by_rung(self, rows: np.ndarray) -> np.ndarray:
         """A view of an array of replicas as (chain, rung, ...)."""

@@ -1,18 +1,11 @@
-/* Independent draws: uniform numbers, and the mean and spread of what they led to. */
+/* The mean and spread of values that come in blocks. */
 #pragma once
 
 #include <float.h>
 #include <math.h>
 
-#include "chains/api.h"
-#include "core/random.h"
-
-static void fill_uniform(uint64_t key, double *numbers, int64_t n)
-{
-    Random random = open_streams(key, 0, 0);
-    for (int64_t i = 0; i < n; i += DOUBLE_LANES)
-        vstore_part(numbers + i, random_uniform_double(&random), n - i);
-}
+#include "core/simd.h"
+#include "variates/api.h"
 
 /* Values i and on, less `origin`; past the end, zeros. */
 INLINE vdouble offsets_at(const double *values, int64_t i, int64_t n, double origin)
@@ -49,4 +42,14 @@ static Spread measure_spread(const double *values, int64_t n)
         squares += deviations * deviations;
     }
     return (Spread){mean, largest * sqrt(vsum(squares)), largest};
+}
+
+/* Chan, Golub and LeVeque (1979). */
+static Spread add_to_spread(Spread earlier, int64_t n_earlier, const double *values, int64_t n)
+{
+    Spread block = measure_spread(values, n);
+    double step = block.mean - earlier.mean, share = (double)n / (n_earlier + n);
+    return (Spread){earlier.mean + step * share,
+                    hypot(hypot(earlier.norm, block.norm), step * sqrt(n_earlier * share)),
+                    MAX(earlier.largest, block.largest)};
 }

@@ -1,0 +1,131 @@
+#include "core/threads.h"
+#include "mixing/api.h"
+#include "mixing/ranks.h"
+
+enum { MAX_DIRECT_LAG = 400 }; /* past this, a Fourier transform of the whole is faster */
+
+static void copy_halves(Draws draws, int64_t dim, double *restrict values)
+{
+    int64_t half = draws.n_draws / 2, second = (draws.n_draws - half) * draws.draw_stride;
+    for (int64_t chain = 0; chain < draws.n_chains; chain++) {
+        const double *from = draws.values + dim * draws.dim_stride + chain * draws.chain_stride;
+        double *to = values + 2 * chain;
+        for (int64_t draw = 0; draw < half; draw++, to += 2 * draws.n_chains) {
+            to[0] = from[draw * draws.draw_stride];
+            to[1] = from[draw * draws.draw_stride + second];
+        }
+    }
+}
+
+static double dot(const double *a, const double *b, int64_t n)
+{
+    vdouble sums[4] = {{0}};
+    int64_t i = 0;
+    for (; i + 4 * DOUBLE_LANES <= n; i += 4 * DOUBLE_LANES)
+        UNROLLED for (int k = 0; k < 4; k++) sums[k] +=
+            vload(a + i + k * DOUBLE_LANES) * vload(b + i + k * DOUBLE_LANES);
+    for (; i < n; i += DOUBLE_LANES)
+        sums[0] += vload_part(a + i, n - i) * vload_part(b + i, n - i);
+    return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+/* Measured from its first draw, a chain that never moves has no variance at all. Chains come in
+ * pairs, which fill the narrowest vector. */
+static Variances centre(double *values, int64_t n_draws, int64_t n_chains, double *means)
+{
+    double origin = values[0], mean = 0;
+    int64_t n = n_draws * n_chains;
+    for (int64_t chain = 0; chain < n_chains; chain += 2) {
+        double firsts[2] = {values[chain], values[chain + 1]}, shifts[2] = {0};
+        for (int64_t at = chain; at < n; at += n_chains)
+            for (int k = 0; k < 2; k++)
+                shifts[k] += values[at + k] - firsts[k];
+        for (int k = 0; k < 2; k++) {
+            shifts[k] /= n_draws;
+            mean += means[chain + k] = firsts[k] - origin + shifts[k];
+        }
+        for (int64_t at = chain; at < n; at += n_chains)
+            for (int k = 0; k < 2; k++)
+                values[at + k] = values[at + k] - firsts[k] - shifts[k];
+    }
+    mean /= n_chains;
+    for (int64_t chain = 0; chain < n_chains; chain++)
+        means[chain] -= mean;
+    double squares = dot(values, values, n), between = dot(means, means, n_chains) / (n_chains - 1);
+    return (Variances){squares / (n - n_chains), squares / n + between};
+}
+
+static double r_hat(Variances variances)
+{
+    return variances.total ? sqrt(variances.total / variances.within) : 1;
+}
+
+static bool split(Draws draws, const double *quantiles, Halves halves, double *r_hats,
+                  int n_threads)
+{
+    int64_t n_draws = halves.n_draws, n_chains = halves.n_chains, n = n_draws * n_chains;
+    bool failed = false;
+#pragma omp parallel num_threads(MIN(n_threads, draws.n_dims)) reduction(| : failed)
+    {
+        Arena arena = {0};
+        Ranks ranks = new_ranks(&arena, quantiles ? n : 0);
+        double *means = ALLOCATE(&arena, double, n_chains);
+        failed = arena.failed;
+        Range dims = my_share(draws.n_dims);
+        for (int64_t dim = dims.start; !failed && dim < dims.stop; dim++) {
+            double *values = halves.values + dim * n, in_spread = 0;
+            copy_halves(draws, dim, values);
+            if (quantiles) {
+                sort_stays(&ranks, values, n_draws, n_chains);
+                if (r_hats) {
+                    write_scores(&ranks, fold(&ranks), quantiles, values);
+                    in_spread = r_hat(centre(values, n_draws, n_chains, means));
+                }
+                write_scores(&ranks, ranks.sorted, quantiles, values);
+            }
+            halves.variances[dim] = centre(values, n_draws, n_chains, means);
+            if (r_hats)
+                r_hats[dim] = MAX(in_spread, r_hat(halves.variances[dim]));
+        }
+        release(&arena);
+    }
+    return !failed;
+}
+
+static double correlation(Halves halves, const double *lagged_sums, int64_t dim, int64_t lag)
+{
+    int64_t n = halves.n_draws * halves.n_chains, offset = lag * halves.n_chains;
+    const double *values = halves.values + dim * n;
+    if (!lag)
+        return 1;
+    double sum = lagged_sums ? lagged_sums[dim * halves.n_draws + lag]
+                             : dot(values, values + offset, n - offset);
+    return 1 - (halves.variances[dim].within - sum / n) / halves.variances[dim].total;
+}
+
+/* Geyer's rule: the sums of neighbouring lags are positive and falling, and the rest is noise. */
+static double effective_size(Halves halves, const double *lagged_sums, int64_t dim)
+{
+    double size = halves.n_draws * halves.n_chains, time = -1, pair = INFINITY;
+    if (!halves.variances[dim].total)
+        return size;
+    for (int64_t lag = 0; lagged_sums || lag < MAX_DIRECT_LAG; lag += 2) {
+        double even = correlation(halves, lagged_sums, dim, lag);
+        double sum =
+            lag + 4 < halves.n_draws ? even + correlation(halves, lagged_sums, dim, lag + 1) : 0;
+        if (!(sum > 0))
+            return size / MAX(time + MAX(even, 0), 1 / log10(size));
+        pair = MIN(pair, sum);
+        time += 2 * pair;
+    }
+    return NAN;
+}
+
+static void effective_sizes(Halves halves, const double *lagged_sums, double *sizes, int n_threads)
+{
+#pragma omp parallel for num_threads(MIN(n_threads, halves.n_dims))
+    for (int64_t dim = 0; dim < halves.n_dims; dim++)
+        sizes[dim] = effective_size(halves, lagged_sums, dim);
+}
+
+DEFINE_KERNELS(MixingKernels, mixing_kernels) = {split, effective_sizes};
