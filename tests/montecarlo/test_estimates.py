@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -46,10 +47,10 @@ def test_intervals_of_integrals_cover_the_truth(options):
         (lambda x: np.exp(x.sum(axis=1)), 7, (np.e - 1) ** 7),
     ],
 )
-@pytest.mark.filterwarnings("ignore::fastrbm.montecarlo.AccuracyWarning")  # for a seed in 200
 def test_intervals_of_quasi_monte_carlo_cover_the_truth(f, n_dims, truth):
     box = [(0, 1)] * n_dims
-    share = coverage(lambda seed: integrate(f, box, 1000, method="qmc", rng=seed), truth)
+    with warnings.catch_warnings(action="ignore", category=AccuracyWarning):  # for a seed in 200
+        share = coverage(lambda seed: integrate(f, box, 1000, method="qmc", rng=seed), truth)
     assert 0.90 <= share <= 0.99
 
 
