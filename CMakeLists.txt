@@ -51,7 +51,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
                    -mprefer-vector-width=512)
 endif()
 
-# Each _native/NAME.pyx is one extension module. The sources in csrc/NAME/ are compiled into it
+# Each _native/NAME.pyx is one extension module. Any sources in csrc/NAME/ are compiled into it
 # once per instruction set.
 file(GLOB bindings CONFIGURE_DEPENDS src/fastrbm/_native/*.pyx)
 foreach(binding IN LISTS bindings)
@@ -65,6 +65,9 @@ foreach(binding IN LISTS bindings)
   install(TARGETS ${name} DESTINATION fastrbm/_native)
 
   file(GLOB kernels CONFIGURE_DEPENDS csrc/${name}/*.c)
+  if(NOT kernels)
+    continue()
+  endif()
   foreach(isa IN LISTS instruction_sets)
     add_library(${name}_${isa} OBJECT ${kernels})
     target_compile_definitions(${name}_${isa} PRIVATE ISA=${isa})

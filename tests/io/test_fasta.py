@@ -69,6 +69,8 @@ def test_a_cut_or_oversized_gzip_is_refused(tmp_path, monkeypatch):
     zipped = gzip.compress(CLEAN.encode())
     with pytest.raises(ValueError, match="ended before"):
         read(tmp_path, zipped[:-12], "a.gz")
+    monkeypatch.setattr(fasta, "SHORT_FILE", 5)
+    assert read(tmp_path, zipped, "a.gz").sequences.tolist() == ROWS
     monkeypatch.setattr(fasta, "MAX_BYTES", 10)
     with pytest.raises(ValueError, match="limit of 10 bytes"):
         read(tmp_path, zipped, "a.gz")

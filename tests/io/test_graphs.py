@@ -17,6 +17,7 @@ SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", " \r\n").encode(),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "tabs and blank lines": lambda text: text.replace(" ", "\t").replace("\n", "\n\n").encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
     "no last newline": lambda text: text.rstrip().encode(),
     "Latin-1 comment": lambda text: f"# Größe\n{text}".encode("latin-1"),
 }
@@ -69,6 +70,13 @@ def test_files_are_read_however_they_were_saved(file, saved_as):
 def test_a_malformed_file_is_refused_with_its_line(file, read, text, message):
     with pytest.raises(ValueError, match=message):
         read(file(text.encode()))
+
+
+@given(st.floats(-1e280, 1e280) | st.integers(-(10**20), 10**20), st.sampled_from(["", "+", "e"]))
+def test_a_weight_is_read_as_python_reads_it(tmp_path_factory, weight, form):
+    path, word = tmp_path_factory.getbasetemp() / "one", format(weight, form)
+    path.write_text(f"2 1\n1 2 {word}")
+    assert read_gset(path).J[0, 1] == float(word) * -0.5
 
 
 @given(

@@ -1,12 +1,14 @@
 """Aligned FASTA: records of a ``>name`` line and a sequence, all of one length."""
 
 import gzip
+import io
 import os
 import re
 import string
 import zlib
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +16,10 @@ import numpy as np
 
 from fastrbm._core.files import replacing
 from fastrbm._core.parameters import check_int
+from fastrbm._native.text import read_records
 
 MAX_BYTES = 2**30  # of a file once unpacked; a million sequences of 1,000 sites fit
+SHORT_FILE = 2**24  # bytes; a longer one is measured before it is held
 SYMBOLS = string.ascii_letters + string.digits + "-.*?"
 NOT_A_SYMBOL = re.compile(f"[^{re.escape(SYMBOLS)}]")
 PREAMBLE = re.compile(r"\s*+(?:[#;].*+\s*+)*+")
@@ -100,10 +104,13 @@ def _read_text(path: FilePath) -> str:
     # Sequences are ASCII, so a header in another encoding can spoil nothing but itself.
     opener: Any = gzip.open if _is_zipped(path) else open
     with opener(path, "rb") as file:
-        if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
-            raise ValueError(f"it has more than the limit of {MAX_BYTES:,} bytes")
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        text = file.read()
+        content = file.read(min(SHORT_FILE, MAX_BYTES))
+        if file.read(1):
+            if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
+                raise ValueError(f"it has more than the limit of {MAX_BYTES:,} bytes")
+            file.seek(0)
+            content = file.read()
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
     if "\0" in text:
         raise ValueError("it is not UTF-8 text (a gzipped file's name must end in .gz)")
     return text
@@ -115,21 +122,20 @@ def _parse(text: str, dropped: bytes) -> Alignment:
     if not text.startswith(">"):
         found = f"it starts with {text[:30]!r}" if text else "it is empty"
         raise ValueError(f"{found}, where a line '>name' should be")
-    names, bodies = [], []
-    for record in text.split("\n>"):
-        name, _, lines = record.partition("\n")
-        names.append(name)
-        bodies.append(lines)
-    names[0] = names[0][1:]
-    names = list(map(str.strip, names))
-    # All records are cleaned and checked at once, each ended by a zero byte.
-    letters = "\0".join([*bodies, ""]).encode().translate(NORMALIZED, dropped)
-    n_sites = letters.index(0)
-    is_even = letters[n_sites :: n_sites + 1] == bytes(len(names))
-    if not (n_sites and is_even and len(letters.translate(None, SYMBOLS.encode())) == len(names)):
-        _check_aligned(letters.decode().split("\0")[:-1], names)
-    table = np.frombuffer(letters, np.uint8).reshape(len(names), -1)[:, :-1]
-    return Alignment(table.astype(np.uint32).view("U1"), names)
+    names, letters, lengths, are_symbols = read_records(text.encode(), _table(dropped))
+    if not (are_symbols and lengths[0] and lengths.count(lengths[0]) == len(lengths)):
+        bodies = (record.partition("\n")[2].encode() for record in text.split("\n>"))
+        _check_aligned([body.translate(None, dropped).decode() for body in bodies], names)
+    return Alignment(letters.view("U1").reshape(len(names), -1), names)
+
+
+@cache
+def _table(dropped: bytes) -> bytes:
+    """The letter that each byte stands for: 0 for none, and 255 for one that is no symbol."""
+    return bytes(
+        0 if byte in dropped else NORMALIZED[byte] if chr(byte) in SYMBOLS else 255
+        for byte in range(256)
+    )
 
 
 def _check_aligned(rows: list[str], names: list[str]) -> None:

@@ -7,6 +7,7 @@ from typing import TextIO
 import numpy as np
 from scipy import sparse
 
+from fastrbm._native.text import read_entries
 from fastrbm.spins.ising import Ising
 
 MAX_NODES = 50_000_000
@@ -15,7 +16,6 @@ MAX_UNUSED = 1_000_000  # nodes beyond those that the entries can name
 MAX_WEIGHT = 1e290  # so that sums are finite
 MAX_LINE = 100_000  # characters
 CHUNK = 2**18  # characters parsed at a time
-ENTRY = np.dtype([("i", np.int64), ("j", np.int64), ("weight", float)])
 
 FilePath = str | os.PathLike[str]
 
@@ -83,8 +83,8 @@ class _Text:
         return ValueError(f"{self.path}, line {line or max(self.line, 1)}: {problem}{detail}.")
 
     def header(self) -> list[str]:
-        while lines := self._read(0):
-            if words := lines[0].split():
+        while text := self._read(0):
+            if words := text.split():
                 return words
         return []
 
@@ -97,8 +97,7 @@ class _Text:
         """The rest as an upper triangle. Memory follows the file, not its header."""
         if len(nodes) > MAX_UNUSED + 2 * n_entries:
             raise self.error(f"{len(nodes):,} nodes are too many for {n_entries:,} entries")
-        entries, lines = self._entries(n_entries)
-        i, j, weights = entries["i"], entries["j"], entries["weight"]
+        (i, j, lines), weights = self._entries(n_entries)
         rows, columns = np.minimum(i, j), np.maximum(i, j)
 
         def refuse(wrong: np.ndarray, problem: str) -> None:
@@ -114,7 +113,7 @@ class _Text:
         refuse(np.arange(len(i)) >= n_entries, f"the header announces only {n_entries:,} entries")
         if len(i) < n_entries:
             raise self.error(f"the file ends after {len(i):,} of {n_entries:,} entries")
-        places = rows - nodes.start, columns - nodes.start
+        places = tuple((ends - nodes.start).astype(np.int32) for ends in (rows, columns))
         matrix = sparse.csr_array((weights, places), shape=(len(nodes),) * 2)
         if matrix.nnz < n_entries:  # to add the weights or to take one would both be a guess
             is_repeat = np.ones(n_entries, bool)
@@ -123,40 +122,27 @@ class _Text:
         return matrix
 
     def _entries(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """The ``i j weight`` lines and their numbers, up to the end or a little past `limit`."""
-        entries, numbers = [np.empty(0, ENTRY)], [np.empty(0, int)]
-        while limit >= 0 and (lines := self._read(CHUNK)):
-            first = self.line - len(lines) + 1
-            entries.append(self._parse(lines, first))
-            has_blanks = len(entries[-1]) < len(lines)
-            filled = [bool(line.strip()) for line in lines] if has_blanks else np.ones(len(lines))
-            numbers.append(first + np.flatnonzero(filled))
-            limit -= len(entries[-1])
-        return np.concatenate(entries), np.concatenate(numbers)
-
-    def _parse(self, lines: list[str], first: int) -> np.ndarray:
-        if not any(map(str.strip, lines)):
-            return np.empty(0, ENTRY)
-        try:
-            return np.loadtxt(lines, ENTRY, comments=None, ndmin=1)
-        except ValueError:
-            if len(lines) == 1:
+        """Rows of i, j and the line, and the weights, up to the end or a little past `limit`."""
+        numbers, weights, first = [np.empty((3, 0), int)], [np.empty(0)], self.line + 1
+        while limit >= 0 and (text := self._read(CHUNK)):
+            plain = text if text.isascii() else re.sub(r"[^\S\n]", " ", text)
+            whole, real, stop = read_entries(plain.encode(), first)
+            if stop <= self.line:
                 problem = "expected 'i j weight', as in '1 2 -0.5'"
-                raise self.error(problem, lines[0], first) from None
-        half = len(lines) // 2  # find the line at fault
-        halves = self._parse(lines[:half], first), self._parse(lines[half:], first + half)
-        return np.concatenate(halves)
+                raise self.error(problem, text.split("\n")[stop - first], stop)
+            numbers.append(whole)
+            weights.append(real)
+            limit, first = limit - len(real), stop
+        return np.concatenate(numbers, axis=1), np.concatenate(weights)
 
-    def _read(self, size: int) -> list[str]:
+    def _read(self, size: int) -> str:
         """About `size` characters, as whole lines: one at least, unless the file has ended."""
         start, rest = self.file.read(size), self.file.readline(MAX_LINE)
-        if not (text := start + rest):
-            return []
-        text = text.removesuffix("\n")
+        if (text := start + rest) and not text.endswith("\n"):
+            text += "\n"
         if any(mark in text for mark in self.comments):
             text = re.sub(rf"(?m)^[ \t]*[{self.comments}].*", "", text)
-        lines = text.split("\n")
-        self.line += len(lines)
+        self.line += text.count("\n")
         if len(rest) == MAX_LINE:
             raise self.error(f"the line has {MAX_LINE:,} characters or more")
-        return lines
+        return text
