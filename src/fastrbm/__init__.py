@@ -6,6 +6,8 @@ The public names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import Any
 
+from fastrbm._core.lazy import on_first_use
+
 __version__ = "0.1.0"
 
 _MODULES = {
@@ -38,6 +40,7 @@ _MODULES = {
     "spins": ["BoltzmannMachine", "Hopfield", "Ising", "ModernHopfield", "anneal"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_find = on_first_use(__name__, _HOMES)
 _PACKAGES = ["datasets", "io", "montecarlo", "plot", "sequences"]
 
 __all__ = sorted(_HOMES)
@@ -46,9 +49,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
         return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _find(name)
 
 
 def __dir__() -> list[str]:

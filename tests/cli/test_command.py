@@ -20,6 +20,14 @@ from fastrbm.io import read_table
 CLASSIFY = "train mlp-classifier iris.csv --target species --seed 0 -o m.npz"
 
 
+def test_annealing_does_without_scikit_learn(tmp_path):
+    (tmp_path / "edge.txt").write_text("2 1\n1 2 1\n")
+    code = "from fastrbm.cli import main; import sys; main(sys.argv[1:], standalone_mode=False)\n"
+    code += "assert 'sklearn' not in sys.modules"
+    command = [sys.executable, "-c", code, "anneal", "edge.txt", "-o", "reads.csv"]
+    assert "cut" in subprocess.check_output(command, text=True, cwd=tmp_path)
+
+
 def test_help_imports_nothing_heavy():
     code = "from fastrbm.cli import main; main(['-h'], standalone_mode=False); import sys\n"
     code += "assert 'numpy' not in sys.modules"

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import validate_data
 
+from fastrbm._core.rows import check_columns
 from fastrbm._core.slices import Advance
 
 FAN_IN = 8  # results that one task adds up
@@ -125,7 +125,7 @@ class Blocks:
 
     def check_columns(self, model: Any, *, reset: bool) -> None:
         """Record (`reset`) or compare the width and the column names, as `check_rows` does."""
-        validate_data(model, self._header, reset=reset, skip_check_array=True)
+        check_columns(model, self._header, reset)
 
     def each(self, function: Callable[..., Any], *shared: Any, own: Any = None) -> list[Any]:
         """`function(block, weights, *shared)` for each block; `weights` is unchecked, or None.

@@ -11,8 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from scipy import fft
-from scipy.special import ndtri
+import scipy  # which loads its packages on first use
 
 from fastrbm._core.threads import n_threads
 from fastrbm._native.mixing import HalfChains
@@ -114,9 +113,10 @@ def _sizes(halves: HalfChains) -> np.ndarray:
 def _lagged_sums(halves: np.ndarray) -> np.ndarray:
     """The sums of x[t] x[t + lag] over (dim, draw, chain) values, as (dim, lag)."""
     n_draws = halves.shape[1]
-    padded = fft.next_fast_len(2 * n_draws, real=True)
-    spectra = fft.rfft(halves, padded, axis=1).view(float)
-    return fft.irfft(np.einsum("dfc,dfc->df", spectra, spectra), padded)[:, :n_draws].copy()
+    padded = scipy.fft.next_fast_len(2 * n_draws, real=True)
+    spectra = scipy.fft.rfft(halves, padded, axis=1).view(float)
+    squares = np.einsum("dfc,dfc->df", spectra, spectra)
+    return scipy.fft.irfft(squares, padded)[:, :n_draws].copy()
 
 
 def _quantiles(draws: np.ndarray) -> np.ndarray:
@@ -127,5 +127,5 @@ def _quantiles(draws: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _quantiles_of(n: int) -> np.ndarray:
-    lower = ndtri((np.arange(n) / 2 + 5 / 8) / (n + 1 / 4))
+    lower = scipy.special.ndtri((np.arange(n) / 2 + 5 / 8) / (n + 1 / 4))
     return np.concatenate([lower, -lower[-2::-1]])

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_array, validate_data
 
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.slices import slices
@@ -16,6 +15,7 @@ from fastrbm._native.runtime import ROW_TYPES, Rows
 __all__ = [
     "Rows",
     "as_rows",
+    "check_columns",
     "check_row_weights",
     "check_rows",
     "column_statistics",
@@ -37,14 +37,21 @@ def check_rows(
         if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
             model.feature_names_in_, model.n_features_in_ = names, len(names)
         else:
-            validate_data(model, X, reset=reset, skip_check_array=True)
+            check_columns(model, X, reset)
         return as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
     rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
     if reset and not hasattr(model, "feature_names_in_"):
         model.n_features_in_ = rows.n_columns
     else:
-        validate_data(model, rows.data, reset=reset, skip_check_array=True)
+        check_columns(model, rows.data, reset)
     return rows
+
+
+def check_columns(model: Any, X: Any, reset: bool) -> None:
+    """Record or compare the width and the column names."""
+    from sklearn.utils.validation import validate_data  # slow to import
+
+    validate_data(model, X, reset=reset, skip_check_array=True)
 
 
 def has_known_columns(model: Any, X: Any) -> bool:
@@ -114,6 +121,8 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
         X = values if _is_plain(values) else X
     if _is_plain(X):
         return X
+    from sklearn.utils.validation import check_array
+
     formats = "csr" if accept_sparse else False
     return check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
 

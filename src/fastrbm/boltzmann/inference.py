@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastrbm._core.estimate import Estimate
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_int, check_shaped, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, dense, first_cell
-from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source

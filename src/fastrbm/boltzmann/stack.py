@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.rows import Rows, as_rows, check_rows
-from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, unit_scaling
 from fastrbm._core.seeds import draw_key
 from fastrbm.boltzmann.coding import GaussianCoding

@@ -59,7 +59,7 @@ def anneal(
     seconds = round(time.perf_counter() - start, 3)
     goal = "objective" if is_qubo else "cut"
     if output:
-        from fastrbm.cli.results import emit, named
+        from fastrbm.cli.output import emit, named
 
         order = (-reads.energies if reads.maximize else reads.energies).argsort(kind="stable")
         nodes = [f"x{node + (not is_qubo)}" for node in range(model.n_spins)]

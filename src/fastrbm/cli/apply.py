@@ -1,17 +1,37 @@
 """`fastrbm predict`, `transform`, `sample` and `score`: a saved model at work."""
 
+import warnings
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastrbm.cli import options
 from fastrbm.cli.messages import report
 
+if TYPE_CHECKING:
+    from fastrbm.cli.data import Data
+    from fastrbm.cli.fitted import Fitted
+
 data_file = click.argument("data_file", metavar="DATA", type=options.FILE)
 on_rows = options.together(
     options.model_file, data_file, options.seed, options.threads, options.as_json, options.reading
 )
+
+
+def _model_and_data(
+    model_file: Path, data_file: Path, seed: int | None, reading: dict[str, Any]
+) -> "tuple[Fitted, Data]":
+    """Arrow parses the data without the GIL, so scikit-learn is imported meanwhile."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from fastrbm.cli.data import Data
+
+    with warnings.catch_warnings(), ThreadPoolExecutor(1) as pool:  # both threads set filters
+        module = pool.submit(import_module, "fastrbm.cli.fitted")
+        data = Data.read(data_file, **reading)
+    return module.result().Fitted.load(model_file, seed), data
 
 
 @click.command()
@@ -41,21 +61,19 @@ def predict(
       fastrbm predict map.npz wines.csv -o units.xlsx
       fastrbm predict river.npz river.csv
     """
-    from fastrbm.cli import results, series
-    from fastrbm.cli.data import Data
-    from fastrbm.cli.fitted import Fitted
-
     options.keep_inputs(output, model_file, data_file)
-    fitted = Fitted.load(model_file, seed)
+    fitted, data = _model_and_data(model_file, data_file, seed, reading)
+    from fastrbm.cli import results, series
+    from fastrbm.cli.output import emit
+
     if series.is_forecaster(fitted.model):
-        _, X, y = fitted.examples(data_file, (), None, reading)
-        results.emit(series.forecast(fitted.model, X, y, level, hindcast), {}, output, as_json)
+        X, y = fitted.series(data, fitted.targets)
+        emit(series.forecast(fitted.model, X, y, level, hindcast), {}, output, as_json)
         return
-    data = Data.read(data_file, **reading)
     X, used = fitted.rows(data)
     with data.locating(X):
         columns = results.predictions(fitted, fitted.prepare(data, X), probabilities)
-    results.emit(columns, data.keys(used), output, as_json)
+    emit(columns, data.keys(used), output, as_json)
 
 
 @click.command()
@@ -82,16 +100,15 @@ def transform(
       fastrbm transform digits.npz t10k-images-idx3-ubyte.gz -o features.npy
       fastrbm transform map.npz survey.csv --method impute -o filled.csv
     """
-    from fastrbm.cli import results
-    from fastrbm.cli.data import Data
-    from fastrbm.cli.fitted import Fitted
-
     options.keep_inputs(output, model_file, data_file)
-    fitted, data = Fitted.load(model_file, seed), Data.read(data_file, **reading)
+    fitted, data = _model_and_data(model_file, data_file, seed, reading)
+    from fastrbm.cli import results
+    from fastrbm.cli.output import emit
+
     X, used = fitted.rows(data)
     with data.locating(X):
         columns = results.transformed(fitted, X, fitted.prepare(data, X), method)
-    results.emit(columns, data.keys(used), output, as_json)
+    emit(columns, data.keys(used), output, as_json)
 
 
 @click.command()
@@ -123,6 +140,7 @@ def sample(
 
     from fastrbm.cli import results
     from fastrbm.cli.fitted import Fitted
+    from fastrbm.cli.output import emit
     from fastrbm.io import write_fasta
 
     options.keep_inputs(output, model_file)
@@ -134,7 +152,7 @@ def sample(
     if output and is_fasta:
         write_fasta(output, rows)
     else:
-        results.emit(results.like_data(fitted, rows), {}, output, as_json)
+        emit(results.like_data(fitted, rows), {}, output, as_json)
 
 
 @click.command()

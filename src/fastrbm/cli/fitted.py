@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Binarizer
 from sklearn.utils import get_tags
 
 from fastrbm._core.model_file import load
@@ -99,8 +100,7 @@ class Fitted:
         target = [] if labels else target or self.targets
         if is_forecaster(self.model):
             data = Data.read(path, **reading)
-            dates = getattr(self.model, "date_name_in_", None) or date_column(data, None)
-            return data, *read_series(data, self.columns or [], target, dates)
+            return data, *self.series(data, target)
         classes = getattr(self.model, "classes_", np.zeros(0))
         are_words = classes.dtype.kind in "OU" or not get_tags(self.model).target_tags.required
         data = Data.read(path, target if are_words else (), **reading)
@@ -118,12 +118,21 @@ class Fitted:
             y.astype(str) if are_words else y,
         )
 
+    def series(self, data: Data, target: Sequence[str]) -> tuple[Any, Any]:
+        """A forecaster's drivers and target."""
+        dates = getattr(self.model, "date_name_in_", None) or date_column(data, None)
+        return read_series(data, self.columns or [], target, dates)
+
     def prepare(self, data: Data, X: Any) -> Any:
         """The rows as the estimator takes them."""
         for step in self.steps:
             with data.locating(X):
-                as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan)
-            X = step.transform(X)
+                values = as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan).data
+            if type(step) is not Binarizer:
+                X = step.transform(X)
+                continue
+            bits = (values > step.threshold).view(np.uint8)  # its own result has X's wide type
+            X = pd.DataFrame(bits, X.index, X.columns, copy=False) if hasattr(X, "iat") else bits
         return X
 
     def restore(self, X: Any) -> Any:

@@ -1,21 +1,15 @@
 """What a saved model says about rows, as named columns or as scores."""
 
-import sys
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import is_classifier, is_regressor
 
 from fastrbm.cli import series
 from fastrbm.cli.fitted import Fitted
-from fastrbm.cli.messages import listed, note, print_json
-from fastrbm.io.writing import write_csv, write_table
-
-Columns = dict[str, Any]
+from fastrbm.cli.messages import listed, note
+from fastrbm.cli.output import Columns, named
 
 
 def predictions(fitted: Fitted, X: Any, probabilities: bool) -> Columns:
@@ -48,19 +42,6 @@ def like_data(fitted: Fitted, rows: Any) -> Columns:
     return named(fitted.restore(rows), fitted.columns or [], "column")
 
 
-def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:
-    """The columns of a vector or a matrix, under `names` or else under `stem` and a number."""
-    values = np.asarray(values)
-    values = values.reshape(len(values), -1)
-    values = values.view(np.uint8) if values.dtype == bool else values
-    width = values.shape[1]
-    names = names or ([stem] if width == 1 else [f"{stem} {i}" for i in range(width)])
-    columns = np.empty((width, len(values)), values.dtype)
-    for start in range(0, len(values), 1024):  # in one go, each column would pass over all the rows
-        columns[:, start : start + 1024] = values[start : start + 1024].T
-    return dict(zip(names, columns, strict=True))
-
-
 def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
     model = fitted.model
     if likelihood:
@@ -90,18 +71,3 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
         errors = model.inverse_transform(model.transform(X)) - np.asarray(X)
         found["reconstruction_error"] = np.nansum(errors**2, axis=1, dtype=float).mean()
     return found
-
-
-def emit(columns: Columns, keys: Columns, output: Path | None, as_json: bool) -> None:
-    """Write the columns, after the `keys` of their rows, to a file or to standard output."""
-    if output is None or output.suffix.lower() != ".npy":
-        columns = {f"{k} (input)" if k in columns else k: v for k, v in keys.items()} | columns
-    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
-    if output:
-        write_table(output, table)
-        if as_json:
-            print_json({"rows": len(table), "columns": table.column_names, "saved": str(output)})
-    elif as_json:
-        print_json(table.to_pylist())
-    else:
-        write_csv(sys.stdout.buffer, table)

@@ -144,6 +144,8 @@ def _fit_step(step: Any, X: Any, weights: np.ndarray | None) -> Any:
     weights = check_row_weights(weights, rows.n_rows)
     if max(rows.high, -rows.low) > 1e12:
         checked_statistics(rows, weights)
+    if type(step) is Binarizer:  # which learns only the columns
+        X, weights = X[:1], None
     step.set_output(transform="pandas" if hasattr(X, "columns") else None)
     if weights is not None and has_fit_parameter(step, "sample_weight"):
         return step.fit(X, sample_weight=weights)

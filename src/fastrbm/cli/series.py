@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import fastrbm
 from fastrbm.cli.data import Data
 from fastrbm.cli.messages import listed, note
-from fastrbm.feedforward import kling_gupta, nash_sutcliffe
 
 
 def is_forecaster(model: Any) -> bool:
@@ -63,5 +63,5 @@ def interval(model: Any, X: Any, y: pd.Series, level: float = 0.9) -> Any:
 def scores(model: Any, X: Any, y: pd.Series) -> dict[str, Any]:
     """Each efficiency for each lead, from one step ahead to the horizon."""
     each = [model.predict(X, y, lead=lead) for lead in range(1, model.horizon_ + 1)]
-    measures = nash_sutcliffe, kling_gupta
+    measures = fastrbm.nash_sutcliffe, fastrbm.kling_gupta
     return {skill.__name__: [skill(y, predicted) for predicted in each] for skill in measures}

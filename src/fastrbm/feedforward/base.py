@@ -14,9 +14,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_int
 from fastrbm._core.rows import Rows
-from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.inference import Layers, matrix_for, propagate

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from fastrbm._core.model import Model
 from fastrbm._core.rows import as_rows, check_rows
-from fastrbm._core.saveable import Model
 from fastrbm.feedforward.dates import Calendar, split_dates
 from fastrbm.feedforward.series import TRANSFORMS, Grid
 from fastrbm.feedforward.targets import check_targets

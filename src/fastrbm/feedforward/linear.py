@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_int, check_real, fitted_array
 from fastrbm._core.rows import Rows
-from fastrbm._core.saveable import Model
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._core.seeds import as_generator
 from fastrbm._native.network import Examples

@@ -22,10 +22,12 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
         if suffix == ".parquet":
             from pyarrow import parquet
 
-            # Dictionaries and compression cost time, and gain next to nothing on real numbers.
+            # Dictionaries, compression and statistics cost time, and gain little on real numbers.
             exact = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
             packing = {name: "snappy" if name in exact else "none" for name in table.column_names}
-            parquet.write_table(table, file, use_dictionary=exact, compression=packing)
+            parquet.write_table(
+                table, file, use_dictionary=exact, compression=packing, write_statistics=exact
+            )
         elif suffix == ".npy":
             matrix = np.column_stack([column.to_numpy() for column in table.columns])
             np.save(file, matrix.astype(str) if matrix.dtype == object else matrix)

@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from fastrbm._core.cluster import is_dask
 from fastrbm._core.epochs import DECAYS
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import (
     DivergenceError,
     check_choice,
@@ -17,7 +18,6 @@ from fastrbm._core.parameters import (
     check_shaped,
 )
 from fastrbm._core.rows import Rows, first_cell
-from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.winner import METRICS, NEIGHBORHOODS

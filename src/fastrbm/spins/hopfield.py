@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from fastrbm._core.cluster import blockwise
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
-from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm.spins import storage_rules

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches, decay
 from fastrbm._core.estimate import Estimate
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import (
     DivergenceError,
     check_choice,
@@ -18,7 +19,6 @@ from fastrbm._core.parameters import (
     check_real,
     fitted_array,
 )
-from fastrbm._core.saveable import Model
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures

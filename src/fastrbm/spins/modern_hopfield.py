@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from fastrbm._core.cluster import blockwise
+from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
 from fastrbm._core.rows import Rows, as_rows, check_rows, first_cell
-from fastrbm._core.saveable import Model
 from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.attention import Attention
