@@ -62,9 +62,10 @@ typedef struct {
     bool (*train)(const Shape *shape, void *packed, const ExampleView *examples,
                   const Optimizer *optimizer, const Epoch *epoch, int64_t start, int64_t stop,
                   int n_threads);
-    /* Adds batch after batch to the sums. */
+    /* Adds batch after batch to the sums. For a gradient, `room` has a packed vector for each
+     * thread: memory that is new at each call would cost more than a sparse gradient. */
     bool (*evaluate)(const Shape *shape, const void *packed, const ExampleView *examples,
-                     BatchList batches, Sums sums, int n_threads);
+                     BatchList batches, Sums sums, void *room, int n_threads);
     /* Adds the loss of each flat vector among the candidates to its entry of `losses`. */
     bool (*compare)(const Shape *shape, const void *candidates, int64_t n_candidates,
                     const ExampleView *examples, BatchList batches, double *losses, int n_threads);

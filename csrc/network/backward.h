@@ -24,7 +24,7 @@ static Operand input_columns(Worker *worker, int l, Range mine, int64_t *first)
     if (l == 0 && worker->pass->listed_inputs)
         return transposed(&worker->source_rows, &worker->source_columns);
     bool sparse = is_sparse(worker, layer);
-    if (!sparse && layer->n_units < 4 * PANEL) { /* too few uses to pay for a contiguous copy */
+    if (!sparse && layer->n_units < COPIED_FOR) {
         Operand rows = dense_operand(layer->inputs, worker->n_rows, layer->n_inputs);
         return transposed(&rows, NULL);
     }
@@ -118,6 +118,21 @@ static void pass_down(const Worker *worker, const Layer *layer, int64_t p, Range
     }
 }
 
+/* A worker that makes no updates works alone, and adds listed inputs to their weights one by one.
+ * That spares it a sweep over all the weights for each block. */
+static void scatter_gradient(const Worker *worker, Use use)
+{
+    const Layer *layer = worker->pass->layers;
+    const Panels sums = {use.sum, layer->weights.depth, layer->n_units};
+    if (!use.continues)
+        memset(use.sum, 0, sums.depth * padded(sums.n_units) * sizeof(real));
+    for (int64_t p = 0; p < count_panels(layer->n_units); p++) {
+        scatter(&worker->source_rows, panel_of(layer->deltas, p), panel_of(sums, p));
+        learn(worker, 0, p, (Range){layer->n_inputs, layer->n_inputs + 1}, NULL, 0, use,
+              (Upcoming){0});
+    }
+}
+
 static void backward_layer(Worker *worker, int l, Use use)
 {
     const Layer *layer = &worker->pass->layers[l];
@@ -154,5 +169,8 @@ static void backward_layer(Worker *worker, int l, Use use)
 static void backward(Worker *worker, Use use)
 {
     for (int l = worker->pass->shape->n_layers - 1; l >= 0; l--)
-        backward_layer(worker, l, use);
+        if (l == 0 && use.sum && worker->pass->listed_inputs && !worker->source_columns.starts)
+            scatter_gradient(worker, use);
+        else
+            backward_layer(worker, l, use);
 }

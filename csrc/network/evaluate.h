@@ -18,7 +18,7 @@ static void begin_solo(Solo *solo, const Shape *shape, const real *packed,
     solo->mode = flush_subnormals();
     solo->pass = new_pass(&solo->arena, shape, packed, examples, learns, reading, 1);
     if (!solo->arena.failed)
-        solo->worker = new_worker(&solo->arena, &solo->pass, 0, 1);
+        solo->worker = new_worker(&solo->arena, &solo->pass, 0, 1, false);
 }
 
 /* Returns whether memory ran out. */
@@ -61,7 +61,7 @@ static void add_panels(Panels panels, bool upper, double *restrict matrix)
 }
 
 static bool evaluate(const Shape *shape, const void *packed, const ExampleView *examples,
-                     BatchList batches, Sums sums, int n_threads)
+                     BatchList batches, Sums sums, void *room, int n_threads)
 {
     bool failed = false;
 #pragma omp parallel num_threads(n_threads) reduction(| : failed)
@@ -71,7 +71,8 @@ static bool evaluate(const Shape *shape, const void *packed, const ExampleView *
                    sums.curvature  ? SPREAD_OUT
                    : batches.order ? ANY_ORDER
                                    : IN_ORDER);
-        real *gradient = sums.gradient ? ALLOCATE(&solo.arena, real, packed_size(shape)) : NULL;
+        real *gradient =
+            sums.gradient ? (real *)room + omp_get_thread_num() * packed_size(shape) : NULL;
         Curvature curvature = sums.curvature ? new_curvature(&solo.arena, shape) : (Curvature){0};
 #pragma omp for ordered schedule(static, 1)
         for (int64_t b = 0; b < batches.n_batches; b++) {

@@ -120,7 +120,7 @@ static void load_inputs(Worker *worker, const Dropout *dropout)
         columns = share_of(worker, columns.stop, drops ? PANEL : input_grain(0));
     else
         rows = share_of(worker, rows.stop, GROUP);
-    int64_t n_lit = read_inputs(worker, rows, columns, layer->n_units > REAL_LANES && !drops);
+    int64_t n_lit = read_inputs(worker, rows, columns, layer->may_list && !drops);
     for (int64_t i = columns.start; drops && i < columns.stop; i += PANEL)
         n_lit += activate(IDENTITY, (Patch){0, i / PANEL, layer->n_inputs, rows}, layer->inputs,
                           (Tile){0}, dropout);

@@ -15,6 +15,7 @@ enum { GROUP = 4 };
 typedef struct {
     int64_t n_inputs, n_units;
     int activation;
+    bool may_list; /* some blocks of its inputs may have enough zeros to be worth listing */
     Panels weights;
     Tile inputs, outputs;  /* padded with zeros, but for plain inputs */
     Tile upper_fields;     /* of a layer that is halved: what the upper half of its inputs adds */
@@ -44,7 +45,8 @@ typedef struct {
     double *wide_row;
 } Worker;
 
-enum { COUNT_STRIDE = 8 }; /* one cache line */
+enum { COUNT_STRIDE = 8 };       /* one cache line */
+enum { COPIED_FOR = 4 * PANEL }; /* so many units pay for a transposed copy of their inputs */
 
 static inline Panels new_panels(Arena *arena, int64_t depth, int64_t n_units)
 {
@@ -87,6 +89,7 @@ static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
     if (arena->failed)
         return pass;
     bool copies = !pass.listed_inputs && !pass.plain_inputs;
+    bool lists_rows = copies && (reading == SPREAD_OUT || source->density < 2 * SPARSE_BELOW);
     Tile below = copies ? new_tile(arena, shape->block, shape->sizes[0]) : (Tile){0};
     for (int l = 0; l < shape->n_layers; l++) {
         int64_t n_units = shape->sizes[l + 1], depth = learns ? shape->block : 0;
@@ -94,6 +97,7 @@ static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
         *pass.top = (Layer){.n_inputs = shape->sizes[l],
                             .n_units = n_units,
                             .activation = shape->activations[l],
+                            .may_list = n_units > REAL_LANES && (l || lists_rows),
                             .weights = weights_of(shape, packed, l),
                             .inputs = below,
                             .outputs = new_tile(arena, shape->block, n_units),
@@ -117,17 +121,18 @@ static inline void halve_large_layers(Arena *arena, Pass *pass)
             layer->upper_fields = new_tile(arena, pass->shape->block, layer->n_units);
 }
 
-static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size)
+static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size, bool updates)
 {
     const Shape *shape = pass->shape;
     const RowSource *source = pass->examples->inputs;
     int64_t block = shape->block, widest = 0;
     bool lists = false; /* a narrow network has no use for them */
-    for (int l = 0; l < shape->n_layers; l++)
-        if (shape->sizes[l + 1] > REAL_LANES) {
-            widest = l || !pass->listed_inputs ? MAX(widest, shape->sizes[l]) : 0;
-            lists = true;
-        }
+    for (const Layer *layer = pass->layers; layer <= pass->top; layer++) {
+        bool is_listed = layer == pass->layers && pass->listed_inputs;
+        if (layer->may_list || (layer->n_units >= COPIED_FOR && !is_listed))
+            widest = MAX(widest, layer->n_inputs);
+        lists |= layer->n_units > REAL_LANES;
+    }
     Worker worker = {.pass = pass,
                      .rank = rank,
                      .team_size = team_size,
@@ -146,7 +151,7 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
         worker.delta_rows = new_operand(arena, block, PANEL, PANEL);
         worker.strip = ALLOCATE(arena, real, REAL_LANES * padded(block));
     }
-    if (pass->listed_inputs && pass->top->deltas.depth)
+    if (pass->listed_inputs && updates)
         worker.source_columns =
             new_transposed_operand(arena, block, shape->sizes[0], source->longest);
     return worker;
@@ -180,7 +185,8 @@ static inline bool is_sparse(const Worker *worker, const Layer *layer)
     int64_t n_lit = 0;
     for (int rank = 0; rank < worker->team_size; rank++)
         n_lit += layer->n_lit[rank * COUNT_STRIDE];
-    return n_lit < listed_below(layer->n_units) * worker->n_rows * layer->n_inputs;
+    return layer->may_list &&
+           n_lit < listed_below(layer->n_units) * worker->n_rows * layer->n_inputs;
 }
 
 INLINE int count_lit(vreal x) { return __builtin_popcount(vless((vreal){0}, vabs(x))); }

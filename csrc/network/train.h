@@ -38,7 +38,8 @@ static bool train(const Shape *shape, void *packed, const ExampleView *examples,
 #pragma omp parallel num_threads(n_threads)
         {
             Arena arena = {0};
-            Worker worker = new_worker(&arena, &pass, omp_get_thread_num(), omp_get_num_threads());
+            Worker worker =
+                new_worker(&arena, &pass, omp_get_thread_num(), omp_get_num_threads(), true);
             worker.team = join_team(&barrier);
             if (arena.failed) {
 #pragma omp atomic write

@@ -191,3 +191,18 @@ def test_the_pocket_keeps_the_best_weights_and_says_that_errors_are_left():
     assert len(model.coef_history_) == model.n_iter_ + 1
     with pytest.warns(ConvergenceWarning, match="linearly separable"):
         assert not Perceptron(random_state=0).fit(GATE, [0, 1, 1, 0]).converged_
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "dtype"), [(9, 1, "f8"), (2500, 30, "f4"), (4100, 70, "u1")]
+)
+def test_weighted_least_squares_agrees_with_lapack(n_rows, n_features, dtype, fit_intercept):
+    rng = np.random.default_rng(0)
+    X, y = (9 * rng.random((n_rows, n_features))).astype(dtype), rng.random((n_rows, 3))
+    roots = rng.random((n_rows, 1)) * (np.arange(n_rows) % 5 > 0)[:, None]
+    model = LinearRegression(fit_intercept=fit_intercept).fit(X, y, roots[:, 0] ** 2)
+    table = np.column_stack([np.full(n_rows, float(fit_intercept)), X])
+    expected = np.linalg.lstsq(roots * table, roots * y, rcond=None)[0]
+    assert_allclose(np.vstack([model.intercept_, model.coef_.T]), expected, atol=1e-10)

@@ -100,6 +100,18 @@ def test_wide_layers_match_the_reference(hidden, density, layout, dtype):
 
 
 @pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_units", [1, 70])
+def test_sparse_rows_in_many_blocks_give_the_gradient_of_dense_ones(n_units):
+    network, parameters, X, targets = problem((50, n_units, 3), "tanh", TOPS[6], 700, 0.05)
+    spread, listed = (
+        Objective(network, Examples(source(rows), source(targets)), float)
+        for rows in (X, sparse.csr_array(X))
+    )
+    for _ in range(2):  # the second finds the sums of the first in its room
+        assert_allclose(listed.gradient(parameters)[1], spread.gradient(parameters)[1], atol=1e-12)
+
+
+@pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("block", [256, 3], ids=["whole", "in pieces"])
 @pytest.mark.parametrize("method", ["momentum", "nesterov", "adam"])

@@ -7,7 +7,7 @@ from fastrbm._native.inference import ACTIVATIONS
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t, uintptr_t
 
 from fastrbm._native.layer cimport Source
-from fastrbm._native.runtime cimport check_memory, current_isa
+from fastrbm._native.runtime cimport check_memory, current_isa, data_of
 
 
 cdef extern from "network/api.h" nogil:
@@ -52,7 +52,7 @@ cdef extern from "network/api.h" nogil:
             int64_t, int64_t, int,
         ) noexcept nogil
         bint (*evaluate)(
-            const Shape *, const void *, const ExampleView *, BatchList, Sums, int
+            const Shape *, const void *, const ExampleView *, BatchList, Sums, void *, int
         ) noexcept nogil
         bint (*compare)(
             const Shape *, const void *, int64_t, const ExampleView *, BatchList, double *, int
@@ -70,6 +70,11 @@ cdef BatchList batch_list(const int64_t[::1] order, const int64_t[::1] bounds):
     if order is not None:
         batches.order = &order[0]
     return batches
+
+
+cdef uint8_t *aligned(memory) except NULL:
+    cdef uint8_t *start = <uint8_t *> data_of(memory)
+    return start + -<uintptr_t> start % 64
 
 
 cdef class Examples:
@@ -94,7 +99,7 @@ cdef class Engine:
     cdef const NetworkKernels *kernels
     cdef const int64_t[::1] sizes
     cdef const int[::1] activations
-    cdef object dtype, memory
+    cdef object dtype, memory, room
     cdef uint8_t *packed
     cdef int64_t n_parameters, packed_bytes, n_packed
 
@@ -111,9 +116,8 @@ cdef class Engine:
         self.n_parameters = sum([(a + 1) * b for a, b in zip(sizes, sizes[1:])])
         self.packed_bytes = self.kernels.packed_size(&self.shape) * self.dtype.itemsize
         self.n_packed = N_PACKED if trains else 1
-        self.memory = np.zeros(self.n_packed * self.packed_bytes + 64, np.uint8)
-        self.packed = <uint8_t *> checked_data(self.memory, "u1", self.memory.shape)
-        self.packed += -<uintptr_t> self.packed % 64
+        self.memory, self.room = np.zeros(self.n_packed * self.packed_bytes + 64, np.uint8), ()
+        self.packed = aligned(self.memory)
 
     cdef uint8_t *vector(self, int64_t number) except NULL:
         if not 0 <= number < self.n_packed:
@@ -198,6 +202,11 @@ cdef class Engine:
     ):
         """Add the batches to `loss`, which is returned, and to each array that is not None."""
         self.check_batches(examples, order, bounds)
+        cdef uint8_t *room = NULL
+        if gradient is not None:
+            if len(self.room) < max(n_threads, 1) * self.packed_bytes + 64:
+                self.room = np.empty(max(n_threads, 1) * self.packed_bytes + 64, np.uint8)
+            room = aligned(self.room)
         cdef Sums sums = Sums(
             &loss,
             doubles(gradient, (self.n_parameters,)),
@@ -207,7 +216,7 @@ cdef class Engine:
         cdef bint done
         with nogil:
             done = self.kernels.evaluate(
-                &self.shape, self.packed, &examples.view, batches, sums, n_threads
+                &self.shape, self.packed, &examples.view, batches, sums, room, max(n_threads, 1)
             )
         check_memory(done)
         return loss

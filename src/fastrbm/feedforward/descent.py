@@ -89,7 +89,8 @@ def descend(
                     break
     finally:
         engine.unpack(parameters)
-        run.moments = [np.empty_like(parameters) for _ in range(1 + (settings.solver == "adam"))]
+        n_moments = 2 if settings.solver == "adam" else 1
+        run.moments = list(np.empty((n_moments, len(parameters)), parameters.dtype))
         for number, moment in enumerate(run.moments, 1):
             engine.unpack(moment, number)
     if not _largest(parameters) < limit or run.losses[-1] > ceiling:

@@ -13,9 +13,12 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from fastrbm._core.threads import single_thread_blas
+from fastrbm._core.rows import Rows
+from fastrbm._core.threads import n_threads, single_thread_blas
+from fastrbm._native.gram import add_products
 
 BLOCK_VALUES = 2**15  # a block of narrow rows stays in the second-level cache
+PART_VALUES, MOST_SHARES = 2**18, 8  # of the rows that the threads get at once
 SAFE_GRAM = 1e-6  # a Gram matrix with this reciprocal condition number keeps ten digits
 ROUNDING = 4 * np.finfo(float).eps
 
@@ -65,6 +68,21 @@ class _Table:
     def _rows(self, part: slice) -> Any:
         return part if self.counted is None else self.counted[part]
 
+    def gram(self) -> np.ndarray:
+        """The products of the columns."""
+        width = 1 + len(self.origin)
+        size = min(self.n_counted, max(256, PART_VALUES // width))
+        n_shares = max(1, min(size // 1024, MOST_SHARES))
+        sums = np.zeros((n_shares, width, -(-width // 8) * 8))
+        threads = n_threads(size * width * (8 + width) / 32)
+        for start in range(0, self.n_counted, size):
+            rows = self._rows(slice(start, start + size))
+            X, y = Rows(self.read(rows), threads), Rows(self.y[rows])
+            roots = None if self.roots is None else self.roots[rows]
+            add_products(self.fit_intercept, X, y, self.origin, roots, sums, threads)
+        upper = sums[..., :width].sum(axis=0)
+        return np.where(np.arange(width)[:, None] < np.arange(width), upper, upper.T)
+
     def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
         """Column-major blocks. Each is written over by the next."""
         width = 1 + len(self.origin)
@@ -89,10 +107,7 @@ class _Table:
 
 
 def _solve_tall(table: _Table) -> tuple[np.ndarray, int, float]:
-    n = table.n_features
-    gram: Any = 0
-    for block in table.blocks():
-        gram += block.T @ block
+    n, gram = table.n_features, table.gram()
     table.offsets = gram[0, 1:] / table.total_weight
     gram = gram[1:, 1:] - np.outer(gram[0, 1:], table.offsets)
     squares = np.maximum(gram.diagonal()[:n], 0)

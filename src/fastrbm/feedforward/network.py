@@ -73,6 +73,14 @@ class Network:
             biases *= width
         return parameters
 
+    def row_work(self, inputs: Source) -> int:
+        """The multiply-adds of one row on its way up. A stored value counts as a listed one."""
+        rows, (n_inputs, n_units) = inputs.rows, self.sizes[:2]
+        if rows is None or not rows.is_sparse or inputs.shift is not None:
+            return self.n_parameters
+        listed = min(n_inputs * n_units, 4 * max(n_units, 16) * rows.n_stored // rows.n_rows)
+        return self.n_parameters - n_inputs * n_units + listed
+
     def block_rows(self, inputs: Source, n_rows: int) -> int:
         """How many of `n_rows` rows go through at once, in near-equal blocks."""
         stored = inputs.rows.n_stored // inputs.n_rows if inputs.rows else 0

@@ -9,10 +9,11 @@ from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
-from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.network import BLOCK_ROWS, BLOCK_VALUES, Network
 
 CHUNK_WORK = 2e8  # a thread sums about this many operations before it adds its part to the total
 LEAST_CHUNK_WORK = 5e5
+SUMMING = 100  # the work that pays for clearing a weight's sum, and for adding it to the total
 CACHED_VALUES = 2**20
 
 
@@ -74,11 +75,12 @@ class Objective:
 
     def _plan(self, with_matrix: bool) -> tuple[np.ndarray, float]:
         """The bounds of the chunks, and the work for one row."""
-        per_row = 200 + 3 * self.n_parameters
+        per_row, n_rows = 200 + 3 * self.network.row_work(self.examples.inputs), len(self.rows)
         if with_matrix:
             per_row += self.network.sizes[-1] * self.n_parameters**2 // 2
         # 1, 2, 4, 8 or 16 chunks, which threads share evenly, each worth adding up on its own
-        n_chunks = min(len(self.rows) // 128, int(len(self.rows) * per_row / LEAST_CHUNK_WORK))
+        least = LEAST_CHUNK_WORK + SUMMING * (self.n_parameters + 8 * self.network.sizes[0])
+        n_chunks = min(n_rows // 32, int(n_rows * per_row / least))
         return self._chunks(per_row, 1 << min(4, (n_chunks // 2).bit_length())), per_row
 
     def _mean(
@@ -101,11 +103,12 @@ class Objective:
 
 
 def _scaled_once(examples: Examples, dtype: DTypeLike) -> Examples:
-    """A scaled copy of dense inputs that fit the cache, which the kernels then read in place."""
+    """A scaled copy of dense inputs that fit the cache or one block, for reading in place."""
     inputs = examples.inputs
     assert inputs.rows is not None
     values = inputs.rows.data
-    if inputs.rows.is_sparse or values.size > CACHED_VALUES:
+    most = BLOCK_VALUES if inputs.n_rows <= BLOCK_ROWS else CACHED_VALUES
+    if inputs.rows.is_sparse or values.size > most:
         return examples
     if inputs.scale is None and values.dtype == dtype:
         return examples
