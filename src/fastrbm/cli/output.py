@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from fastrbm._core.threads import map_blocks
 from fastrbm.cli.messages import print_json
 from fastrbm.io.writing import write_csv, write_table
 
@@ -22,16 +23,26 @@ def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:
     width = values.shape[1]
     names = names or ([stem] if width == 1 else [f"{stem} {i}" for i in range(width)])
     columns = np.empty((width, len(values)), values.dtype)
-    for start in range(0, len(values), 1024):  # in one go, each column would pass over all the rows
-        columns[:, start : start + 1024] = values[start : start + 1024].T
+
+    def turn(start: int) -> None:  # in one go, each column would pass over all the rows
+        for at in range(start, min(start + 4096, len(values)), 128):
+            columns[:, at : at + 128] = values[at : at + 128].T
+
+    list(map_blocks(turn, range(0, len(values), 4096), 4 * values.size))
     return dict(zip(names, columns, strict=True))
+
+
+def _as_arrow(values: Any) -> pa.Array:
+    """With null for NaN, for which NumPy looks faster than Arrow."""
+    is_whole = getattr(values, "dtype", None) in ("f4", "f8") and not np.isnan(values).any()
+    return pa.array(values, from_pandas=not is_whole)
 
 
 def emit(columns: Columns, keys: Columns, output: Path | None, as_json: bool) -> None:
     """Write the columns, after the `keys` of their rows, to a file or to standard output."""
     if output is None or output.suffix.lower() != ".npy":
         columns = {f"{k} (input)" if k in columns else k: v for k, v in keys.items()} | columns
-    table = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()})
+    table = pa.table({name: _as_arrow(values) for name, values in columns.items()})
     if output:
         write_table(output, table)
         if as_json:
