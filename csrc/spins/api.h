@@ -25,6 +25,7 @@ enum {
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
+enum { WHOLE_SCALE = 32768 };
 enum { PATTERN_BLOCK = 8 }; /* X in lanes is padded to a multiple of this */
 
 typedef struct {
@@ -40,6 +41,8 @@ typedef struct {
     int64_t stride;  /* dense: values from one row to the next; or the number of patterns */
     int64_t *starts; /* CSR */
     int32_t *columns, *order;
+    /* WHOLE_SCALE times each of the values, in both halves of a word, if all are whole; or NULL. */
+    uint32_t *whole_values;
     /* The squares along the diagonal of J, with only the coupling of each unit to later ones. Their
      * side is UNIT_PADDING for the dense forms of cached.h, and PATTERN_BLOCK for patterns. */
     float *diagonal_blocks;
@@ -94,7 +97,7 @@ typedef struct {
                      double *magnitudes, int n_threads);
     /* These set the values of a graph whose arrays are there. */
     void (*fill_dense)(const RowView *couplings, const GraphView *graph, int n_threads);
-    void (*fill_sparse)(const RowView *couplings, const GraphView *graph);
+    void (*fill_sparse)(const RowView *couplings, GraphView *graph);
     void (*fill_patterns)(const int8_t *patterns, const GraphView *graph);
 
     /* Tosses a coin for each spin that is 0. */

@@ -172,8 +172,11 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
         }
     for (int64_t sweep = sweeps->start; sweep < sweeps->stop && n_walkers; sweep++) {
         for (int w = 0; w < n_walkers && sweeps->rule != RULE_THRESHOLD; w++) {
-            walkers[w].random =
-                open_streams(sweeps->key, (chains->first + numbers[w]) << 32, sweep);
+            /* Opened a sweep ahead, the streams do not keep a small graph waiting. */
+            uint64_t stream = (chains->first + numbers[w]) << 32;
+            walkers[w].random = sweep == sweeps->start ? open_streams(sweeps->key, stream, sweep)
+                                                       : walkers[w].next_random;
+            walkers[w].next_random = open_streams(sweeps->key, stream, sweep + 1);
             walkers[w].half_temperature =
                 half_temperature(graph, chains, numbers[w], sweeps, sweep);
         }

@@ -64,7 +64,7 @@ static void fill_dense(const RowView *couplings, const GraphView *graph, int n_t
     }
 }
 
-static void fill_sparse(const RowView *couplings, const GraphView *graph)
+static void fill_sparse(const RowView *couplings, GraphView *graph)
 {
     const double *values = couplings->values;
     for (int64_t row = 0, n_filled = 0; row < graph->n_units; row++) {
@@ -74,6 +74,12 @@ static void fill_sparse(const RowView *couplings, const GraphView *graph)
             graph->columns[n_filled++] = couplings->columns[at];
         }
         graph->starts[row + 1] = n_filled;
+    }
+    for (int64_t at = 0; graph->whole_values && at < graph->starts[graph->n_units]; at++) {
+        float scaled = graph->values[at] * WHOLE_SCALE;
+        graph->whole_values[at] = (uint16_t)(int32_t)scaled * 0x10001u;
+        if (scaled != (int32_t)scaled)
+            graph->whole_values = NULL;
     }
 }
 

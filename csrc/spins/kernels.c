@@ -10,7 +10,7 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     bool in_lanes = graph->form >= FORM_DENSE_LANES, done = true;
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
     int64_t share = CEIL_DIV(chains->n_chains, n_threads);
-    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph->form))
+    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph, graph->form))
                             : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     int64_t n_teams = CEIL_DIV(chains->n_chains, size);
 #pragma omp parallel num_threads(MIN(n_threads, n_teams)) reduction(&& : done)

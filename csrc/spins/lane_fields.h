@@ -65,13 +65,51 @@ INLINE vfloat times_spins(uint32_t word, int v, vfloat x)
     return vblend(word >> v * LANES, x, -x);
 }
 
-/* The most chains in a team. A wider team gains nothing on a sparse graph, and spills registers. */
-INLINE int team_width(int form) { return form == FORM_SPARSE_LANES ? 16 : MAX_WIDTH; }
+/* The most chains in a team. On a sparse graph, only 16-bit sums repay the registers of a wide one.
+ */
+INLINE int team_width(const GraphView *graph, int form)
+{
+    return form != FORM_SPARSE_LANES || (VECTOR_BYTES == 64 && graph->whole_values) ? MAX_WIDTH
+                                                                                    : 16;
+}
+
+#if VECTOR_BYTES == 64
+INLINE __m512i add_whole(const GraphView *graph, const uint32_t *up, int64_t at, __m512i sum)
+{
+    __mmask32 bits;
+    __asm__("kmovd %1, %0" : "=k"(bits) : "m"(up[graph->columns[at]]));
+    __m512i value = _mm512_set1_epi32((int)graph->whole_values[at]);
+    __asm__("vpaddw %1, %0, %0%{%2%}"
+            : "+v"(sum)
+            : "v"(value), "Yk"(bits)); /* GCC adds two moves */
+    return sum;
+}
+
+/* As `sparse_fields`, to the last bit, with one addition for all 32 chains. */
+INLINE void whole_fields(const GraphView *graph, const uint32_t *up, int64_t row, vfloat *fields)
+{
+    __m512i even = {0}, odd = {0};
+    int64_t at = graph->starts[row], stop = graph->starts[row + 1];
+#pragma GCC unroll 2
+    for (; at + 2 <= stop; at += 2)
+        even = add_whole(graph, up, at, even), odd = add_whole(graph, up, at + 1, odd);
+    __m512i sums = _mm512_add_epi16(at < stop ? add_whole(graph, up, at, even) : even, odd);
+    __m256i halves[2] = {_mm512_castsi512_si256(sums), _mm512_extracti64x4_epi64(sums, 1)};
+    UNROLLED for (int v = 0; v < 2; v++) fields[v] =
+        graph->biases[row] + 2.0f / WHOLE_SCALE * to_float((vint)_mm512_cvtepi16_epi32(halves[v]));
+}
+#endif
 
 /* Turning a neighbour from down to up adds 2 J. Two running sums hide the adder's latency. */
 INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t row, int n_vectors,
                           vfloat *fields)
 {
+#if VECTOR_BYTES == 64
+    if (n_vectors == 2) {
+        whole_fields(graph, up, row, fields);
+        return;
+    }
+#endif
     vfloat even[TEAM_VECTORS] = {{0}}, odd[TEAM_VECTORS] = {{0}};
     const int32_t *columns = graph->columns;
     const float *values = graph->values;

@@ -117,7 +117,7 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
 INLINE void run_form(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                      Range members, Team team, int form)
 {
-    if (team_width(form) > 16 && members.stop - members.start > 16)
+    if (team_width(graph, form) > 16 && members.stop - members.start > 16)
         run_team(graph, chains, sweeps, members, team, form, TEAM_VECTORS);
     else
         run_team(graph, chains, sweeps, members, team, form, 16 / LANES);

@@ -83,6 +83,20 @@ def test_landmarks_change_no_result(n_spins, is_synchronous):
     assert_array_equal(led.state.energies, plain.state.energies)
 
 
+@pytest.mark.parametrize("rule", ["heat-bath", "metropolis"])
+@pytest.mark.parametrize("largest", [1, 1000, 100_000])
+def test_whole_couplings_give_a_wide_team_the_chains_of_narrow_ones(rule, largest):
+    """Thirty-two chains may sum in 16 bits, which the largest couplings would overflow."""
+    model = glass(90, density=0.1)
+    model.J.data = np.sign(model.J.data) * np.ceil(largest * np.tanh(abs(model.J.data)))
+    graph = graph_of(model, "sparse lanes")
+    teams = [Chains(graph, size, 6, first) for size, first in [(75, 0), (16, 0), (11, 64)]]
+    for chains in teams:
+        chains.run(rule, np.full(10, 2.0 * largest))
+    assert_array_equal(teams[0].spins[:16], teams[1].spins)
+    assert_array_equal(teams[0].spins[64:], teams[2].spins)
+
+
 @each_form
 @pytest.mark.parametrize("rule", ["heat-bath", "metropolis"])
 def test_ten_spins_match_enumeration(form, rule):

@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t
 
 from fastrbm._native.runtime cimport RowView
 
@@ -21,6 +21,7 @@ cdef extern from "spins/api.h" nogil:
         int64_t *starts
         int32_t *columns
         int32_t *order
+        uint32_t *whole_values
         float *diagonal_blocks
 
     ctypedef struct ChainView:
@@ -57,7 +58,7 @@ cdef extern from "spins/api.h" nogil:
             const RowView *, const double *, const double *, double *, double *, int
         ) noexcept nogil
         void (*fill_dense)(const RowView *, const GraphView *, int) noexcept nogil
-        void (*fill_sparse)(const RowView *, const GraphView *) noexcept nogil
+        void (*fill_sparse)(const RowView *, GraphView *) noexcept nogil
         void (*fill_patterns)(const int8_t *, const GraphView *) noexcept nogil
         void (*toss)(const ChainView *, int64_t, int64_t, uint64_t) noexcept nogil
         bint (*sweep)(const GraphView *, const ChainView *, const Sweeps *, int) noexcept nogil

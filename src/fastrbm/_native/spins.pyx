@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs, fmax, frexp, ldexp
-from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from fastrbm._native.runtime cimport Rows, current_isa
@@ -184,6 +184,8 @@ cdef class Graph(Buffers):
         self.view.starts = <int64_t *> self.allocate(8 * (n + 1))
         self.view.columns = <int32_t *> self.allocate(4 * n_stored, False)
         self.view.values = <float *> self.allocate(4 * n_stored, False)
+        if self.view.form == FORM_SPARSE_LANES:
+            self.view.whole_values = <uint32_t *> self.allocate(4 * n_stored, False)
 
     cdef set_patterns(self, const int8_t[:, ::1] patterns):
         """Fields are whole numbers here, in units of 1 / n_units."""

@@ -8,16 +8,20 @@ from fastrbm._core.slices import FIRST_SLICE, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.spins import ChainState, Graph
 
+BATCH_WORK = 2**21  # cycles of a sweep, unless it takes more to fill the threads
 SWAP_INTERVAL = 4  # sweeps between two rounds of replica exchange
 
 
 def batches(graph: Graph, start: int, stop: int, n_rungs: int = 1) -> Iterator[tuple[int, int]]:
     """Cut ladders `start` to `stop` into batches that fill every thread but are quick to sweep."""
-    team = {"sparse": 1, "sparse lanes": 16}.get(graph.form, 32)
+    if (stop - start) * n_rungs * max(graph.work, 128) <= BATCH_WORK:
+        yield start, stop
+        return
+    team = {"sparse": 1, "in place": 1, "sparse lanes": 16}.get(graph.form, 32)
     if graph.form == "dense":  # a team shares each pass over the couplings
         team = min(1 + 3 * 10**8 // (1 + graph.n_units**2), 64)
     fill = team * n_threads()
-    size = max(1, fill * max(1, int(min(2e6 / graph.work, 16384) / fill)) // n_rungs)
+    size = max(1, fill * max(1, int(BATCH_WORK / max(graph.work, 128) / fill)) // n_rungs)
     for first in range(start, stop, size):
         yield first, min(first + size, stop)
 

@@ -1,6 +1,7 @@
 """From couplings to the form in which a kernel sweeps them fastest."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ FEW_CHAINS = 4  # a descent of no more does not repay a copy of the couplings as
 FLIP_RATE = 0.15  # typical of an anneal
 
 
+@lru_cache(maxsize=8)
 def sweep_costs(n_units: int, n_stored: int, n_chains: int) -> dict[str, float]:
     """About the cycles that a sweep of one chain takes in each form; fitted to timings."""
     degree, lanes = n_stored / max(n_units, 1), min(n_chains, 16)
@@ -64,7 +66,7 @@ def coupling_graph(
         forms = forms or SPARSE_FORMS
     elif n_units**2 < 2 * n_nonzero:
         forms = forms or DENSE_FORMS
-    form = min(forms or costs, key=costs.__getitem__)
+    form = min(forms or DENSE_FORMS + SPARSE_FORMS, key=costs.__getitem__)
     if form not in SPARSE_FORMS:
         return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
     if not sparse.issparse(couplings.matrix):

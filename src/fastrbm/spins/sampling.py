@@ -104,7 +104,7 @@ def sample(
     sums = np.zeros((2, n_chains, model.n_spins), np.int32)  # over each half of each chain
     n_done, half = 0, n_draws // 2
     try:
-        for n_sweeps in (burn_in // 2, burn_in - burn_in // 2):
+        for n_sweeps in (burn_in // 2, burn_in - burn_in // 2) if n_rungs > 1 else (burn_in,):
             if n_rungs > 1:  # twice, since the first flips are the largest and round the worst
                 chains.state.energies[:] = minimised_energies(model, chains.spins)
             chains.hold(temperature, n_sweeps)
@@ -115,7 +115,7 @@ def sample(
                 rows[:] = (spins > 0 if model.off_value == 0 else spins)[: len(rows)]
                 for total, start in zip(sums, (n_draws - 2 * half, n_draws - half), strict=True):
                     part = draws[max(start - n_done, 0) : max(start + half - n_done, 0)]
-                    total += part.sum(axis=0, dtype=np.int32)
+                    total += np.add.reduce(part, 0, np.int32)
                 n_done += len(draws)
                 advance(len(draws))
     except KeyboardInterrupt as interrupt:
@@ -128,9 +128,10 @@ def sample(
 def _check_mixing(sums: np.ndarray, n_draws: int, model: Ising) -> None:
     """Split R-hat for every spin at once: the variance of a spin of mean m is 1 - m^2."""
     means, n_halves = sums / n_draws, len(sums)
-    overall, square = means.sum(axis=0) / n_halves, np.square(means).sum(axis=0) / n_halves
-    total = 1 - square + (square - overall**2) * (n_halves / (n_halves - 1))
-    stuck = np.flatnonzero(total > (1 - square) * (MAX_R_HAT**2 * n_draws / (n_draws - 1)))
+    squares = np.add.reduce(means * means)
+    between, within = squares - np.add.reduce(means) ** 2 / n_halves, n_halves - squares
+    most = (MAX_R_HAT**2 * n_draws / (n_draws - 1) - 1) * (n_halves - 1) / n_halves
+    (stuck,) = (between > most * within).nonzero()
     if len(stuck):
         label = model.labels[stuck[0]] if model.labels else int(stuck[0])
         warnings.warn(
