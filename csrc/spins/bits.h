@@ -69,17 +69,23 @@ INLINE uint64_t negative_bytes(const int8_t *bytes, int n)
     return bits;
 }
 
-/* Sets a bit where a row equals `sign`. Lanes to spare copy the last row. Here and in `unpack`,
- * `words` is padded to whole vectors. */
+/* The words of the vector of units from i on, with a bit set where a row equals `sign`. Lanes to
+ * spare copy the last row. */
+INLINE void pack_vector(const int8_t *rows, int n_rows, int64_t n, int8_t sign, int64_t i,
+                        uint32_t *words)
+{
+    vuint word = {0};
+    for (int lane = 0; lane < n_rows; lane++)
+        word = word >> 1 | ((vuint)(load_bytes(rows + lane * n + i, n - i) == sign) & 1u << 31);
+    vint spread = (vint)word >> (32 - n_rows);
+    memcpy(words, &spread, sizeof spread);
+}
+
+/* Here and in `unpack`, `words` is padded to whole vectors. */
 INLINE void pack(const int8_t *rows, int n_rows, int64_t n, int8_t sign, uint32_t *restrict words)
 {
-    for (int64_t i = 0; i < n; i += LANES) {
-        vuint word = {0};
-        for (int lane = 0; lane < n_rows; lane++)
-            word = word >> 1 | ((vuint)(load_bytes(rows + lane * n + i, n - i) == sign) & 1u << 31);
-        vint spread = (vint)word >> (32 - n_rows);
-        memcpy(words + i, &spread, sizeof spread);
-    }
+    for (int64_t i = 0; i < n; i += LANES)
+        pack_vector(rows, n_rows, n, sign, i, words + i);
 }
 
 static inline void unpack(const uint32_t *words, uint32_t lanes, int64_t n, int8_t *restrict rows)

@@ -5,6 +5,7 @@
 
 #include "core/simd.h"
 #include "spins/api.h"
+#include "spins/bits.h"
 
 /* For any vectors a and b, a'Jb - b'Ja is 0 if J is symmetric. For two that look random it is
  * otherwise not, and takes far less time than a comparison with the transpose. */
@@ -83,23 +84,27 @@ static void fill_sparse(const RowView *couplings, GraphView *graph)
     }
 }
 
+/* Turns X a tile at a time, by way of a word of bits for each unit. */
 static void fill_patterns(const int8_t *patterns, const GraphView *graph)
 {
-    int64_t n_units = graph->n_units, n_patterns = graph->stride;
-    for (int64_t start = 0; start < n_units; start += PATTERN_BLOCK) {
-        float *x = graph->values + start * n_patterns;
-        for (int r = 0; r < PATTERN_BLOCK; r++)
-            for (int64_t p = 0; p < n_patterns; p++)
-                x[r * n_patterns + p] = start + r < n_units ? patterns[p * n_units + start + r] : 0;
-        float *square = graph->diagonal_blocks + start * PATTERN_BLOCK;
-        UNROLLED for (int r = 0; r + 1 < PATTERN_BLOCK; r++) /* a unit tells the later ones only */
-        {
-            vfloat sums[PATTERN_BLOCK] = {{0}};
-            for (int64_t p = 0, n = n_patterns; p < n; p += LANES)
-                UNROLLED for (int c = r + 1; c < PATTERN_BLOCK; c++) sums[c] -=
-                    vload_part(x + r * n + p, n - p) * vload_part(x + c * n + p, n - p);
-            UNROLLED for (int c = r + 1; c < PATTERN_BLOCK; c++) square[r * PATTERN_BLOCK + c] =
-                vsum(sums[c]);
+    enum { TILE = MAX((int)LANES, PATTERN_BLOCK) };
+    int64_t n = graph->n_units, n_patterns = graph->stride;
+    memset(graph->values + n * n_patterns, 0,
+           (-n & (PATTERN_BLOCK - 1)) * n_patterns * sizeof(float));
+    for (int64_t start = 0; start < n; start += TILE)
+        for (int64_t first = 0; first < n_patterns; first += 32) {
+            int size = (int)MIN(32, n_patterns - first), n_rows = (int)MIN(TILE, n - start);
+            uint32_t up[TILE] = {0};
+            for (int r = 0; r < n_rows; r += LANES)
+                pack_vector(patterns + first * n, size, n, 1, start + r, up + r);
+            for (int r = 0; r < n_rows; r++) {
+                float *x = graph->values + (start + r) * n_patterns + first;
+                for (int p = 0; p < size; p += LANES)
+                    vstore_part(x + p, vblend(up[r] >> p, vsplat(1.0f), vsplat(-1.0f)), size - p);
+                float *later = graph->diagonal_blocks + (start + r) * PATTERN_BLOCK;
+                for (int c = r + 1; c % PATTERN_BLOCK; c++)
+                    later[c % PATTERN_BLOCK] +=
+                        2 * __builtin_popcount((up[r] ^ up[c]) << (32 - size)) - size;
+            }
         }
-    }
 }

@@ -4,31 +4,37 @@
 #include "spins/energy.h"
 #include "spins/lanes.h"
 
+/* The calling thread's share of the teams of `size` chains. False if memory ran out. */
+static bool run_teams(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
+                      int64_t size)
+{
+    bool in_lanes = graph->form >= FORM_DENSE_LANES;
+    Arena arena = {0};
+    Team lanes = in_lanes ? new_team(&arena, graph, chains) : (Team){0};
+    Room room = new_room(&arena, graph, chains, sweeps);
+    Range teams = my_share(CEIL_DIV(chains->n_chains, size));
+    for (int64_t team = teams.start; team < teams.stop && !arena.failed; team++) {
+        Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
+        if (in_lanes)
+            run_lanes(graph, chains, sweeps, members, lanes);
+        else
+            run_cached(graph, chains, sweeps, members, room);
+    }
+    release(&arena);
+    return !arena.failed;
+}
+
 static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps *sweeps,
                   int n_threads)
 {
-    bool in_lanes = graph->form >= FORM_DENSE_LANES, done = true;
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
     int64_t share = CEIL_DIV(chains->n_chains, n_threads);
-    int64_t size = in_lanes ? MIN(ROUND_UP(share, 16), team_width(graph, graph->form))
-                            : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
-    int64_t n_teams = CEIL_DIV(chains->n_chains, size);
-#pragma omp parallel num_threads(MIN(n_threads, n_teams)) reduction(&& : done)
-    {
-        Arena arena = {0};
-        Team lanes = in_lanes ? new_team(&arena, graph, chains) : (Team){0};
-        Room room = new_room(&arena, graph, chains, sweeps);
-        done = !arena.failed;
-        Range teams = my_share(n_teams);
-        for (int64_t team = teams.start; team < teams.stop && done; team++) {
-            Range members = {team * size, MIN((team + 1) * size, chains->n_chains)};
-            if (in_lanes)
-                run_lanes(graph, chains, sweeps, members, lanes);
-            else
-                run_cached(graph, chains, sweeps, members, room);
-        }
-        release(&arena);
-    }
+    int64_t size = graph->form >= FORM_DENSE_LANES
+                       ? MIN(ROUND_UP(share, 16), team_width(graph, graph->form))
+                       : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
+    _Atomic bool done = true;
+    ON_THREADS((int)MIN(n_threads, CEIL_DIV(chains->n_chains, size)),
+               if (!run_teams(graph, chains, sweeps, size)) done = false);
     return done;
 }
 

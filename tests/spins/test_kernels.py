@@ -53,7 +53,7 @@ def test_any_descent_ends_in_a_minimum_and_keeps_its_books(form, n_spins, n_chai
     assert_allclose(model.energy(starts), energies(model, starts), rtol=0, atol=1e-11)
 
 
-@pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5), (11, 4)])
+@pytest.mark.parametrize(("n_patterns", "n_chains"), [(1, 1), (6, 49), (11, 5), (11, 4), (43, 5)])
 def test_stored_patterns_follow_the_reference(n_patterns, n_chains):
     patterns, starts = random_patterns(n_patterns, 35), random_patterns(n_chains, 35, seed=1)
     weights = patterns.T.astype(int) @ patterns - n_patterns * np.eye(35)
