@@ -4,15 +4,17 @@ from functools import cache, partial
 from timeit import timeit
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from bench.test_spins import annealer, as_bqm, mean_and_error, numba_loops, one_pool  # noqa: F401
 from fastrbm import BoltzmannMachine, Hopfield, Ising, ModernHopfield
 from fastrbm.io import read_gset
 from fastrbm.spins import sample
-from tests.spins.models import dense, flipped, glass, random_patterns
+from tests.spins.models import all_spins, dense, flipped, glass, random_patterns
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrbm._core.diagnostics.MixingWarning")
 
@@ -106,6 +108,17 @@ def test_energy(race, who, n_spins, degree, n_states):
     race(row, who, run, rounds=1 if who == "dimod" else 5)
 
 
+@against("dimod")
+@shapes("n_spins, degree", (7, "full"), (1003, "full"), (20_011, 3))
+def test_from_qubo(race, who, n_spins, degree):
+    Q = problem(n_spins, degree).J
+    Q = Q if degree == "full" else dict(Q.todok())
+    run = partial(Ising.from_qubo, Q)
+    if who == "dimod":
+        run = partial(pytest.importorskip("dimod").BQM, Q, "BINARY")
+    race(f"Ising.from_qubo: {n_spins:,} variables, a {type(Q).__name__}", who, run)
+
+
 @against("NumPy")
 @shapes("n_spins", 20_011, 200_003)
 def test_read_gset(race, who, n_spins, tmp_path):
@@ -190,6 +203,33 @@ def test_recall(race, who, rule, n_units, n_patterns, n_probes):
         run = partial(numba_loops().recall, memory.weights_.astype(np.float32), probes)
     row = f"Hopfield.recall: {rule}, {n_units:,} units, {n_patterns} patterns, {n_probes:,} probes"
     race(row, who, run, quality=overlap, warm_up=run)
+
+
+@against("Numba")
+@shapes("kind", "uint8", "DataFrame", "float64, half unknown")
+def test_predict(race, who, kind):
+    patterns, probes, _ = memory_task(333, 20, 5000)
+    memory, X = Hopfield().fit(patterns > 0), (probes > 0).astype(np.uint8)
+    X = pd.DataFrame(X.astype(float)) if kind == "DataFrame" else X
+    X = np.where(np.arange(333) % 2, X, np.nan) if "unknown" in kind else X
+    weights, stored = memory.weights_.astype(np.float32), patterns.T.astype(np.float32)
+
+    def loops():
+        spins = 2 * np.asarray(X, np.float32, order="C") - 1
+        if "unknown" in kind:
+            spins[unknown := np.isnan(spins)] = 0
+            np.copyto(spins, np.sign(spins @ weights), where=unknown)
+        return (numba_loops().recall(weights, spins) @ stored).argmax(axis=1)
+
+    run = partial(memory.predict, X) if who == "fastrbm" else loops
+    row = f"Hopfield.predict: 333 units, 5,000 probes, {kind}"
+    race(
+        row,
+        who,
+        run,
+        quality=lambda found: f"{np.mean(found == np.arange(5000) % 20):.1%}",
+        warm_up=run,
+    )
 
 
 @against("NumPy")
@@ -303,3 +343,26 @@ def test_scores(race, who, n_units, n_rows):
     run = partial(machine.score_samples, X) if who == "fastrbm" else products
     row = f"BoltzmannMachine.score_samples: {n_units} units, {n_rows:,} rows"
     race(row, who, run, quality=lambda scores: f"{scores.mean():.2f}")
+
+
+@against("NumPy")
+@shapes("method", "free_energy", "log_partition")
+def test_exact_sums(race, who, method):
+    X, machine = random_patterns(10_000, 13), BoltzmannMachine(7, n_iter=1, random_state=0)
+    weights, biases = machine.fit(X[:100]).weights_, machine.biases_
+
+    def own_terms(spins, units):
+        return np.einsum("ij,ij->i", spins @ weights[units, units] / 2 + biases[units], spins)
+
+    def products():
+        rows, hidden = X.astype(float) if method == "free_energy" else all_spins(13), all_spins(7)
+        terms = rows @ (weights[:13, 13:] @ hidden.T) + own_terms(hidden, slice(13, 20))
+        log_weights = logsumexp(terms, axis=1) + own_terms(rows, slice(13))
+        return -log_weights.mean() if method == "free_energy" else logsumexp(log_weights)
+
+    def ours():
+        is_free = method == "free_energy"
+        return machine.free_energy(X).mean() if is_free else machine.log_partition().value
+
+    run = ours if who == "fastrbm" else products
+    race(f"BoltzmannMachine.{method}: 13 + 7 units", who, run, quality="{:.4f}".format)

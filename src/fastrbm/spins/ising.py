@@ -68,11 +68,10 @@ class Ising(Saveable):
     def from_qubo(cls, Q: Any, maximize: bool = False, *, offset: float = 0.0) -> Self:
         """The energy ``offset + x'Qx`` of 0/1 variables, for any square matrix or dict of pairs."""
         matrix, labels = read_terms("Q", Q)
-        linear = matrix.diagonal().copy()
-        J = without_diagonal(matrix + matrix.T) / 4
-        pull = J.sum(axis=1)
-        offset = check_real("offset", offset, -math.inf) + (linear.sum() + pull.sum()) / 2
-        return cls.__new__(cls)._set(J, linear / 2 + pull, labels, offset, maximize, 0)
+        J = (matrix + matrix.T) * 0.25  # with x = (s + 1) / 2, x'Qx is (s + 1)'J(s + 1) / 2
+        h = J.sum(axis=1)
+        offset = check_real("offset", offset, -math.inf) + (h + J.diagonal()).sum() / 2
+        return cls.__new__(cls)._set(without_diagonal(J), h, labels, offset, maximize, 0)
 
     @classmethod
     def from_maxcut(cls, adjacency: Any) -> Self:

@@ -71,11 +71,11 @@ def read_fields(h: Any, labels: Sequence[Hashable] | None, n_spins: int) -> np.n
 
 def without_diagonal(matrix: Any) -> Any:
     """Clears the diagonal of a matrix that `read_terms` made."""
-    if sparse.issparse(matrix):
-        diagonal = matrix.diagonal()
-        return matrix - sparse.diags_array(diagonal, format="csr") if diagonal.any() else matrix
-    np.fill_diagonal(matrix, 0)
-    return matrix
+    if isinstance(matrix, np.ndarray):
+        matrix.flat[:: len(matrix) + 1] = 0
+        return matrix
+    diagonal = matrix.diagonal()
+    return matrix - sparse.diags_array(diagonal, format="csr") if diagonal.any() else matrix
 
 
 def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
