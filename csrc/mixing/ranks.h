@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "core/memory.h"
-#include "mixing/sort.h"
+#include "core/sort.h"
 
 typedef struct {
     int64_t n_values, n_stays;

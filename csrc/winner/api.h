@@ -61,7 +61,8 @@ typedef struct {
     Groups groups;
 } Screen;
 
-/* For the rows from start to stop: n_best (1 or 2) winners each and, unless NULL, one distance. */
+/* For the rows from start to stop: one winner each and, unless NULL, its distance; or the
+ * two nearest units, in any order. */
 typedef struct {
     int64_t start, stop;
     int n_best;
@@ -113,12 +114,12 @@ typedef struct {
     /* Sets a centre amid the units, and returns a guess of their largest gap from it. */
     double (*place_centre)(const Codebook *codebook, const Frame *frame, bool at_zero);
     /* Needs room for n_units more points and lengths. The arena holds the groups. */
-    bool (*group_units)(Screen *screen, int64_t n_units, bool has_nan, Arena *arena);
+    bool (*group_units)(Screen *screen, int64_t n_units, bool has_nan, Arena *arena, int n_threads);
     /* With no screen, every distance is worked out in full. The winners are the same. */
     bool (*search)(const RowView *rows, const Codebook *codebook, const Screen *screen,
                    const Matches *matches, int n_threads);
-    void (*measure_pairs)(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
-                          double *distances, int n_threads);
+    void (*measure_pairs)(const Codebook *codebook, const int64_t *firsts, const int32_t *seconds,
+                          int64_t n_pairs, double *distances, int n_threads);
     bool (*sum_rows)(const RowView *rows, const Matches *matches, const double *weights,
                      const UnitSums *sums, int n_threads);
     bool (*smooth)(const Blur *blur, double *values, int64_t n_features, int n_threads);

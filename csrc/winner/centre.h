@@ -11,7 +11,7 @@ static double place_centre(const Codebook *codebook, const Frame *frame, bool at
     double factors[N_SOME];
     for (int i = 0; i < N_SOME; i++) { /* by the golden ratio, so that they line up on no grid */
         some[i] = codebook->units + (i + 1) * 618034 % 1000000 * codebook->n_units / 1000000 * n;
-        factors[i] = frame->normalize ? fmin(inverse_length(some[i], n), 1e150) : 1;
+        factors[i] = frame->normalize ? fmin(1 / sqrt(sum_of_squares(some[i], n)), 1e150) : 1;
     }
     vdouble spreads = {0};
     for (int64_t j = 0; j < n; j += DOUBLE_LANES) {

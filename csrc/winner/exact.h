@@ -6,6 +6,8 @@
 #include "core/threads.h"
 #include "winner/frame.h"
 
+enum { AT_ONCE = 64 }; /* distances that are held at a time */
+
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
 {
     vdouble zero = {0};
@@ -19,35 +21,59 @@ INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
     }
 }
 
-INLINE double cosine_distance(double product, double squares, double other_squares)
+INLINE vdouble cosine_distances(vdouble product, vdouble squares, vdouble other_squares)
 {
-    double lengths = sqrt(squares) * sqrt(other_squares);
-    return lengths > 0 ? MAX(1 - product / lengths, 0) : 1;
+    vdouble lengths = vsqrt(squares) * vsqrt(other_squares), zero = {0};
+    return vselect(lengths > 0, vmax(1 - product / lengths, zero), vsplat(1.0));
 }
 
-INLINE double distance_by(int metric, const double *x, const double *w, int64_t n)
-{
-    vdouble even[3] = {{0}}, odd[3] = {{0}};
-    int64_t j = 0;
-    for (; j + 2 * DOUBLE_LANES <= n; j += 2 * DOUBLE_LANES) {
-        add_terms(metric, vload(x + j), vload(w + j), even);
-        add_terms(metric, vload(x + j + DOUBLE_LANES), vload(w + j + DOUBLE_LANES), odd);
-    }
-    for (; j < n; j += DOUBLE_LANES)
-        add_terms(metric, vload_part(x + j, n - j), vload_part(w + j, n - j), even);
-    double sum = vsum(even[0] + odd[0]);
-    if (metric != COSINE)
-        return metric == EUCLIDEAN ? sqrt(sum) : sum;
-    return cosine_distance(sum, vsum(even[1] + odd[1]), vsum(even[2] + odd[2]));
-}
+/* Pair i is the row `rows[i * row_step]` and the unit `units[i]`. */
+typedef struct {
+    const int64_t *rows;
+    int64_t row_step;
+    const int32_t *units;
+    int64_t n;
+} Pairs;
 
-static double distance(const Codebook *codebook, const double *x, int64_t unit)
+/* The lanes of a pair's sums are added up for a vector of pairs at once. */
+INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
+                       double *distances)
 {
     int64_t n = codebook->n_features;
-    const double *w = codebook->units + unit * n;
-    return codebook->metric == EUCLIDEAN ? distance_by(EUCLIDEAN, x, w, n)
-           : codebook->metric == COSINE  ? distance_by(COSINE, x, w, n)
-                                         : distance_by(MANHATTAN, x, w, n);
+    for (int64_t first = 0; first < pairs.n; first += DOUBLE_LANES) {
+        vdouble sums[3][DOUBLE_LANES];
+        for (int64_t i = 0; i < DOUBLE_LANES; i++) {
+            vdouble even[3] = {{0}}, odd[3] = {{0}};
+            if (first + i < pairs.n) {
+                const double *w = codebook->units + pairs.units[first + i] * n;
+                int64_t at = pairs.rows[(first + i) * pairs.row_step] * rows->stride, j = 0;
+                for (; j + 2 * DOUBLE_LANES <= n; j += 2 * DOUBLE_LANES) {
+                    int64_t k = j + DOUBLE_LANES;
+                    add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), even);
+                    add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k), odd);
+                }
+                for (; j < n; j += DOUBLE_LANES)
+                    add_terms(metric, load_doubles(rows, at + j, n - j), vload_part(w + j, n - j),
+                              even);
+            }
+            UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = even[k] + odd[k];
+        }
+        vdouble sum = sum_each(sums[0]);
+        vstore_part(distances + first,
+                    metric == COSINE ? cosine_distances(sum, sum_each(sums[1]), sum_each(sums[2]))
+                    : metric == EUCLIDEAN ? vsqrt(sum)
+                                          : sum,
+                    pairs.n - first);
+    }
+}
+
+/* The rows are dense. */
+static void measure_exactly(const Codebook *codebook, const RowView *rows, Pairs pairs,
+                            double *distances)
+{
+    UNROLLED for (int metric = EUCLIDEAN; metric <= MANHATTAN;
+                  metric++) if (metric == codebook->metric)
+        WITH_TYPED(rows, measure_by(metric, codebook, &typed, pairs, distances));
 }
 
 /* A Euclidean or cosine distance from a CSR row's stored values alone, with |w|^2 remembered in
@@ -65,7 +91,7 @@ static inline bool sparse_distance(const Codebook *codebook, const RowView *rows
             size += (double)values[i] * values[i];
         });
     if (codebook->metric == COSINE) {
-        *out = cosine_distance(product, size, *squares);
+        *out = cosine_distances(vsplat(product), vsplat(size), vsplat(*squares))[0];
         return true;
     }
     *out = sqrt(size + *squares - 2 * product);
@@ -73,30 +99,37 @@ static inline bool sparse_distance(const Codebook *codebook, const RowView *rows
 }
 
 /* A row that says nothing about its winner: all missing or, for the cosine, without direction. */
-static bool is_blank(int metric, const double *x, int64_t n)
+static bool is_blank(int metric, const RowView *rows, int64_t row)
 {
-    for (int64_t j = 0; j < n; j++)
-        if (!isnan(x[j]) && (metric != COSINE || x[j] != 0))
+    for (int64_t j = 0; j < rows->n_columns; j++) {
+        double x = 0;
+        WITH_VALUES(rows, x = values[row * rows->stride + j]);
+        if (!isnan(x) && (metric != COSINE || x != 0))
             return false;
+    }
     return true;
 }
 
-/* Records the nearest of the listed units for the row x. Of equals, the lowest number wins. */
-static inline void settle(const Codebook *codebook, const double *x, const int32_t *units,
-                          int64_t n_listed, const Matches *matches, int64_t row)
+/* Records the nearest of the listed units for a dense row. Of equals, the lowest number wins. */
+static inline void settle(const Codebook *codebook, const RowView *rows, int64_t row,
+                          const int32_t *units, int64_t n_listed, const Matches *matches)
 {
     int64_t best[2] = {NO_WINNER, NO_WINNER};
-    double least[2] = {INFINITY, INFINITY};
-    if (is_blank(codebook->metric, x, codebook->n_features))
+    double least[2] = {INFINITY, INFINITY}, distances[AT_ONCE];
+    if (is_blank(codebook->metric, rows, row))
         n_listed = 0, least[0] = NAN;
-    for (int64_t i = 0; i < n_listed; i++) {
-        int64_t unit = units[i];
-        double d = distance(codebook, x, unit);
-        for (int place = 1; place >= 0; place--) {
-            if (!(d < least[place] || (d == least[place] && unit < best[place])))
-                break;
-            best[1] = best[place], least[1] = least[place];
-            best[place] = unit, least[place] = d;
+    for (int64_t first = 0; first < n_listed; first += AT_ONCE) {
+        Pairs pairs = {&row, 0, units + first, MIN(AT_ONCE, n_listed - first)};
+        measure_exactly(codebook, rows, pairs, distances);
+        for (int64_t i = 0; i < pairs.n; i++) {
+            int64_t unit = pairs.units[i];
+            double d = distances[i];
+            for (int place = 1; place >= 0; place--) {
+                if (!(d < least[place] || (d == least[place] && unit < best[place])))
+                    break;
+                best[1] = best[place], least[1] = least[place];
+                best[place] = unit, least[place] = d;
+            }
         }
     }
     for (int place = 0; place < matches->n_best; place++)
@@ -105,11 +138,14 @@ static inline void settle(const Codebook *codebook, const double *x, const int32
         matches->distances[row - matches->start] = least[0];
 }
 
-static inline void measure_pairs(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
-                                 double *distances, int n_threads)
+static inline void measure_pairs(const Codebook *codebook, const int64_t *firsts,
+                                 const int32_t *seconds, int64_t n_pairs, double *distances,
+                                 int n_threads)
 {
+    RowView units = as_rows(codebook);
 #pragma omp parallel for num_threads(n_threads)
-    for (int64_t i = 0; i < n_pairs; i++)
-        distances[i] = distance(codebook, codebook->units + pairs[2 * i] * codebook->n_features,
-                                pairs[2 * i + 1]);
+    for (int64_t i = 0; i < n_pairs; i += DOUBLE_LANES)
+        measure_exactly(codebook, &units,
+                        (Pairs){firsts + i, 1, seconds + i, MIN(DOUBLE_LANES, n_pairs - i)},
+                        distances + i);
 }

@@ -3,22 +3,41 @@
 
 #include <math.h>
 
+#include "core/row_vectors.h"
 #include "layer/real.h"
 #include "winner/api.h"
 #include "winner/lanes.h"
+
+enum { MOST_ROWS = 32 }; /* that are read together */
+
+/* Runs the statement with `typed`, a copy of the rows whose type the compiler knows. */
+#define WITH_TYPED(rows, ...)                                                                      \
+    UNROLLED for (int type_ = ROWS_UINT8; type_ <= ROWS_FLOAT64;                                   \
+                  type_++) if (type_ == (rows)->type)                                              \
+    {                                                                                              \
+        RowView typed = *(rows);                                                                   \
+        typed.type = type_;                                                                        \
+        __VA_ARGS__;                                                                               \
+    }
 
 /* One thread's means of reading rows into a frame. */
 typedef struct {
     const RowView *rows;
     Frame frame;
     real *centre; /* NULL unless `real` holds the rows and the frame exactly */
-    double *row;
+    double *row;  /* room for a sparse one */
 } Reader;
+
+static inline RowView as_rows(const Codebook *codebook)
+{
+    int64_t n = codebook->n_features;
+    return (RowView){ROWS_FLOAT64, codebook->n_units, n, codebook->units, n, NULL, NULL};
+}
 
 static inline Reader open_reader(Arena *arena, const RowView *rows, Frame frame)
 {
     int64_t n = rows->n_columns;
-    Reader reader = {rows, frame, NULL, ALLOCATE(arena, double, n)};
+    Reader reader = {rows, frame, NULL, ALLOCATE(arena, double, rows->starts ? n : 0)};
     if (frame.normalize || rows->starts || rows->type == ROWS_FLOAT64 ||
         !(frame.scale > 0x1p-100 && frame.scale < 0x1p60))
         return reader;
@@ -30,80 +49,159 @@ static inline Reader open_reader(Arena *arena, const RowView *rows, Frame frame)
     return reader;
 }
 
-/* The n features of a row from `first` on, as doubles. They last until the next read. */
-INLINE const double *read_span(const Reader *reader, int64_t row, int64_t first, int64_t n)
+/* Dense rows among which `row` has its n features from `first` on: the rows themselves, or a copy
+ * that lasts until the next. */
+INLINE RowView dense_span(const Reader *reader, int64_t row, int64_t first, int64_t n)
 {
     const RowView *rows = reader->rows;
-    int64_t start = row_start(rows, row), stop = start + row_length(rows, row);
-    if (!rows->starts) {
-        if (rows->type == ROWS_FLOAT64)
-            return (const double *)rows->values + start + first;
-        read_values(rows, start + first, n, reader->row);
-        return reader->row;
-    }
+    if (!rows->starts)
+        return *rows;
+    int64_t start = rows->starts[row], stop = rows->starts[row + 1];
     for (int64_t end = first ? stop : start; start < end;) { /* bisection */
         int64_t middle = (start + end) / 2;
         rows->columns[middle] < first ? (start = middle + 1) : (end = middle);
     }
-    memset(reader->row, 0, n * sizeof(double));
+    memset(reader->row + first, 0, n * sizeof(double));
     WITH_VALUES(rows, for (int64_t i = start; i < stop && rows->columns[i] < first + n; i++)
-                          reader->row[rows->columns[i] - first] = values[i]);
-    return reader->row;
+                          reader->row[rows->columns[i]] = values[i]);
+    return (RowView){ROWS_FLOAT64, rows->n_rows, rows->n_columns, reader->row, 0, NULL, NULL};
+}
+
+INLINE vdouble squares_in(const RowView *rows, int64_t start, int64_t n)
+{
+    vdouble even = {0}, odd = {0};
+    for (int64_t j = 0; j < n; j += DOUBLE_LANES) { /* two sums take turns, so that none waits */
+        vdouble x = j + DOUBLE_LANES <= n ? load_doubles(rows, start + j, DOUBLE_LANES)
+                                          : load_doubles(rows, start + j, n - j);
+        vdouble next = even + x * x;
+        even = odd, odd = next;
+    }
+    return even + odd;
 }
 
 INLINE double sum_of_squares(const double *x, int64_t n)
 {
-    vdouble squares = {0};
-    for (int64_t j = 0; j < n; j += DOUBLE_LANES)
-        squares += vload_part(x + j, n - j) * vload_part(x + j, n - j);
-    return vsum(squares);
+    return vsum(squares_in(&(RowView){.type = ROWS_FLOAT64, .values = x}, 0, n));
 }
 
-/* 1 / |x|; infinite for zeros. */
-INLINE double inverse_length(const double *x, int64_t n) { return 1 / sqrt(sum_of_squares(x, n)); }
-
-/* What a row is multiplied by before it is centred. */
-INLINE double row_factor(const Reader *reader, int64_t row)
+/* What each of n rows is multiplied by before it is centred: 1, or 1 / |x|, which is infinite for
+ * zeros. `factors` has room for whole vectors. */
+static inline void row_factors(const Reader *reader, int64_t first, int64_t n, double *factors)
 {
-    if (!reader->frame.normalize)
-        return 1;
-    int64_t n = row_length(reader->rows, row);
-    read_values(reader->rows, row_start(reader->rows, row), n, reader->row);
-    return inverse_length(reader->row, n);
+    for (int64_t done = 0; done < n; done += DOUBLE_LANES) {
+        vdouble factor = vsplat(1.0);
+        if (reader->frame.normalize) {
+            vdouble squares[DOUBLE_LANES] = {{0}};
+            WITH_TYPED(reader->rows, for (int64_t i = 0; i < MIN(DOUBLE_LANES, n - done); i++)
+                                         squares[i] =
+                                             squares_in(&typed, row_start(&typed, first + done + i),
+                                                        row_length(&typed, first + done + i)));
+            factor /= vsqrt(sum_each(squares));
+        }
+        vstore(factors + done, factor);
+    }
 }
 
-/* n features from `first` on, then zeros to the end of the last vector. */
-INLINE void read_framed_span(const Reader *reader, int64_t row, double factor, int64_t first,
-                             int64_t n, real *restrict out)
+/* Up to a vector of bytes or floats as reals. The lanes past the first n are 0. */
+INLINE vreal load_reals(const RowView *rows, int64_t start, int64_t n)
+{
+#ifdef DOUBLE_PRECISION
+    return load_doubles(rows, start, n);
+#else
+    if (rows->type == ROWS_FLOAT32) {
+        const float *floats = (const float *)rows->values + start;
+        return n >= LANES ? vload(floats) : vload_part(floats, n);
+    }
+    const uint8_t *bytes = (const uint8_t *)rows->values + start;
+#if VECTOR_BYTES == 64
+    __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
+    return to_float((vint)_mm512_cvtepu8_epi32(some));
+#else
+#if VECTOR_BYTES == 32
+    if (n >= LANES)
+        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)bytes)));
+#endif
+    vint wide = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) wide[lane] = lane < n ? bytes[lane] : 0;
+    return to_float(wide);
+#endif
+#endif
+}
+
+/* n features, from `first` on, of some rows; and where they go. */
+typedef struct {
+    int64_t row, n_rows, first, n;
+    const double *factors;
+    Tile out;
+} Span;
+
+INLINE void frame_in_reals(const RowView *rows, const real *centre, real scale, Span span)
+{
+    int64_t n = span.n, size = rows->type == ROWS_UINT8 ? 1 : 4;
+    for (int64_t i = 0; i < span.n_rows; i++) {
+        int64_t start = (span.row + i) * rows->stride + span.first, j = 0;
+        uintptr_t ahead = (uintptr_t)rows->values + start * size + 4096;
+        real *out = tile_row(span.out, i);
+        for (; j + REAL_LANES <= n; j += REAL_LANES) {
+            __builtin_prefetch((const void *)(ahead + j * size));
+            vstore(out + j, (load_reals(rows, start + j, REAL_LANES) - vload(centre + j)) * scale);
+        }
+        if (j < n)
+            vstore(out + j,
+                   (load_reals(rows, start + j, n - j) - vload_part(centre + j, n - j)) * scale);
+    }
+}
+
+INLINE void frame_in_doubles(const RowView *rows, const double *centre, double scale, Span span)
+{
+    int64_t n = span.n, whole = n / DOUBLE_LANES * DOUBLE_LANES;
+    vdouble last_centre = vload_part(centre + whole, n - whole);
+    for (int64_t i = 0; i < span.n_rows; i++) {
+        int64_t start = (span.row + i) * rows->stride + span.first;
+        double factor = span.factors[i];
+        real *out = tile_row(span.out, i);
+        vstore(out + padded(n) - REAL_LANES, (vreal){0});
+        for (int64_t j = 0; j < whole; j += DOUBLE_LANES)
+            store_doubles(
+                out + j,
+                (load_doubles(rows, start + j, DOUBLE_LANES) * factor - vload(centre + j)) * scale);
+        if (whole < n)
+            store_doubles(out + whole,
+                          (load_doubles(rows, start + whole, n - whole) * factor - last_centre) *
+                              scale);
+    }
+}
+
+/* Each row is followed by zeros to the end of its last vector. */
+static void read_framed_span(const Reader *reader, Span span)
 {
     const RowView *rows = reader->rows;
-    if (reader->centre) {
-        const real *x = out, *centre = reader->centre + first;
-        real scale = (real)reader->frame.scale;
-        if (rows->type == ROWS_FLOAT32 && sizeof(real) == sizeof(float))
-            x = (const real *)rows->values + row_start(rows, row) + first;
-        else
-            read_values(rows, row_start(rows, row) + first, n, out);
-        int64_t j = 0;
-        for (; j + REAL_LANES <= n; j += REAL_LANES)
-            vstore(out + j, (vload(x + j) - vload(centre + j)) * scale);
-        if (j < n)
-            vstore(out + j, (vload_part(x + j, n - j) - vload(centre + j)) * scale);
+    const double *centre = reader->frame.centre + span.first, scale = reader->frame.scale;
+    if (rows->starts) {
+        for (int64_t i = 0; i < span.n_rows; i++) {
+            RowView dense = dense_span(reader, span.row + i, span.first, span.n);
+            dense.type = ROWS_FLOAT64;
+            frame_in_doubles(
+                &dense, centre, scale,
+                (Span){0, 1, span.first, span.n, span.factors + i, tile_from(span.out, i, 0)});
+        }
         return;
     }
-    const double *x = read_span(reader, row, first, n), *centre = reader->frame.centre + first;
-    double scale = reader->frame.scale;
-    int64_t j = 0;
-    for (; j + DOUBLE_LANES <= n; j += DOUBLE_LANES)
-        store_doubles(out + j, (vload(x + j) * factor - vload(centre + j)) * scale);
-    for (; j < padded(n); j += DOUBLE_LANES)
-        store_doubles(out + j,
-                      (vload_part(x + j, n - j) * factor - vload_part(centre + j, n - j)) * scale);
+    WITH_TYPED(rows, {
+        if (typed.type != ROWS_FLOAT64 && reader->centre)
+            frame_in_reals(&typed, reader->centre + span.first, (real)scale, span);
+        else
+            frame_in_doubles(&typed, centre, scale, span);
+    });
 }
 
-INLINE void read_framed(const Reader *reader, int64_t row, real *out)
+/* Up to MOST_ROWS whole rows. */
+INLINE void read_framed(const Reader *reader, int64_t row, int64_t n_rows, Tile out)
 {
-    read_framed_span(reader, row, row_factor(reader, row), 0, reader->rows->n_columns, out);
+    double factors[MOST_ROWS];
+    if (!reader->centre)
+        row_factors(reader, row, n_rows, factors);
+    read_framed_span(reader, (Span){row, n_rows, 0, reader->rows->n_columns, factors, out});
 }
 
 /* What a gap adds to a score. */

@@ -5,22 +5,13 @@
  * The first serves a young map, far from its rows; the second a grown one. */
 #pragma once
 
+#include "core/sort.h"
+#include "core/threads.h"
 #include "winner/scan.h"
 
 #define SLACK 1e-4f /* exceeds the relative error of a distance between points */
 
-typedef struct {
-    float key;
-    int32_t number;
-} Keyed;
-
-static int by_key(const void *first, const void *second)
-{
-    const Keyed *a = first, *b = second;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->number - b->number;
-}
-
-static float between_points(const Screen *screen, int64_t first, int64_t second)
+INLINE float between_points(const Screen *screen, int64_t first, int64_t second)
 {
     int64_t n = screen->n_coordinates;
     int method = screen->sketch.method;
@@ -31,32 +22,33 @@ static float between_points(const Screen *screen, int64_t first, int64_t second)
     return method == BY_GAPS ? vsum(sums) : sqrtf(vsum(sums)) * (method == BY_PRODUCT ? 0.5f : 1);
 }
 
-/* Keys each unit by its distance from a point, and returns the farthest. */
-static int32_t farthest_from(const Screen *screen, int32_t point, Keyed *units, int64_t n)
+/* Gives each unit its distance from a point, and returns the farthest. */
+static int64_t farthest_from(const Screen *screen, int64_t point, Item *units, int64_t n)
 {
-    int64_t farthest = 0;
+    Item farthest = {0, units[0].number};
     for (int64_t i = 0; i < n; i++) {
-        units[i].key = between_points(screen, point, units[i].number);
-        farthest = units[i].key > units[farthest].key ? i : farthest;
+        units[i].value = between_points(screen, point, units[i].number);
+        farthest = units[i].value > farthest.value ? units[i] : farthest;
     }
-    return units[farthest].number;
+    return farthest.number;
 }
 
 /* Orders the units so that each GROUP lies together, by halving them between two far ones. */
-static void gather_near_units(const Screen *screen, Keyed *units, int64_t n)
+static void gather_near_units(const Screen *screen, Item *units, Item *spare, int64_t n)
 {
     if (n <= GROUP)
         return;
-    int32_t one_end = farthest_from(screen, units[0].number, units, n);
-    int32_t other_end = farthest_from(screen, one_end, units, n);
+    int64_t one_end = farthest_from(screen, units[0].number, units, n);
+    int64_t other_end = farthest_from(screen, one_end, units, n);
     for (int64_t i = 0; i < n; i++) {
-        float other = between_points(screen, other_end, units[i].number);
-        units[i].key = units[i].key * units[i].key - other * other;
+        double other = between_points(screen, other_end, units[i].number);
+        units[i].value = units[i].value * units[i].value - other * other;
     }
-    qsort(units, n, sizeof *units, by_key);
+    sort_items(units, spare, n);
     int64_t half = CEIL_DIV(n, GROUP) / 2 * GROUP;
-    gather_near_units(screen, units, half);
-    gather_near_units(screen, units + half, n - half);
+#pragma omp task if (n > 256)
+    gather_near_units(screen, units, spare, half);
+    gather_near_units(screen, units + half, spare + half, n - half);
 }
 
 static void describe_group(Screen *screen, int64_t n_units, int64_t group)
@@ -77,31 +69,43 @@ static void describe_group(Screen *screen, int64_t n_units, int64_t group)
     screen->groups.radii[group] = radius * (1 + SLACK);
 }
 
-/* Each pivot is the centre farthest from those before it. `nearest` starts as infinities. */
-static void choose_pivots(Screen *screen, int64_t n_units, Keyed *list, float *nearest)
+/* Each pivot is the centre farthest from those before it. `nearest` has room for each group. */
+static void choose_pivots(Screen *screen, int64_t n_units, float *nearest)
 {
     Groups *groups = &screen->groups;
-    int64_t n_groups = groups->n_groups, next = 0;
-    for (int64_t pivot = 0; pivot < groups->n_pivots; pivot++) {
-        int64_t own = next, centre = groups->pivots[pivot] = (int32_t)(n_units + own);
-        for (int64_t group = 0; group < n_groups; group++) {
-            float span = INFINITY;
-            for (int64_t i = group * GROUP; i < MIN((group + 1) * GROUP, n_units); i++)
-                span = fminf(span, between_points(screen, centre, groups->members[i]));
-            list[group] = (Keyed){group == own ? -1 : span, (int32_t)(n_units + group)};
-            nearest[group] = fminf(nearest[group], between_points(screen, centre, n_units + group));
-        }
-        for (int64_t group = 0; group < n_groups; group++)
-            next = nearest[group] > nearest[next] ? group : next;
-        qsort(list, n_groups, sizeof *list, by_key);
-        for (int64_t i = 0; i < n_groups; i++) {
-            groups->orders[pivot * n_groups + i] = list[i].number;
-            groups->spans[pivot * n_groups + i] = list[i].key * (1 - SLACK);
+    for (int64_t pivot = 0, next = 0; pivot < groups->n_pivots; pivot++) {
+        int64_t centre = groups->pivots[pivot] = (int32_t)(n_units + next);
+        float farthest = -1;
+        for (int64_t group = 0; group < groups->n_groups; group++) {
+            float gap = between_points(screen, centre, n_units + group);
+            nearest[group] = gap = pivot ? MIN(nearest[group], gap) : gap;
+            if (gap > farthest)
+                farthest = gap, next = group;
         }
     }
 }
 
-static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *arena)
+/* `list` has room for twice the groups. */
+static void order_groups(const Screen *screen, int64_t n_units, int64_t pivot, Item *list)
+{
+    const Groups *groups = &screen->groups;
+    int64_t n_groups = groups->n_groups, centre = groups->pivots[pivot];
+    for (int64_t group = 0; group < n_groups; group++) {
+        float span = INFINITY;
+        for (int64_t i = group * GROUP; i < MIN((group + 1) * GROUP, n_units); i++) {
+            float gap = between_points(screen, centre, groups->members[i]);
+            span = MIN(gap, span);
+        }
+        list[group] = (Item){n_units + group == centre ? -1 : span, n_units + group};
+    }
+    sort_items(list, list + n_groups, n_groups);
+    for (int64_t i = 0; i < n_groups; i++) {
+        groups->orders[pivot * n_groups + i] = (int32_t)list[i].number;
+        groups->spans[pivot * n_groups + i] = (float)list[i].value * (1 - SLACK);
+    }
+}
+
+static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *arena, int n_threads)
 {
     int64_t n_groups = CEIL_DIV(n_units, GROUP);
     int64_t n_pivots = GROUP * lround(0.5 + 1.5 * sqrt(n_units) / GROUP);
@@ -114,19 +118,29 @@ static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *ar
                      ALLOCATE(arena, int32_t, n_pivots * n_groups),
                      ALLOCATE(arena, float, n_pivots *n_groups),
                      has_nan};
-    Keyed *list = ALLOCATE(arena, Keyed, n_units);
+    Item *list = ALLOCATE(arena, Item, 2 * MAX(n_units, n_threads * n_groups));
     float *nearest = ALLOCATE(arena, float, n_groups);
     if (arena->failed)
         return false;
     screen->groups = groups;
     for (int32_t unit = 0; unit < n_units; unit++)
         list[unit].number = unit;
-    gather_near_units(screen, list, n_units);
-    for (int64_t i = 0; i < n_units; i++)
-        groups.members[i] = list[i].number;
-    for (int64_t group = 0; group < n_groups; group++)
-        describe_group(screen, n_units, group), nearest[group] = INFINITY;
-    choose_pivots(screen, n_units, list, nearest);
+#pragma omp parallel num_threads(n_threads)
+    {
+#pragma omp single
+        gather_near_units(screen, list, list + n_units, n_units);
+#pragma omp single
+        {
+            for (int64_t i = 0; i < n_units; i++)
+                groups.members[i] = (int32_t)list[i].number;
+            for (int64_t group = 0; group < n_groups; group++)
+                describe_group(screen, n_units, group);
+            choose_pivots(screen, n_units, nearest);
+        }
+#pragma omp for nowait
+        for (int64_t pivot = 0; pivot < n_pivots; pivot++)
+            order_groups(screen, n_units, pivot, list + 2 * n_groups * omp_get_thread_num());
+    }
     return true;
 }
 

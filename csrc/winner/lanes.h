@@ -3,23 +3,34 @@
 
 #include "layer/real.h"
 
-#if REAL_LANES == 16
-#define LOW_PAIRS 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
-#define HIGH_PAIRS 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
-#elif REAL_LANES == 8
-#define LOW_PAIRS 0, 8, 1, 9, 2, 10, 3, 11
-#define HIGH_PAIRS 4, 12, 5, 13, 6, 14, 7, 15
-#elif REAL_LANES == 4
-#define LOW_PAIRS 0, 4, 1, 5
-#define HIGH_PAIRS 2, 6, 3, 7
+/* The lanes that interleave the low, or the high, halves of two vectors. */
+#define LOW_16 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
+#define HIGH_16 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
+#define LOW_8 0, 8, 1, 9, 2, 10, 3, 11
+#define HIGH_8 4, 12, 5, 13, 6, 14, 7, 15
+#define LOW_4 0, 4, 1, 5
+#define HIGH_4 2, 6, 3, 7
+#define LOW_2 0, 2
+#define HIGH_2 1, 3
+#if VECTOR_BYTES == 64
+#define OF_FLOATS(half) half##_16
+#define OF_DOUBLES(half) half##_8
+#elif VECTOR_BYTES == 32
+#define OF_FLOATS(half) half##_8
+#define OF_DOUBLES(half) half##_4
 #else
-#define LOW_PAIRS 0, 2
-#define HIGH_PAIRS 1, 3
+#define OF_FLOATS(half) half##_4
+#define OF_DOUBLES(half) half##_2
+#endif
+#ifdef DOUBLE_PRECISION
+#define OF_REALS OF_DOUBLES
+#else
+#define OF_REALS OF_FLOATS
 #endif
 #ifdef __clang__
-#define SHUFFLE(a, b, lanes) __builtin_shufflevector(a, b, lanes)
+#define SHUFFLE(a, b, mask_type, lanes) __builtin_shufflevector(a, b, lanes)
 #else
-#define SHUFFLE(a, b, lanes) __builtin_shuffle(a, b, (vmask){lanes})
+#define SHUFFLE(a, b, mask_type, lanes) __builtin_shuffle(a, b, (mask_type){lanes})
 #endif
 
 /* Transposes a square as wide as a vector by perfect shuffles, and stores its first n lines. */
@@ -32,8 +43,8 @@ INLINE void transpose_part(const real *from, int64_t from_stride, real *to, int6
     {
         UNROLLED for (int i = 0; i < REAL_LANES / 2; i++)
         {
-            mixed[2 * i] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], LOW_PAIRS);
-            mixed[2 * i + 1] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], HIGH_PAIRS);
+            mixed[2 * i] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], vmask, OF_REALS(LOW));
+            mixed[2 * i + 1] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], vmask, OF_REALS(HIGH));
         }
         UNROLLED for (int i = 0; i < REAL_LANES; i++) lines[i] = mixed[i];
     }
@@ -43,6 +54,16 @@ INLINE void transpose_part(const real *from, int64_t from_stride, real *to, int6
 INLINE void transpose(const real *from, int64_t from_stride, real *to, int64_t to_stride)
 {
     transpose_part(from, from_stride, to, to_stride, REAL_LANES);
+}
+
+/* Lane i is the sum of the lanes of lines[i], added in the same order for each i. */
+INLINE vdouble sum_each(vdouble lines[DOUBLE_LANES])
+{
+    UNROLLED for (int half = DOUBLE_LANES / 2; half > 0; half /= 2)
+        UNROLLED for (int i = 0; i < half; i++) lines[i] =
+            SHUFFLE(lines[i], lines[i + half], vlong, OF_DOUBLES(LOW)) +
+            SHUFFLE(lines[i], lines[i + half], vlong, OF_DOUBLES(HIGH));
+    return lines[0];
 }
 
 /* As many reals as a vector has doubles. */

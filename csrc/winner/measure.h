@@ -34,11 +34,21 @@ static void measure_rows(Scorer *scorer, const Codebook *codebook, int64_t first
     for (int64_t i = 0; i < n_rows; i++, out += codebook->n_units) {
         if (scorer->sketch && !convert_scores(scorer, codebook, i, out))
             continue;
-        const double *x = read_span(&scorer->reader, first + i, 0, codebook->n_features);
-        bool blank = is_blank(EUCLIDEAN, x, codebook->n_features);
-        for (int64_t unit = 0; unit < codebook->n_units; unit++)
-            if (!scorer->sketch || out[unit] < 0)
-                out[unit] = (real)(blank ? NAN : distance(codebook, x, unit));
+        int64_t row = first + i;
+        RowView dense = dense_span(&scorer->reader, row, 0, codebook->n_features);
+        bool blank = is_blank(EUCLIDEAN, &dense, row);
+        for (int32_t unit = 0; unit < codebook->n_units;) {
+            int32_t doubtful[AT_ONCE];
+            double distances[AT_ONCE];
+            Pairs pairs = {&row, 0, doubtful, 0};
+            for (; pairs.n < AT_ONCE && unit < codebook->n_units; unit++) {
+                doubtful[pairs.n] = unit;
+                pairs.n += !scorer->sketch || out[unit] < 0;
+            }
+            measure_exactly(codebook, &dense, pairs, distances);
+            for (int64_t k = 0; k < pairs.n; k++)
+                out[doubtful[k]] = (real)(blank ? NAN : distances[k]);
+        }
     }
 }
 

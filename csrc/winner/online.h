@@ -22,7 +22,7 @@ typedef struct {
 static void read_sample(const Reader *reader, int metric, bool has_nan, int64_t row, Sample *sample)
 {
     int64_t n = reader->rows->n_columns;
-    read_framed(reader, row, sample->values);
+    read_framed(reader, row, 1, (Tile){sample->values, 0});
     sample->blank = has_nan || metric == COSINE;
     for (int64_t j = 0; sample->blank && j < n; j++)
         sample->blank = isnan(sample->values[j]) || (metric == COSINE && sample->values[j] == 0);

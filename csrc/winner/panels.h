@@ -6,7 +6,7 @@
 
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
 enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2 };
-enum { RUN = 256, MOST_ROWS = 32 };
+enum { RUN = 256 };
 enum { PITCH = RUN + REAL_LANES }; /* between rows' runs: constant, which spares registers */
 
 /* The terms that a score adds in turn, which bound its rounding error. */
@@ -73,15 +73,14 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
     const RowView *rows = self->reader.rows;
     int64_t n_features = rows->n_columns;
     double factors[MOST_ROWS];
-    for (int64_t i = 0; i < n_rows; i++)
-        factors[i] = row_factor(&self->reader, first + i), self->sizes[i] = 0;
+    row_factors(&self->reader, first, n_rows, factors);
+    memset(self->sizes, 0, sizeof self->sizes);
     for (int64_t start = 0; start < n_features; start += RUN) {
         int64_t n = MIN(RUN, n_features - start);
-        for (int64_t i = 0; i < n_rows; i++) {
-            real *run = self->runs + i * PITCH;
-            read_framed_span(&self->reader, first + i, factors[i], start, n, run);
-            self->sizes[i] += size_of(method, run, n);
-        }
+        read_framed_span(&self->reader,
+                         (Span){first, n_rows, start, n, factors, {self->runs, PITCH}});
+        for (int64_t i = 0; i < n_rows; i++)
+            self->sizes[i] += size_of(method, self->runs + i * PITCH, n);
         self->next_runs =
             (uintptr_t)rows->values + self->value_size * (start + n < n_features
                                                               ? first * rows->stride + start + n
@@ -101,7 +100,9 @@ static void score_sparse_row(Scorer *self, int64_t row, int64_t i)
     enum { N_VECTORS = 4 };
     const RowView *rows = self->reader.rows;
     int64_t start = row_start(rows, row), n = row_length(rows, row), n_slots = self->n_slots;
-    double factor = row_factor(&self->reader, row) * self->sketch->frame.scale, size = 0 * factor;
+    double factors[DOUBLE_LANES];
+    row_factors(&self->reader, row, 1, factors);
+    double factor = factors[0] * self->sketch->frame.scale, size = 0 * factor;
     real *scores = self->scores + i * n_slots, *x = self->runs;
     memcpy(scores, self->sketch->lengths, n_slots * sizeof *scores);
     for (int64_t done = 0; done < n; done += RUN) {

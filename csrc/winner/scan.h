@@ -176,18 +176,21 @@ static vfloat score_ceiling(Scan *scan, const Screen *screen, int v, const int32
     return n_best == 1 ? first : second;
 }
 
-/* Adds TALLY + place for each score under the limit: with one such score, the sum names it. */
-#define TALLY 0x1p23f
+/* The sum of TALLY + place over the scores under the limit: with one such score, it names that. A
+ * place is under TALLY / 2, so one or two add up exactly, and cannot pass for more or fewer. */
+#define TALLY 0x1p22f
+INLINE uint32_t is_place(vfloat x) { return vless(vsplat(-1.0f), x) & vless(x, vsplat(TALLY / 2)); }
+
 static vfloat tally_under(const Scan *scan, int v, vfloat limit)
 {
     const float *scores = scan->scores + v * LANES;
-    vfloat even = {0}, odd = {0}, mark = vsplat(TALLY);
+    vfloat even = {0}, odd = {0}, mark = vsplat(TALLY), odd_mark = mark + 1;
     int64_t place = 0;
-    for (; place + 1 < scan->n_scored; place += 2, mark += 2) {
+    for (; place + 1 < scan->n_scored; place += 2, mark += 2, odd_mark += 2) {
         even = if_less(vload(scores + place * TILE), limit, even + mark, even);
-        odd = if_less(vload(scores + (place + 1) * TILE), limit, odd + mark, odd);
+        odd = if_less(vload(scores + (place + 1) * TILE), limit, odd + odd_mark, odd);
     }
     if (place < scan->n_scored)
         even = if_less(vload(scores + place * TILE), limit, even + mark, even);
-    return even + if_less((vfloat){0}, odd, odd + 1, odd);
+    return even + odd;
 }

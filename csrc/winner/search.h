@@ -30,6 +30,9 @@ typedef struct {
     int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
     float *bounds;
     int32_t *places; /* those with a contender in some lane */
+    int n_named;     /* the rows of a tile that have a winner and still need its distance */
+    int64_t named_rows[TILE];
+    int32_t named[TILE];
 } Searcher;
 
 static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
@@ -71,18 +74,38 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
 
 static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
 {
+    RowView dense = dense_span(&self->reader, row, 0, self->codebook->n_features);
+    settle(self->codebook, &dense, row, units, n_listed, self->matches);
+}
+
+/* Works out the distances to the winners that the screen alone has named. */
+static void measure_named(Searcher *self)
+{
     const Matches *matches = self->matches;
-    if (n_listed == 1 && self->screen) {
-        int64_t at = row - matches->start;
-        matches->winners[at] = units[0];
-        if (!matches->distances ||
-            (self->screen->sketch.sparse &&
-             sparse_distance(self->codebook, self->reader.rows, row, units[0],
-                             self->squares + units[0], matches->distances + at)))
-            return;
+    const RowView *rows = self->reader.rows;
+    double distances[TILE];
+    if (!rows->starts)
+        measure_exactly(self->codebook, rows,
+                        (Pairs){self->named_rows, 1, self->named, self->n_named}, distances);
+    for (int i = 0; i < self->n_named; i++) {
+        int64_t row = self->named_rows[i], unit = self->named[i];
+        double *distance = matches->distances + (row - matches->start);
+        if (!rows->starts)
+            *distance = distances[i];
+        else if (!self->screen->sketch.sparse ||
+                 !sparse_distance(self->codebook, rows, row, unit, self->squares + unit, distance))
+            settle_row(self, row, self->named + i, 1);
     }
-    const double *x = read_span(&self->reader, row, 0, self->codebook->n_features);
-    settle(self->codebook, x, units, n_listed, matches, row);
+}
+
+/* Records a row's n_best winners, which no other unit contends with. */
+INLINE void name_winners(Searcher *self, Matches matches, int64_t row, int32_t unit, int32_t other)
+{
+    int64_t *winners = matches.winners + (row - matches.start) * matches.n_best;
+    winners[matches.n_best - 1] = other;
+    winners[0] = unit;
+    if (matches.distances)
+        self->named_rows[self->n_named] = row, self->named[self->n_named++] = unit;
 }
 
 /* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
@@ -117,7 +140,10 @@ static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lane
                            tile->coordinates[i * self->width + screen->rank],
                            sqrtf(scan->size[v][lane]), margin[lane], n_best, contenders,
                            self->bounds + lane * n_units, count);
-        if (count >= n_best)
+        if (count == n_best && n_best < n_units) /* a blank row is equally near to all units */
+            name_winners(self, *self->matches, tile->numbers[i], contenders[0],
+                         contenders[n_best - 1]);
+        else if (count >= n_best)
             settle_row(self, tile->numbers[i], contenders, count);
         else
             settle_row(self, tile->numbers[i], self->all_units, n_units);
@@ -128,31 +154,35 @@ static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lane
 static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
 {
     Scan *scan = &self->scan;
-    const Matches *matches = self->matches;
+    Matches matches = *self->matches;
+    self->n_named = 0;
     for (int v = 0; v * LANES < tile->n_rows; v++) {
-        vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches->n_best);
+        vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches.n_best);
         vfloat margin = score_margin(scan, v, ceiling);
         /* Wide rows round the most, so a second bound pays. */
         if (scan->method == BY_PRODUCT && (self->screen->rank || self->screen->sketch.depth))
             margin = vmin(margin, margin_of_longest(scan, v, (float)self->screen->sketch.longest));
         uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
-        if (matches->n_best == 1 && !self->screen->rank) { /* most rows have one contender */
-            vfloat places = tally_under(scan, v, ceiling + margin) - TALLY;
-            uint32_t clear = open & vless(places, vsplat(TALLY)) & vless(vsplat(-1.0f), places) &
-                             vless(scan->size[v], vsplat(1e30f));
-            vint place = __builtin_convertvector(places, vint);
+        if (!self->screen->rank && matches.n_best < self->codebook->n_units) {
+            /* Most rows have no more contenders than winners. */
+            vfloat first = tally_under(scan, v, scan->least[v] + margin) - TALLY, second = first;
+            if (matches.n_best == 2)
+                second = tally_under(scan, v, ceiling + margin) - 2 * TALLY - first;
+            uint32_t clear =
+                open & is_place(first) & is_place(second) & vless(scan->size[v], vsplat(1e30f));
+            vint firsts = __builtin_convertvector(first, vint),
+                 seconds = __builtin_convertvector(second, vint);
             for (open &= ~clear; clear; clear &= clear - 1) {
                 int lane = __builtin_ctz(clear);
-                int64_t row = tile->numbers[v * LANES + lane];
-                if (matches->distances)
-                    settle_row(self, row, units + place[lane], 1);
-                else
-                    matches->winners[row - matches->start] = units[place[lane]];
+                name_winners(self, matches, tile->numbers[v * LANES + lane], units[firsts[lane]],
+                             units[seconds[lane]]);
             }
         }
         if (open)
             decide_lanes(self, tile, v, open, units, ceiling + margin, margin);
     }
+    if (self->n_named)
+        measure_named(self);
     tile->n_rows = 0;
 }
 
@@ -225,17 +255,14 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
         decide_tile(self, tile, self->all_units);
         return;
     }
-    if (!screen->rank && !rows->starts)
-        for (int64_t row = first + TILE; row < MIN(first + 2 * TILE, rows->n_rows); row++)
-            prefetch_row(rows, row);
-    for (int i = 0; i < n_rows; i++) {
-        read_framed(&self->reader, first + i,
-                    screen->rank ? self->features + i * room : tile->coordinates + i * width);
-        int sharing = i - i % SHARING_ROWS;
-        if (screen->rank && (i + 1 == sharing + SHARING_ROWS || i + 1 == n_rows))
-            project(screen, self->scan.rounding, self->features + sharing * room, room,
-                    self->codebook->n_features, tile->coordinates + sharing * width, width,
-                    rows_after(rows, first + i));
+    if (!screen->rank)
+        read_framed(&self->reader, first, n_rows, (Tile){tile->coordinates, width});
+    for (int i = 0; screen->rank && i < n_rows; i += SHARING_ROWS) {
+        int n = MIN(SHARING_ROWS, n_rows - i);
+        read_framed(&self->reader, first + i, n, (Tile){self->features + i * room, room});
+        project(screen, self->scan.rounding, self->features + i * room, room,
+                self->codebook->n_features, tile->coordinates + i * width, width,
+                rows_after(rows, first + i + n - 1));
     }
     if (screen->groups.n_pivots && self->saving > 0) {
         queue_rows(self);

@@ -13,22 +13,24 @@ static double sketch_panel(const Reader *reader, const Sketch *sketch, int64_t f
     int64_t n_features = reader->rows->n_columns,
             n_units = MIN(PANEL, reader->rows->n_rows - first);
     double factors[PANEL], lengths[PANEL] = {0}, longest = 0;
+    row_factors(reader, first, n_units, factors);
     for (int64_t i = 0; i < n_units; i++) {
-        factors[i] = row_factor(reader, first + i);
         /* |x - w|^2 = 2 (1 - cos) at length 1. A unit of zeros has cos 0: by product, its length
          * makes up for that, and otherwise it turns to NaN, which asks for the exact distance. */
         if (isinf(factors[i]) && sketch->method == BY_PRODUCT)
             factors[i] = 0, lengths[i] = 4;
     }
-    memset(block[0] + n_units * SKETCH_RUN, 0, (PANEL - n_units) * sizeof block[0]);
+    if (sketch->depth)
+        memset(block + n_units, 0, (PANEL - n_units) * sizeof block[0]);
     for (int64_t start = 0; start < n_features; start += SKETCH_RUN) {
         int64_t n = MIN(SKETCH_RUN, n_features - start);
+        read_framed_span(reader,
+                         (Span){first, n_units, start, n, factors, {(real *)block, SKETCH_RUN}});
         for (int64_t i = 0; i < n_units; i++) {
-            read_framed_span(reader, first + i, factors[i], start, n, block[i]);
             lengths[i] += size_of(BY_SQUARES, block[i], n);
-            if (!sketch->depth)
-                memcpy((real *)sketch->points + (first + i) * n_features + start, block[i],
-                       n * sizeof(real));
+            real *point = (real *)sketch->points + (first + i) * n_features + start;
+            for (int64_t j = 0; !sketch->depth && j < n; j += REAL_LANES)
+                vstore_part(point + j, vload(block[i] + j), n - j);
         }
         for (int64_t j = 0; sketch->depth && j < n; j += REAL_LANES)
             for (int64_t i = 0; i < PANEL; i += REAL_LANES)
@@ -48,8 +50,7 @@ static double sketch_panel(const Reader *reader, const Sketch *sketch, int64_t f
 
 static bool fill_sketch(const Codebook *codebook, Sketch *sketch, int n_threads)
 {
-    int64_t n = codebook->n_features;
-    RowView units = {ROWS_FLOAT64, codebook->n_units, n, codebook->units, n, NULL, NULL};
+    RowView units = as_rows(codebook);
     Frame frame = sketch->frame;
     frame.scale *= sketch->method == BY_PRODUCT ? -2 : 1;
     double longest = 0;

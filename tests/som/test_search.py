@@ -44,7 +44,7 @@ def assert_nearest(X, codebook, metric, given_as=None):
         blank = np.isnan(X).all(axis=1) | (metric == "cosine") & ~np.nan_to_num(X).any(axis=1)
         assert_array_equal(winners[:, 0] == -1, blank)
         assert_allclose(
-            np.take_along_axis(truth, winners, axis=1)[~blank],
+            np.sort(np.take_along_axis(truth, winners, axis=1))[~blank],
             np.sort(truth)[~blank, :n_best],
             rtol=1e-13,
             atol=1e-14 if metric == "cosine" else 0,

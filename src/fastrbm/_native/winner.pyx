@@ -12,7 +12,7 @@ METRICS = ("euclidean", "cosine", "manhattan")
 NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
 PANEL = C_PANEL
 NO_WINNER = C_NO_WINNER
-MAX_UNITS = 2**22  # float32 holds a unit's number
+MAX_UNITS = 2**21  # float32 holds the sum of two units' numbers and marks
 
 
 cdef int require(bint holds, str what) except -1:
@@ -166,13 +166,13 @@ cdef class Searcher(Units):
         self.screen.basis, self.screen.remainders = &basis[0, 0], &remainders[0, 0]
         self.screen.rank, self.screen.n_coordinates = rank, rank + 1
 
-    def use_groups(self):
+    def use_groups(self, int n_threads):
         self.check_plain_sketch()
         self.buffers = ()
         cdef bint has_nan = self.rows.n_nan > 0 and self.sketch.method != BY_PRODUCT
         with nogil:
             done = winner_kernels(self.isa).group_units(
-                &self.screen, self.codebook.n_units, has_nan, &self.arena
+                &self.screen, self.codebook.n_units, has_nan, &self.arena, n_threads
             )
         check_memory(done)
 
@@ -189,7 +189,7 @@ cdef class Searcher(Units):
         self.rows.check_range(start, matches.stop)
         require(1 <= winners.shape[1] <= 2, "the winners")
         if distances is not None:
-            require(len(distances) == len(winners), "the distances")
+            require(len(distances) == winners.size, "the distances")
             matches.distances = &distances[0]
         cdef const Screen *screen = &self.screen if self.screen.n_coordinates else NULL
         with nogil:
@@ -220,16 +220,19 @@ cdef class Ruler(Units):
         check_memory(done)
 
 
-def measure_pairs(
-    const double[:, ::1] units not None, metric, const int64_t[:, ::1] pairs not None, int n_threads
-):
+def measure_pairs(const double[:, ::1] units not None, metric, pairs, int n_threads):
     """The distance between the two units of each pair."""
-    require(pairs.shape[1] == 2 and all_within(&pairs[0, 0], pairs.size, 0, len(units)), "the pairs")
-    cdef Codebook codebook = Codebook(METRICS.index(metric), len(units), units.shape[1], &units[0, 0])
-    cdef double[::1] distances = np.empty(len(pairs))
+    cdef const int64_t[::1] firsts = np.ascontiguousarray(pairs[:, 0], np.int64)
+    cdef const int32_t[::1] seconds = np.ascontiguousarray(pairs[:, 1], np.int32)
+    cdef int64_t i, n_units = units.shape[0], n_pairs = firsts.shape[0]
+    for i in range(n_pairs):
+        if not (0 <= firsts[i] < n_units and 0 <= seconds[i] < n_units):
+            require(False, "the pairs")
+    cdef Codebook codebook = Codebook(METRICS.index(metric), n_units, units.shape[1], &units[0, 0])
+    cdef double[::1] distances = np.empty(n_pairs)
     with nogil:
         winner_kernels(current_isa()).measure_pairs(
-            &codebook, &pairs[0, 0], pairs.shape[0], &distances[0], n_threads
+            &codebook, &firsts[0], &seconds[0], n_pairs, &distances[0], n_threads
         )
     return distances.base
 

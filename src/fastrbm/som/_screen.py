@@ -52,7 +52,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
         if wide:
             searcher.use_panels(threads)
     if not wide and n_rows >= ROWS_FOR_GROUPS and 64 <= n_units <= MOST_GROUPED:
-        searcher.use_groups()
+        searcher.use_groups(n_threads(500 * n_units))
     return searcher
 
 

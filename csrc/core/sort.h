@@ -1,4 +1,4 @@
-/* Sorting doubles that carry a number with them. */
+/* A stable sort of doubles that carry a number with them. */
 #pragma once
 
 #include "core/simd.h"
