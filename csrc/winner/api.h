@@ -120,13 +120,16 @@ typedef struct {
                    const Matches *matches, int n_threads);
     void (*measure_pairs)(const Codebook *codebook, const int64_t *firsts, const int32_t *seconds,
                           int64_t n_pairs, double *distances, int n_threads);
+    /* The totals start from 0 at row 0. */
     bool (*sum_rows)(const RowView *rows, const Matches *matches, const double *weights,
                      const UnitSums *sums, int n_threads);
+    void (*take_means)(const UnitSums *sums, const Codebook *old, int n_threads);
     bool (*smooth)(const Blur *blur, double *values, int64_t n_features, int n_threads);
     bool (*train_online)(const RowView *rows, const OnlineMap *map, const Steps *steps,
                          int n_threads);
     void (*read_sketch)(const Sketch *sketch, int64_t n_units, int64_t n_features, double *units,
                         int n_threads);
+    bool (*frame_rows)(const RowView *rows, Frame frame, float *out, int n_threads);
 } WinnerKernels;
 
 DECLARE_KERNELS(SketchKernels, sketch_kernels_float)

@@ -7,5 +7,6 @@
 #include "winner/sums.h"
 
 DEFINE_KERNELS(SketchKernels, sketch_kernels_float) = {fill_sketch, measure};
-DEFINE_KERNELS(WinnerKernels, winner_kernels) = {
-    place_centre, group_units, search, measure_pairs, sum_rows, smooth, train_online, read_sketch};
+DEFINE_KERNELS(WinnerKernels, winner_kernels) = {place_centre, group_units, search, measure_pairs,
+                                                 sum_rows,     take_means,  smooth, train_online,
+                                                 read_sketch,  frame_rows};

@@ -33,12 +33,14 @@
 #define SHUFFLE(a, b, mask_type, lanes) __builtin_shuffle(a, b, (mask_type){lanes})
 #endif
 
-/* Transposes a square as wide as a vector by perfect shuffles, and stores its first n lines. */
-INLINE void transpose_part(const real *from, int64_t from_stride, real *to, int64_t to_stride,
-                           int64_t n)
+/* Transposes a square as wide as a vector by perfect shuffles. It has `n_given` lines and then
+ * zeros, and its first n lines are stored. */
+INLINE void transpose_part(const real *from, int64_t from_stride, int64_t n_given, real *to,
+                           int64_t to_stride, int64_t n)
 {
     vreal lines[REAL_LANES], mixed[REAL_LANES];
-    UNROLLED for (int i = 0; i < REAL_LANES; i++) lines[i] = vload(from + i * from_stride);
+    UNROLLED for (int i = 0; i < REAL_LANES; i++) lines[i] =
+        i < n_given ? vload(from + i * from_stride) : (vreal){0};
     UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++)
     {
         UNROLLED for (int i = 0; i < REAL_LANES / 2; i++)
@@ -53,7 +55,7 @@ INLINE void transpose_part(const real *from, int64_t from_stride, real *to, int6
 
 INLINE void transpose(const real *from, int64_t from_stride, real *to, int64_t to_stride)
 {
-    transpose_part(from, from_stride, to, to_stride, REAL_LANES);
+    transpose_part(from, from_stride, REAL_LANES, to, to_stride, REAL_LANES);
 }
 
 /* Lane i is the sum of the lanes of lines[i], added in the same order for each i. */

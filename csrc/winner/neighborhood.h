@@ -10,29 +10,30 @@
 
 #define FAINT 1e-6f /* a Gaussian under this counts as 0, so that far units are only read */
 
+/* The terms are tabled for each offset from the winner, so that they need not wait for it. */
 typedef struct {
     float *of_unit;
-    float *across[2]; /* the terms of the columns, in even and in odd rows */
+    float *across[2]; /* the terms of the columns, at whole offsets and at those plus a half */
     float *down;      /* and those of the rows */
 } Pulls;
 
 static Pulls open_pulls(Arena *arena, const OnlineMap *map)
 {
-    int64_t n_across = map->n_columns + PANEL;
+    int64_t n_across = 2 * map->n_columns + PANEL;
     return (Pulls){ALLOCATE(arena, float, map->n_units + 2 * PANEL),
                    {ALLOCATE(arena, float, n_across), ALLOCATE(arena, float, n_across)},
-                   ALLOCATE(arena, float, map->n_rows + PANEL)};
+                   ALLOCATE(arena, float, 2 * map->n_rows + PANEL)};
 }
 
-/* The terms of n places on a line, `spacing` apart. The Gaussian's two terms multiply to h; the
- * others add up to less than 1 inside the neighbourhood. */
-INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float winner, float spacing,
+/* The terms of the offsets from `shift - n` on, on a line of n places `spacing` apart. The
+ * Gaussian's two terms multiply to h; the others add up to less than 1 inside the neighbourhood. */
+INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float shift, float spacing,
                        float radius)
 {
     float period = map->toroidal ? (float)n : INFINITY;
     float scale = spacing / (map->neighborhood == GAUSSIAN ? MAX(radius, 1e-3f) : radius + 1e-4f);
-    for (int64_t i = 0; i < n; i += LANES) {
-        vfloat gap = vabs(to_float(lane_numbers()) + ((float)i - winner));
+    for (int64_t i = 0; i < 2 * n; i += LANES) {
+        vfloat gap = vabs(to_float(lane_numbers()) + ((float)(i - n) + shift));
         gap = vmin(gap, period - gap) * scale;
         vstore(terms + i, map->neighborhood == GAUSSIAN ? vexp(-0.5f * gap * gap)
                           : map->neighborhood == ROUND  ? gap * gap
@@ -42,19 +43,26 @@ INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float winn
     }
 }
 
-static void fill_pulls(Pulls pulls, const OnlineMap *map, int64_t winner, float rate, float radius)
+INLINE void set_radius(Pulls pulls, const OnlineMap *map, float radius)
+{
+    fill_terms(pulls.down, map, map->n_rows, 0, map->row_height, radius);
+    fill_terms(pulls.across[0], map, map->n_columns, 0, 1, radius);
+    if (map->row_shift)
+        fill_terms(pulls.across[1], map, map->n_columns, map->row_shift, 1, radius);
+}
+
+INLINE void fill_pulls(Pulls pulls, const OnlineMap *map, int64_t winner, float rate)
 {
     int64_t n_rows = map->n_rows, n_columns = map->n_columns;
     uint32_t row = (uint32_t)winner / (uint32_t)n_columns, odd = map->row_shift != 0;
-    float column = (float)(winner - row * n_columns) + row % 2 * map->row_shift;
-    fill_terms(pulls.down, map, n_rows, (float)row, map->row_height, radius);
-    for (uint32_t kind = 0; kind <= odd; kind++)
-        fill_terms(pulls.across[kind], map, n_columns, column - kind * map->row_shift, 1, radius);
-
+    int64_t origin = n_columns - (uint32_t)winner % (uint32_t)n_columns;
+    /* Rows of the other kind lie half a step to the right of an even row, and left of an odd one.
+     */
+    const float *alike = pulls.across[0] + origin, *unlike = pulls.across[1] + origin - row % 2;
     bool gaussian = map->neighborhood == GAUSSIAN;
     vfloat zero = {0};
     for (int64_t i = 0; i < n_rows; i++) {
-        const float *across = i & odd ? pulls.across[1] : pulls.across[0], down = pulls.down[i];
+        const float *across = (i ^ row) & odd ? unlike : alike, down = pulls.down[n_rows - row + i];
         for (int64_t j = 0; j < n_columns; j += LANES) { /* the next row overwrites the excess */
             vfloat x = vload(across + j);
             vstore(pulls.of_unit + i * n_columns + j,

@@ -71,7 +71,8 @@ INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range shar
     for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += LANES) {
         float *units = in_panels(&sketch, unit);
         vfloat pull = vload(pulls + unit);
-        vfloat scores = vless((vfloat){0}, pull)
+        /* On few features, a mispredicted branch would cost more than the stores that it spares. */
+        vfloat scores = depth <= 8 || vless((vfloat){0}, pull)
                             ? step_units(metric, has_nan, true, units, depth, pull, last, next)
                             : step_units(metric, has_nan, false, units, depth, pull, last, next);
         scores = if_less(numbers, end, scores, least);
@@ -80,7 +81,10 @@ INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range shar
         numbers += (float)LANES;
     }
     float score = least_lane(least);
-    return (Bid){score, (int64_t)least_lane(if_less(vsplat(score), least, end, best))};
+    uint32_t lanes = ~vless(vsplat(score), least) & ((1u << LANES) - 1);
+    if (lanes & (lanes - 1)) /* of equals, the lowest number wins */
+        return (Bid){score, (int64_t)least_lane(vblend(lanes, best, end))};
+    return (Bid){score, __builtin_convertvector(best, vint)[__builtin_ctz(lanes)]};
 }
 
 static Bid step(const OnlineMap *map, bool has_nan, Range share, const float *pulls, Sample last,
@@ -122,6 +126,7 @@ static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bi
         if (t + AHEAD < steps->n_steps)
             prefetch_row(self.reader.rows, steps->order[t + AHEAD]);
         read_sample(&self.reader, map->metric, steps->has_nan, steps->order[t], &self.next);
+        set_radius(self.pulls, map, (float)steps->radii[t]);
         Bid best = step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.next);
         if (n_threads > 1) {
             Bid *round = bids + t % 2 * n_threads;
@@ -132,7 +137,7 @@ static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bi
                 best = round[thread].score < best.score ? round[thread] : best;
         }
         float rate = self.next.blank ? 0 : (float)steps->rates[t];
-        fill_pulls(self.pulls, map, best.unit, rate, (float)steps->radii[t]);
+        fill_pulls(self.pulls, map, best.unit, rate);
         Sample spare = self.last;
         self.last = self.next, self.next = spare;
     }

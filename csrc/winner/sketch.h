@@ -34,7 +34,7 @@ static double sketch_panel(const Reader *reader, const Sketch *sketch, int64_t f
         }
         for (int64_t j = 0; sketch->depth && j < n; j += REAL_LANES)
             for (int64_t i = 0; i < PANEL; i += REAL_LANES)
-                transpose_part(block[i] + j, SKETCH_RUN,
+                transpose_part(block[i] + j, SKETCH_RUN, REAL_LANES,
                                in_panels(sketch, first + i) + (start + j) * PANEL, PANEL,
                                sketch->depth - start - j);
     }
@@ -78,10 +78,30 @@ static inline void read_sketch(const Sketch *sketch, int64_t n_units, int64_t n_
     const double *centre = sketch->frame.centre, inverse = 1 / sketch->frame.scale;
 #pragma omp parallel for num_threads(n_threads)
     for (int64_t first = 0; first < n_units; first += PANEL)
-        for (int64_t start = 0; start < n_features; start += SKETCH_RUN)
-            for (int64_t unit = first; unit < MIN(first + PANEL, n_units); unit++) {
-                const real *point = in_panels(sketch, unit);
-                for (int64_t j = start; j < MIN(start + SKETCH_RUN, n_features); j++)
-                    units[unit * n_features + j] = point[j * PANEL] * inverse + centre[j];
+        for (int64_t start = 0; start < n_features; start += SKETCH_RUN) {
+            _Alignas(64) real block[PANEL][SKETCH_RUN];
+            int64_t n = MIN(SKETCH_RUN, n_features - start);
+            for (int64_t j = 0; j < n; j += REAL_LANES)
+                for (int64_t i = 0; i < PANEL; i += REAL_LANES)
+                    transpose_part(in_panels(sketch, first + i) + (start + j) * PANEL, PANEL, n - j,
+                                   block[i] + j, SKETCH_RUN, REAL_LANES);
+            for (int64_t i = 0; i < MIN(PANEL, n_units - first); i++) {
+                double *restrict unit = units + (first + i) * n_features + start;
+                for (int64_t j = 0; j < n; j++)
+                    unit[j] = block[i][j] * inverse + centre[start + j];
             }
+        }
+}
+
+/* Dense rows in a frame. Each has room for whole panels. */
+static inline bool frame_rows(const RowView *rows, Frame frame, real *out, int n_threads)
+{
+    Arena arena = {0};
+    Reader reader = open_reader(&arena, rows, frame);
+    int64_t pitch = ROUND_UP(rows->n_columns, PANEL);
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t row = 0; row < (arena.failed ? 0 : rows->n_rows); row++)
+        read_framed(&reader, row, 1, (Tile){out + row * pitch, pitch});
+    release(&arena);
+    return !arena.failed;
 }

@@ -10,7 +10,8 @@ from scipy import sparse
 from fastrbm import SOM
 from fastrbm._core.rows import as_rows
 from fastrbm.som import _screen
-from fastrbm.som._search import all_distances, matches
+from fastrbm.som._grid import Grid
+from fastrbm.som._search import all_distances, find_winners, summed_error
 from tests.reference import som as reference
 
 METRICS = ["euclidean", "cosine", "manhattan"]
@@ -39,20 +40,22 @@ def brute_force(X, codebook, metric):
 def assert_nearest(X, codebook, metric, given_as=None):
     truth = brute_force(X, codebook, metric)
     rows = as_rows(X if given_as is None else given_as, allow_nan=True)
-    for n_best in (1, min(2, len(codebook))):
-        winners = np.vstack([found for _, found, _ in matches(rows, codebook, metric, n_best)])
-        blank = np.isnan(X).all(axis=1) | (metric == "cosine") & ~np.nan_to_num(X).any(axis=1)
-        assert_array_equal(winners[:, 0] == -1, blank)
-        assert_allclose(
-            np.sort(np.take_along_axis(truth, winners, axis=1))[~blank],
-            np.sort(truth)[~blank, :n_best],
-            rtol=1e-13,
-            atol=1e-14 if metric == "cosine" else 0,
-        )
-    least = np.hstack([found for *_, found in matches(rows, codebook, metric, 1, True)])
-    assert_allclose(
-        least[~blank], truth.min(axis=1)[~blank], rtol=1e-12, atol=1e-14 * (metric == "cosine")
-    )
+    winners, floor = find_winners(rows, codebook, metric), 1e-14 * (metric == "cosine")
+    blank = np.isnan(X).all(axis=1) | (metric == "cosine") & ~np.nan_to_num(X).any(axis=1)
+    assert_array_equal(winners == -1, blank)
+    kept, ranked = truth[~blank], np.sort(truth[~blank])
+    assert_allclose(kept[np.arange(len(kept)), winners[~blank]], ranked[:, 0], 1e-13, floor)
+    weights = np.random.default_rng(0).random(len(X))
+    for emphasis in weights, 1 / np.maximum(np.nan_to_num(truth.min(axis=1)), 1e-9):
+        expected = emphasis[~blank] @ ranked[:, 0], emphasis[~blank].sum()
+        summed = summed_error(rows, emphasis, codebook, metric, None)
+        assert_allclose(summed, expected, 1e-12, floor * expected[1])
+    if len(codebook) > 1:
+        grid, two = Grid((1, len(codebook))), np.argsort(kept)[:, :2]
+        tied = np.isclose(ranked[:, 1], ranked[:, 2], 1e-13, floor) if len(codebook) > 2 else False
+        weights[~blank] *= ~np.asarray(tied)
+        expected = weights[~blank] @ ~grid.are_neighbors(*two.T)
+        assert_allclose(summed_error(rows, weights, codebook, metric, grid)[0], expected, 1e-12)
     truth[np.isnan(X).all(axis=1)] = np.nan
     distances = all_distances(rows, codebook, metric, X.dtype)
     with np.errstate(over="ignore"):

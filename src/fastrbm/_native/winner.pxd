@@ -89,6 +89,8 @@ cdef extern from "winner/api.h" nogil:
         bint (*sum_rows)(
             const RowView *, const Matches *, const double *, const UnitSums *, int
         ) noexcept nogil
+        void (*take_means)(const UnitSums *, const Codebook *, int) noexcept nogil
+        bint (*frame_rows)(const RowView *, Frame, float *, int) noexcept nogil
         bint (*smooth)(const Blur *, double *, int64_t, int) noexcept nogil
         bint (*train_online)(const RowView *, const OnlineMap *, const Steps *, int) noexcept nogil
         void (*read_sketch)(const Sketch *, int64_t, int64_t, double *, int) noexcept nogil

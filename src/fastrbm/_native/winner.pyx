@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport frexp, ldexp
-from libc.stdint cimport int32_t, int64_t, uint32_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
 from fastrbm._native.runtime cimport Rows, current_isa
 
@@ -13,6 +13,8 @@ NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
 PANEL = C_PANEL
 NO_WINNER = C_NO_WINNER
 MAX_UNITS = 2**21  # float32 holds the sum of two units' numbers and marks
+
+cdef object empty = np.empty, FLOAT = np.dtype(np.float32), DOUBLE = np.dtype(float)
 
 
 cdef int require(bint holds, str what) except -1:
@@ -56,6 +58,13 @@ cdef void *start_of(array) except NULL:
     return start
 
 
+cdef const double *weights_of(weights, Rows rows) except? NULL:
+    if weights is None:
+        return NULL
+    require(weights.shape == (rows.view.n_rows,) and weights.dtype == DOUBLE, "the weights")
+    return <double *> start_of(weights)
+
+
 cpdef double scale_for(double spread) noexcept:
     """The power of two that brings `spread` to about 1."""
     cdef int exponent
@@ -70,38 +79,63 @@ cdef class Units:
     cdef Sketch sketch
     cdef Rows rows
     cdef int isa
-    cdef readonly object units, centre, points, lengths
+    cdef object units, dtype, space
 
-    def __cinit__(self, Rows rows not None, const double[:, ::1] units not None, metric, *_):
-        require(0 < len(units) <= MAX_UNITS and units.shape[1] == rows.view.n_columns > 0, "the units")
+    def __cinit__(self, Rows rows not None, units, metric, *_):
+        cdef int64_t n_units = len(units), n_features = rows.view.n_columns
+        require(0 < n_units <= MAX_UNITS and n_features > 0, "the units")
+        require(units.shape == (n_units, n_features) and units.dtype == DOUBLE, "the units")
         self.rows, self.units, self.isa = rows, units, current_isa()
-        self.codebook = Codebook(METRICS.index(metric), len(units), units.shape[1], &units[0, 0])
+        self.codebook = Codebook(
+            METRICS.index(metric), n_units, n_features, <double *> start_of(units)
+        )
+
+    cdef view(self, void *start, shape, dtype):
+        require(self.space is not None, "the sketch")
+        return np.ndarray(shape, dtype, self.space, <char *> start - <char *> start_of(self.space))
+
+    @property
+    def centre(self):
+        return self.view(self.sketch.frame.centre, self.codebook.n_features, DOUBLE)
+
+    @property
+    def points(self):
+        return self.view(self.sketch.points, self.units.shape, self.dtype)
+
+    @property
+    def lengths(self):
+        return self.view(self.sketch.lengths, self.codebook.n_units, self.dtype)
 
     @property
     def scale(self):
         return self.sketch.frame.scale
 
     cdef const SketchKernels *kernels(self, dtype) except NULL:
-        require(dtype == np.float32 or dtype == np.float64, "the type")
-        return (sketch_kernels_float if dtype == np.float32 else sketch_kernels_double)(self.isa)
+        if dtype is DOUBLE or dtype == DOUBLE:
+            return sketch_kernels_double(self.isa)
+        require(dtype is FLOAT or dtype == FLOAT, "the type")
+        return sketch_kernels_float(self.isa)
 
     cdef double lay_out(self, dtype, bint in_panels, bint at_zero) except -1:
         """Make room for the sketch and place its centre. Returns a guess of the units' spread."""
-        require(self.points is None, "the sketch")
-        cdef int64_t n = self.codebook.n_features, n_slots = round_up(self.codebook.n_units, C_PANEL)
+        require(self.space is None, "the sketch")
+        cdef int64_t n = self.codebook.n_features, size = dtype.itemsize
+        cdef int64_t n_slots = round_up(self.codebook.n_units, C_PANEL)
         if in_panels:
             self.sketch.depth = round_up(n, 4)
         else:
-            n_slots += n_slots // 4  # for the centres of groups
-        self.centre, self.lengths = np.empty(n), np.empty(n_slots, dtype)
-        self.points = aligned_empty((n_slots, max(self.sketch.depth, n)), dtype)
-        self.sketch.frame.centre = <double *> start_of(self.centre)
-        self.sketch.points, self.sketch.lengths = start_of(self.points), start_of(self.lengths)
+            n_slots = round_up(n_slots + n_slots // 4, C_PANEL)  # for the centres of groups
+        cdef int64_t point_bytes = n_slots * max(self.sketch.depth, n) * size
+        self.dtype, self.space = dtype, empty(64 + point_bytes + n_slots * size + 8 * n, "B")
+        cdef char *start = <char *> start_of(self.space)
+        start += -<uintptr_t> start & 63
+        self.sketch.points, self.sketch.lengths = start, start + point_bytes
+        self.sketch.frame.centre = <double *> (start + point_bytes + n_slots * size)
         return winner_kernels(self.isa).place_centre(&self.codebook, &self.sketch.frame, at_zero)
 
     cdef int fill(self, double spread, double zoom, int n_threads) except -1:
         """Draw the sketch with `spread` at about `zoom`, and again if the guess was far too low."""
-        cdef const SketchKernels *kernels = self.kernels(self.points.dtype)
+        cdef const SketchKernels *kernels = self.kernels(self.dtype)
         cdef bint done
         for last in (self.sketch.frame.normalize, True):
             self.sketch.frame.scale = 1 if self.sketch.frame.normalize else zoom * scale_for(spread)
@@ -133,19 +167,20 @@ cdef class Searcher(Units):
     cdef Screen screen
     cdef Arena arena
     cdef tuple buffers
+    cdef readonly double error, weight  # of the rows so far that have a winner
 
     def __dealloc__(self):
         release(&self.arena)
 
     def use_sketch(self, bint by_product, bint in_panels, bint sparse, int n_threads):
         require(self.codebook.n_units > 1 and (by_product or self.codebook.metric != COSINE), "the map")
-        self.draw(np.float32, by_product, in_panels, sparse, n_threads)
+        self.draw(FLOAT, by_product, in_panels, sparse, n_threads)
         self.screen.sketch, self.screen.n_coordinates = self.sketch, self.codebook.n_features
 
     def use_panels(self, int n_threads):
         """Redraw a sketch that was drawn for a basis."""
         self.check_plain_sketch()
-        self.points = None
+        self.space = None
         self.use_sketch(self.sketch.method == BY_PRODUCT, True, False, n_threads)
 
     def use_basis(
@@ -180,23 +215,49 @@ cdef class Searcher(Units):
         plain = self.screen.n_coordinates and not self.sketch.depth and self.buffers is None
         return require(plain, "the screen")
 
-    def search(
-        self, int64_t start, int64_t[:, ::1] winners not None, double[::1] distances, int n_threads
-    ):
-        cdef Matches matches = Matches(
-            start, start + len(winners), winners.shape[1], &winners[0, 0], NULL
-        )
-        self.rows.check_range(start, matches.stop)
-        require(1 <= winners.shape[1] <= 2, "the winners")
-        if distances is not None:
-            require(len(distances) == winners.size, "the distances")
-            matches.distances = &distances[0]
+    cdef int match(self, Matches matches, int n_threads) except -1:
+        self.rows.check_range(matches.start, matches.stop)
         cdef const Screen *screen = &self.screen if self.screen.n_coordinates else NULL
         with nogil:
             done = winner_kernels(self.isa).search(
                 &self.rows.view, &self.codebook, screen, &matches, n_threads
             )
-        check_memory(done)
+        return check_memory(done)
+
+    def search(self, int64_t start, int64_t[::1] winners not None, int n_threads):
+        self.match(Matches(start, start + winners.shape[0], 1, &winners[0], NULL), n_threads)
+
+    def add_errors(self, int64_t start, int64_t stop, weights, touching, int n_threads):
+        """Add the rows' distances to their winners to `error` or, with a table of the units that
+        are `touching`, 1 for each row whose two nearest do not."""
+        cdef const double *row_weights = weights_of(weights, self.rows)
+        cdef const int64_t[::1] keys = None, shifted_keys = None
+        cdef const uint8_t[::1] touches = None
+        cdef bint topographic = touching is not None
+        if topographic:
+            keys, shifted_keys, touches = touching
+            require(keys.shape[0] == shifted_keys.shape[0] == self.codebook.n_units, "the grid")
+        cdef int64_t i, place, n = stop - start
+        space = empty(2 * n)
+        cdef int64_t *winners = <int64_t *> start_of(space)
+        cdef double *distances = NULL if topographic else <double *> (winners + n)
+        self.match(Matches(start, stop, 1 + topographic, winners, distances), n_threads)
+
+        cdef double weight, error, errors = self.error, all_weight = self.weight
+        for i in range(n):  # in order, so that the sum does not depend on the cuts between calls
+            if winners[i << topographic] == C_NO_WINNER:
+                continue
+            if not topographic:
+                error = distances[i]
+            elif winners[2 * i + 1] == C_NO_WINNER:  # a map of one unit
+                error = 0
+            else:
+                place = shifted_keys[winners[2 * i]] - keys[winners[2 * i + 1]]
+                error = not (0 <= place < touches.shape[0] and touches[place])
+            weight = row_weights[start + i] if row_weights else 1
+            errors += weight * error
+            all_weight += weight
+        self.error, self.weight = errors, all_weight
 
 
 cdef class Ruler(Units):
@@ -209,7 +270,7 @@ cdef class Ruler(Units):
         cdef int64_t stop = start + len(out)
         self.rows.check_range(start, stop)
         require(out.shape[1:] == (self.codebook.n_units,) and out.flags.carray, "the distances")
-        require(self.points is None or self.points.dtype == out.dtype, "the distances")
+        require(self.space is None or self.dtype == out.dtype, "the distances")
         cdef const SketchKernels *kernels = self.kernels(out.dtype)
         cdef const Sketch *sketch = &self.sketch if self.sketch.depth else NULL
         cdef void *distances = start_of(out)
@@ -241,7 +302,7 @@ def sum_rows(
     Rows rows not None,
     int64_t start,
     int64_t[::1] winners not None,
-    const double[::1] weights,
+    weights,
     double[:, ::1] totals not None,
     double[:, ::1] counts not None,
     int n_threads,
@@ -251,10 +312,7 @@ def sum_rows(
     require(all_within(&winners[0], len(winners), NO_WINNER, len(totals)), "the winners")
     require(totals.shape[1] == n and len(counts) == len(totals), "the totals")
     require(counts.shape[1] == n or (counts.shape[1] == 1 and not rows.n_nan), "the counts")
-    require(weights is None or len(weights) == rows.view.n_rows, "the weights")
-    cdef const double *row_weights = NULL
-    if weights is not None:
-        row_weights = &weights[0]
+    cdef const double *row_weights = weights_of(weights, rows)
     cdef Matches matches = Matches(start, start + len(winners), 1, &winners[0], NULL)
     cdef UnitSums sums = UnitSums(len(totals), counts.shape[1] == n, &totals[0, 0], &counts[0, 0])
     with nogil:
@@ -262,6 +320,35 @@ def sum_rows(
             &rows.view, &matches, row_weights, &sums, n_threads
         )
     check_memory(done)
+
+
+def take_means(
+    double[:, ::1] totals not None,
+    double[:, ::1] counts not None,
+    const double[:, ::1] old not None,
+    int n_threads,
+):
+    """Divide the totals by their counts. Where those are nearly 0, take the `old` values."""
+    cdef int64_t n_units = totals.shape[0], n = totals.shape[1]
+    require(old.shape[0] == counts.shape[0] == n_units and old.shape[1] == n, "the units")
+    require(counts.shape[1] in (1, n), "the counts")
+    cdef UnitSums sums = UnitSums(n_units, counts.shape[1] == n, &totals[0, 0], &counts[0, 0])
+    cdef Codebook codebook = Codebook(EUCLIDEAN, n_units, n, &old[0, 0])
+    with nogil:
+        winner_kernels(current_isa()).take_means(&sums, &codebook, n_threads)
+
+
+def framed(Rows rows not None, double[::1] centre not None, double scale, int n_threads):
+    """(rows - centre) * scale as float32, for dense rows."""
+    cdef int64_t n = rows.view.n_columns
+    require(centre.shape[0] == n > 0 and not rows.view.starts, "the rows")
+    result = empty((rows.view.n_rows, round_up(n, C_PANEL)), FLOAT)
+    cdef float *out = <float *> start_of(result)
+    cdef Frame frame = Frame(False, &centre[0], scale)
+    with nogil:
+        done = winner_kernels(current_isa()).frame_rows(&rows.view, frame, out, n_threads)
+    check_memory(done)
+    return result[:, :n]
 
 
 def smooth(
@@ -289,7 +376,7 @@ cdef class OnlineTrainer(Units):
         cdef int32_t n_rows = grid.shape[0], n_columns = grid.shape[1]
         require(n_rows > 0 and <int64_t> n_rows * n_columns == self.codebook.n_units, "the grid")
         self.sketch.method = BY_SQUARES
-        cdef double spread = self.lay_out(np.float32, True, self.codebook.metric == COSINE)
+        cdef double spread = self.lay_out(FLOAT, True, self.codebook.metric == COSINE)
         cdef double low = rows.low, high = rows.high, centre
         for centre in self.sketch.frame.centre[: self.codebook.n_features]:
             spread = max(spread, high - centre, centre - low)  # the units will follow the rows

@@ -42,7 +42,7 @@ class Grid(Saveable):
     toroidal: bool = False
 
     def __post_init__(self) -> None:
-        if np.shape(self.shape) != (2,):
+        if np.array(self.shape, object).shape != (2,):
             raise ValueError(f"shape must be (rows, columns), not {self.shape!r}.")
         sides = tuple(check_int("Each side of shape", side) for side in self.shape)
         object.__setattr__(self, "shape", sides)
@@ -92,7 +92,7 @@ class Grid(Saveable):
 
     def are_neighbors(self, first: Any, second: Any) -> np.ndarray:
         """Whether two units touch: a hexagon has six neighbours, and a square has eight."""
-        keys, shifted_keys, touches = _touch_table(self)
+        keys, shifted_keys, touches = touch_table(self)
         return touches[shifted_keys[first] - keys[second]]
 
     def touching_pairs(self) -> np.ndarray:
@@ -123,7 +123,7 @@ def profile(neighborhood: str, radius: float, dx: Any, dy: Any) -> np.ndarray:
 
 
 @lru_cache(4)
-def _touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Whether units touch follows from the rows and the columns between them, and the parity of
     the first one's row. That is the place `shifted_keys[first] - keys[second]` in the table."""
     n_rows, n_columns = grid.shape
@@ -133,7 +133,7 @@ def _touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     touches = np.zeros(8 * grid.n_units, bool)
     first, second = grid.touching_pairs().T
     touches[shifted_keys[first] - keys[second]] = touches[shifted_keys[second] - keys[first]] = True
-    return keys, shifted_keys, touches
+    return keys.astype(np.int64), shifted_keys.astype(np.int64), touches
 
 
 @lru_cache(4)

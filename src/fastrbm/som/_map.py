@@ -17,7 +17,7 @@ from fastrbm._core.threads import n_threads
 from fastrbm._native.winner import METRICS, NO_WINNER, measure_pairs
 from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
-from fastrbm.som._search import all_distances, find_winners, matches
+from fastrbm.som._search import all_distances, find_winners, summed_error
 
 
 class TrainedMap:
@@ -60,9 +60,10 @@ class TrainedMap:
         filled = rows.data.toarray() if rows.is_sparse else rows.data
         filled = np.array(filled, np.float32 if filled.dtype == np.float32 else float)
         sources = np.vstack([codebook, codebook.mean(axis=0)])
-        for block, winners, _ in matches(rows, codebook, metric):
-            row, column = np.nonzero(np.isnan(filled[block]))
-            filled[block][row, column] = sources[winners[row, 0], column]
+        winners, size = find_winners(rows, codebook, metric), 1 + 2**20 // rows.n_columns
+        for start in range(0, rows.n_rows, size):
+            row, column = np.nonzero(np.isnan(filled[start : start + size]))
+            filled[start + row, column] = sources[winners[start + row], column]
         return filled
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
@@ -163,30 +164,13 @@ class TrainedMap:
     def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
         codebook, data = self._codebook(), Data(self, X, sample_weight)
         grid = self.grid_ if topographic else None
-        error, weight = data.total(_summed_error, codebook, self.metric, grid)
+        error, weight = data.total(summed_error, codebook, self.metric, grid).tolist()
         if not weight:
             raise ValueError("No row of X has a winner.")
-        return float(error / weight)
+        return error / weight
 
 
 def _hits(rows: Rows, weights: Weights, codebook: np.ndarray, metric: str) -> np.ndarray:
     winners = find_winners(rows, codebook, metric)
     winners -= NO_WINNER
     return np.bincount(winners, weights, len(codebook) + 1)[1:]
-
-
-def _summed_error(
-    rows: Rows, weights: Weights, codebook: np.ndarray, metric: str, grid: Grid | None
-) -> np.ndarray:
-    """The error (topographic, with a grid) and the weight of the rows that have a winner."""
-    errors, won = np.empty(rows.n_rows), np.empty(rows.n_rows, bool)
-    for block, winners, distances in matches(rows, codebook, metric, 2 if grid else 1, not grid):
-        won[block] = winners[:, 0] != NO_WINNER
-        errors[block] = ~grid.are_neighbors(*winners.T) & (len(codebook) > 1) if grid else distances
-    n_won = np.count_nonzero(won)
-    if n_won < len(won):
-        errors[~won] = 0
-    if weights is None:
-        return np.array([errors.sum(), n_won])
-    errors *= weights
-    return np.array([errors.sum(), weights.sum(where=won)])

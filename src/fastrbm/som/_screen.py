@@ -45,7 +45,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     try_basis = by_product and n_rows >= ROWS_FOR_BASIS and min(n_units, n_features) >= 4 * PANEL
     searcher.use_sketch(by_product, wide and not try_basis, False, threads)
     if try_basis:
-        points, lengths = searcher.points[:n_units], searcher.lengths[:n_units]
+        points, lengths = searcher.points, searcher.lengths
         if low_rank := in_basis(points, lengths, _probes(rows, metric, searcher)):
             searcher.use_basis(*low_rank)
             return searcher

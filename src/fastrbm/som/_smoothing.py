@@ -18,22 +18,23 @@ def smoothed(
     """Smooth arrays that have a row per unit. They may be overwritten."""
     if neighborhood in ("round", "diamond") or max(grid.shape) > LONGEST_TABLE:
         return [_by_row_offsets(grid, neighborhood, radius, values) for values in arrays]
-    # h(dx, dy) = h(dx, 0) h(0, dy): mix along the rows, then down the columns.
-    dx, dy = _offset_tables(grid)
-    across, down = profile(neighborhood, radius, dx, 0.0), profile(neighborhood, radius, 0.0, dy)
-    arrays = [np.require(values, requirements="W") for values in arrays]
+    # h(dx, dy) = h(dx, 0) h(dy, 0): mix along the rows, then down the columns.
+    offsets, shape = _offset_tables(grid)
+    terms, n_rows = profile(neighborhood, radius, offsets, 0.0), grid.shape[0]
+    across, down = terms[n_rows**2 :].reshape(shape), terms[: n_rows**2].reshape(n_rows, n_rows)
+    arrays = [values if values.flags.writeable else values.copy() for values in arrays]
     for values in arrays:
         smooth(values, across, down, n_threads(values.size * sum(grid.shape) / 8))
     return arrays
 
 
 @lru_cache(4)
-def _offset_tables(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """dx between columns, for each two kinds of row, and dy between rows."""
+def _offset_tables(grid: Grid) -> tuple[np.ndarray, tuple[int, ...]]:
+    """dy between rows and then dx between columns, for each two kinds of row; and dx's shape."""
     heads = np.arange(grid.shape[0]) * grid.shape[1]
     lines = heads[: 1 + grid.is_hexagonal, None] + np.arange(grid.shape[1])
     dx = grid.offsets(lines[:, None, :, None], lines[None, :, None, :])[0]
-    return dx, grid.offsets(heads[:, None], heads)[1]
+    return np.append(grid.offsets(heads[:, None], heads)[1], dx), dx.shape
 
 
 def _by_row_offsets(grid: Grid, neighborhood: str, radius: float, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The self-organising map: its settings and its training."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from fastrbm._native.winner import METRICS, NEIGHBORHOODS
 from fastrbm.som._data import LARGEST, Data, Weights, check_size, largest_size
 from fastrbm.som._grid import Grid
 from fastrbm.som._map import TrainedMap
-from fastrbm.som._search import unit_sums
+from fastrbm.som._search import find_winners, unit_sums
 from fastrbm.som._start import STARTS, Sample, first_codebook, sample_size, shape_for
 from fastrbm.som._training import OnlineRun, Plan, Schedule, batch_update
 
@@ -149,12 +148,24 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train a new map for `n_iter` epochs. `y` is ignored."""
+        self._fit(X, sample_weight)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Train a new map, and return the winner of each row."""
+        rows = self._fit(X, sample_weight).rows
+        return (
+            self.predict(X) if rows is None else find_winners(rows, self._codebook(), self.metric)
+        )
+
+    def _fit(self, X: Any, sample_weight: Any) -> Data:
         online = check_choice("algorithm", self.algorithm, ("batch", "online")) == "online"
         if online:
             _refuse_dask(X)
         data, plan = self._start(X, sample_weight)
         if online:
-            return self._train_online(data, plan, plan.n_epochs)
+            self._train_online(data, plan, plan.n_epochs)
+            return data
         with progress(plan.n_epochs * data.n_rows, "SOM", "row", self.verbose) as advance:
             for epoch in range(plan.n_epochs):
                 self._is_settled = True
@@ -165,7 +176,7 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                     sums = data.total(unit_sums, self.cluster_centers_, plan.metric, advance)
                 self.cluster_centers_ = batch_update(self.cluster_centers_, sums, plan, epoch)
                 self.n_iter_ += 1
-        return self
+        return data
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Show the map each row once, by the online rule, whatever `algorithm` is.
@@ -179,16 +190,12 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
             data = Data(self, X, sample_weight)
             _refuse_stray_values(data, data.total(_survey)[1], codebook)
             if self._is_settled:
-                plan = replace(plan, rate=plan.rate.at_end())
+                plan = plan._replace(rate=plan.rate.at_end())
             self.cluster_centers_ = codebook
             self.__dict__.pop("unit_labels_", None)
         else:
             data, plan = self._start(X, sample_weight)
         return self._train_online(data, plan, 1)
-
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
-        """Train a new map, and return the winner of each row."""
-        return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def _start(self, X: Any, sample_weight: Any) -> tuple[Data, Plan]:
         """Check the data and the settings, and lay out the first codebook."""
@@ -198,14 +205,14 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         init = check_choice("init", self.init, STARTS) if isinstance(self.init, str) else None
         counts, sizes = map(list, zip(*data.each(_survey), strict=True))
         size = sample_size(data.n_columns)
-        sample = Sample.of(data, counts, size, 0 if init == "pca" else generator)
+        sample = Sample(data, counts, size, 0 if init == "pca" else generator)
         _refuse_stray_values(data, max(sizes), sample.values)
         shape: Any = self.shape
         if isinstance(shape, str) and shape == "auto":
             shape = shape_for(sample, sum(counts))
         plan = self._plan(Grid(shape, self.topology, self.toroidal))
         if init == "sample" and plan.grid.n_units > size:
-            sample = Sample.of(data, counts, plan.grid.n_units, generator)
+            sample = Sample(data, counts, plan.grid.n_units, generator)
         if init:
             codebook = first_codebook(init, sample, plan.grid, generator)
         else:
@@ -241,10 +248,9 @@ class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def _schedule(self, name: str, usual_start: float, usual_end: float) -> Schedule:
         """The parameters NAME, final_NAME and NAME_decay. A default never makes a schedule rise."""
         kind = check_choice(f"{name}_decay", getattr(self, f"{name}_decay"), DECAYS)
-        start, end = (
-            None if getattr(self, key) is None else check_real(key, getattr(self, key), high=1e9)
-            for key in (name, f"final_{name}")
-        )
+        start, end = getattr(self, name), getattr(self, f"final_{name}")
+        start = start if start is None else check_real(name, start, high=1e9)
+        end = end if end is None else check_real(f"final_{name}", end, high=1e9)
         if start is None:
             start = max(usual_start, usual_end if end is None else end)
         if end is None:
@@ -317,7 +323,7 @@ def _refuse_stray_values(data: Data, largest: float, usual: np.ndarray) -> None:
     if 0 < largest < 1 / LARGEST:
         raise ValueError(f"All values of X are below {1 / LARGEST:g}: scale it.")
     if largest >= 1e15 and usual.any():
-        sizes = np.ma.masked_equal(abs(usual), 0)
+        sizes = np.ma.masked_equal(abs(usual.astype(float)), 0)
         data.each(_refuse_beyond, 1e12 * np.ma.median(np.ma.median(sizes, axis=0)))
 
 

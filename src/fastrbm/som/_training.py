@@ -1,6 +1,5 @@
 """The two training rules."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from fastrbm._core.epochs import decay
 from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import OnlineTrainer
+from fastrbm._native.winner import OnlineTrainer, take_means
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import UnitSums
 from fastrbm.som._smoothing import smoothed
@@ -24,8 +23,7 @@ class Schedule(NamedTuple):
         return self if self.kind == "constant" else Schedule("constant", self.end, self.end)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The checked settings of a training run."""
 
     grid: Grid
@@ -41,10 +39,7 @@ def batch_update(codebook: np.ndarray, sums: UnitSums, plan: Plan, epoch: int) -
     done = epoch / (plan.n_epochs - 1) if plan.n_epochs > 1 else 1.0
     radius = float(decay(*plan.radius, done))
     totals, counts = smoothed(plan.grid, plan.neighborhood, radius, [sums.totals, sums.counts])
-    reached = counts > 1e-150
-    totals /= np.where(reached, counts, 1)
-    if not reached.all():  # a unit out of reach stays
-        np.copyto(totals, codebook, where=~reached)
+    take_means(totals, counts, codebook, n_threads(codebook.size))
     return totals
 
 
