@@ -1,6 +1,8 @@
 /* OpenMP, or one thread where it is missing. Kernels take `n_threads` from their caller. */
 #pragma once
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef _OPENMP
@@ -26,6 +28,12 @@ static inline int omp_get_num_procs(void) { return 1; }
         }                                                                                          \
     } while (0)
 
+/* The same for an expression. Returns whether it was true on all of them. */
+#define RETURN_ON_THREADS(n_threads, ...)                                                          \
+    atomic_bool all_true = true;                                                                   \
+    ON_THREADS(n_threads, if (!(__VA_ARGS__)) all_true = false);                                   \
+    return all_true
+
 typedef struct {
     int64_t start, stop;
 } Range;
@@ -42,4 +50,11 @@ static inline Range near_equal_part(int64_t n, int64_t part, int64_t n_parts)
 static inline Range my_share(int64_t n)
 {
     return near_equal_part(n, omp_get_thread_num(), omp_get_num_threads());
+}
+
+/* The same of the items from start to stop. */
+static inline Range my_part(int64_t start, int64_t stop)
+{
+    Range share = my_share(stop - start);
+    return (Range){start + share.start, start + share.stop};
 }

@@ -15,14 +15,13 @@ typedef struct {
     int64_t n_units, n_sites;
 } Units;
 
-/* One direction of a machine, packed: the field of a unit is its bias plus inputs times weights.
- * The arrays hold floats for `RbmKernels` and doubles for `ExactKernels`. */
+/* One direction of a machine, packed: the field of a unit is its bias plus inputs times weights. */
 typedef struct {
     Units inputs, units;
-    void *weights, *bias; /* room for n_units rounded up to 128, aligned to 64 bytes */
-    float *base;          /* optional, like `bias`: the field becomes base + beta * field */
-    void *rounded;        /* optional: a row of zeros and one of 16-bit weights per input */
-    int span;             /* how many of those a 16-bit sum can take */
+    float *weights, *bias; /* room for n_units rounded up to 128, aligned to 64 bytes */
+    float *base;           /* optional, like `bias`: the field becomes base + beta * field */
+    void *rounded;         /* optional: a row of zeros and one of 16-bit weights per input */
+    int span;              /* how many of those a 16-bit sum can take */
 } Conditional;
 
 /* Gibbs chains. Even half-steps draw `hidden` through `up`, odd ones `visible` through `down`.
@@ -95,12 +94,18 @@ typedef struct {
     void (*close_trainer)(Trainer *trainer);
 } RbmKernels;
 
+/* A machine as its owner holds it. */
 typedef struct {
-    void (*pack)(const Conditional *layer, const float *weights, bool transposed, int n_threads);
+    Units visible, hidden;
+    const float *weights;                     /* visible by hidden */
+    const double *visible_bias, *hidden_bias; /* padded with zeros to a multiple of 8 */
+} PlainMachine;
+
+typedef struct {
     /* With `every` = 0, free energies. Otherwise pseudo-log-likelihoods: exact for 1, and beyond
      * that estimated from one site in `every`. */
-    bool (*score)(const Conditional *layer, const double *input_bias, int64_t every,
-                  const RowSource *inputs, int64_t start, int64_t stop, double *out, int n_threads);
+    bool (*score)(const PlainMachine *machine, int64_t every, const RowSource *inputs,
+                  int64_t start, int64_t stop, double *out, int n_threads);
 } ExactKernels;
 
 DECLARE_KERNELS(RbmKernels, rbm_kernels)

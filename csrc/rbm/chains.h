@@ -121,33 +121,37 @@ static void advance(const Chains *chains, Block *block, int64_t step, Stage stag
     }
 }
 
+static bool run_share(const Chains *chains, Range all, Range steps, const Stage *stages)
+{
+    Arena arena = {0};
+    Range groups = my_share(CEIL_DIV(all.stop - all.start, ROW_GROUP));
+    Range rows = {all.start + groups.start * ROW_GROUP,
+                  MIN(all.stop, all.start + groups.stop * ROW_GROUP)};
+    Units visible = chains->up->inputs, hidden = chains->up->units;
+    int64_t widest = MAX(visible.n_units, hidden.n_units);
+    int64_t size = block_rows((groups.stop - groups.start) * ROW_GROUP, widest);
+    int64_t n_listed = chains->up->rounded ? size : 0;
+    int64_t n_loaded = steps.start == 0 || !chains->up->rounded ? size : 0;
+    int64_t stride = spread(ROUND_UP(MAX(run_length(visible), run_length(hidden)), STRIP));
+    int64_t n_tempered = chains->up->base ? ROW_GROUP : 0;
+    Block block = {.lists = new_lists(&arena, n_listed, widest),
+                   .operand = new_operand(&arena, n_loaded, widest, widest),
+                   .fields = {ALLOCATE(&arena, float, ROW_GROUP *stride), stride},
+                   .tempered = {ALLOCATE(&arena, float, n_tempered *stride), stride}};
+    bool done = !arena.failed;
+    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
+        block.first_row = row;
+        block.n_rows = MIN(size, rows.stop - row);
+        for (int64_t step = steps.start; step < steps.stop; step++)
+            advance(chains, &block, step, stages ? stages[step - steps.start] : (Stage){0});
+    }
+    release(&arena);
+    return done;
+}
+
 static bool run_chains(const Chains *chains, int64_t start, int64_t stop, int64_t first,
                        int64_t last, const Stage *stages, int n_threads)
 {
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(| : failed)
-    {
-        Arena arena = {0};
-        Range groups = my_share(CEIL_DIV(stop - start, ROW_GROUP));
-        Range rows = {start + groups.start * ROW_GROUP, MIN(stop, start + groups.stop * ROW_GROUP)};
-        Units visible = chains->up->inputs, hidden = chains->up->units;
-        int64_t widest = MAX(visible.n_units, hidden.n_units);
-        int64_t size = block_rows((groups.stop - groups.start) * ROW_GROUP, widest);
-        int64_t n_listed = chains->up->rounded ? size : 0;
-        int64_t n_loaded = first == 0 || !chains->up->rounded ? size : 0;
-        int64_t stride = spread(ROUND_UP(MAX(run_length(visible), run_length(hidden)), STRIP));
-        Block block = {.lists = new_lists(&arena, n_listed, widest),
-                       .operand = new_operand(&arena, n_loaded, widest, widest),
-                       .fields = {ALLOCATE(&arena, float, ROW_GROUP *stride), stride},
-                       .tempered = {ALLOCATE(&arena, float, ROW_GROUP *stride), stride}};
-        failed = arena.failed;
-        for (int64_t row = rows.start; row < rows.stop && !failed; row += size) {
-            block.first_row = row;
-            block.n_rows = MIN(size, rows.stop - row);
-            for (int64_t step = first; step < last; step++)
-                advance(chains, &block, step, stages ? stages[step - first] : (Stage){0});
-        }
-        release(&arena);
-    }
-    return !failed;
+    Range rows = {start, stop}, steps = {first, last};
+    RETURN_ON_THREADS(n_threads, run_share(chains, rows, steps, stages));
 }

@@ -1,16 +1,15 @@
 /* Free energy and pseudo-likelihood, in double precision. */
 #define DOUBLE_PRECISION
 
+#include "core/threads.h"
 #include "rbm/pseudo_likelihood.h"
-
-enum { BLOCK = 48 };
 
 /* F(v) = |v|^2 / 2, for continuous units, - b . v - the sum of the hidden log-normalisers. */
 static void free_energy(const Block *block, const Operand *x, double *out)
 {
     for (int64_t r = 0; r < block->n_rows; r++) {
-        out[r] = -dot_row(x, r, block->input_bias) - block->totals[r];
-        if (is_discrete(block->layer->inputs))
+        out[r] = -dot_row(x, r, block->machine->visible_bias) - block->totals[r];
+        if (is_discrete(block->machine->visible))
             continue;
         memset(block->values.at, 0, x->depth * sizeof(double));
         add_row(x, r, 1, block->values.at);
@@ -23,44 +22,42 @@ static Tile new_tile(Arena *arena, int64_t n_rows, int64_t n_columns)
     return (Tile){ALLOCATE(arena, double, n_rows *spread(n_columns)), spread(n_columns)};
 }
 
-static bool score(const Conditional *layer, const double *input_bias, int64_t every,
-                  const RowSource *inputs, int64_t start, int64_t stop, double *out, int n_threads)
+static bool score_rows(const PlainMachine *machine, int64_t every, const RowSource *inputs,
+                       Range rows, double *out)
 {
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(| : failed)
-    {
-        Arena arena = {0};
-        Range share = my_share(stop - start);
-        int64_t n_rows = MIN(BLOCK, share.stop - share.start), n_units = layer->units.n_units;
-        int64_t n_kept = every ? n_rows : 1;
-        int64_t n_weights = every ? MAX(3 * FLIPS, count_categories(layer->inputs)) : 0;
-        Operand x = new_source_operand(&arena, inputs, n_rows);
-        Block block = {.layer = layer,
-                       .input_bias = input_bias,
-                       .values = new_tile(&arena, n_kept, layer->inputs.n_units + FLIPS),
-                       .fields = new_tile(&arena, n_rows, n_units),
-                       .on = new_tile(&arena, n_kept, n_units),
-                       .off = new_tile(&arena, n_kept, n_units),
-                       .weights = new_tile(&arena, n_weights, n_units),
-                       .moved = new_tile(&arena, 1, n_units).at,
-                       .totals = ALLOCATE(&arena, double, n_rows)};
-        failed = arena.failed;
-        for (int64_t row = start + share.start; row < start + share.stop && !failed; row += BLOCK) {
-            block.n_rows = MIN(BLOCK, start + share.stop - row);
-            load_rows(&x, inputs, NULL, row, block.n_rows);
-            for (int64_t panel = 0; panel < count_panels(n_units); panel++)
-                compute_fields(layer, panel, &x, 0, block.n_rows,
-                               tile_from(block.fields, 0, panel * PANEL));
-            for (int64_t r = 0; r < block.n_rows; r++)
-                block.totals[r] = log_normalizers(layer->units, tile_row(block.fields, r));
-            if (every)
-                pseudo_likelihood(&block, &x, every, out + row);
-            else
-                free_energy(&block, &x, out + row);
-        }
-        release(&arena);
+    Arena arena = {0};
+    int64_t n_units = machine->hidden.n_units, n_left = rows.stop - rows.start;
+    int64_t size = CEIL_DIV(n_left, n_left / (every ? 48 : 96) + 1), n_kept = every ? size : 1;
+    int64_t n_weights = every ? MAX(3 * FLIPS, count_categories(machine->visible)) : 0;
+    Operand x = new_source_operand(&arena, inputs, size);
+    Block block = {.machine = machine,
+                   .values = new_tile(&arena, n_kept, machine->visible.n_units + FLIPS),
+                   .fields = new_tile(&arena, size, n_units),
+                   .on = new_tile(&arena, n_kept, n_units),
+                   .off = new_tile(&arena, n_kept, n_units),
+                   .weights = new_tile(&arena, n_weights, n_units),
+                   .moved = new_tile(&arena, 1, n_units).at,
+                   .totals = ALLOCATE(&arena, double, size)};
+    bool done = !arena.failed;
+    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
+        block.n_rows = MIN(size, rows.stop - row);
+        load_rows(&x, inputs, NULL, row, block.n_rows);
+        exact_fields(machine, &x, block.fields);
+        for (int64_t r = 0; r < block.n_rows; r++)
+            block.totals[r] = log_normalizers(machine->hidden, tile_row(block.fields, r));
+        if (every)
+            pseudo_likelihood(&block, &x, every, out + row);
+        else
+            free_energy(&block, &x, out + row);
     }
-    return !failed;
+    release(&arena);
+    return done;
 }
 
-DEFINE_KERNELS(ExactKernels, exact_kernels) = {pack, score};
+static bool score(const PlainMachine *machine, int64_t every, const RowSource *inputs,
+                  int64_t start, int64_t stop, double *out, int n_threads)
+{
+    RETURN_ON_THREADS(n_threads, score_rows(machine, every, inputs, my_part(start, stop), out));
+}
+
+DEFINE_KERNELS(ExactKernels, exact_kernels) = {score};

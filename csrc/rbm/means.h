@@ -27,26 +27,26 @@ static void means_of_panel(const Conditional *layer, int64_t panel, const Operan
     }
 }
 
+static bool means_of_rows(const Conditional *layer, const RowSource *inputs, Range rows, float *out)
+{
+    Arena arena = {0};
+    int64_t size = block_rows(rows.stop - rows.start, inputs->longest);
+    Operand x = new_source_operand(&arena, inputs, size);
+    bool done = !arena.failed;
+    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
+        load_rows(&x, inputs, NULL, row, MIN(size, rows.stop - row));
+        Tile to = tile_from((Tile){out, layer->units.n_units}, row, 0);
+        for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++)
+            means_of_panel(layer, panel, &x, to);
+        for (int64_t r = 0; r < x.n_rows && layer->units.kind == CATEGORICAL; r++)
+            category_means(layer->units, tile_row(to, r));
+    }
+    release(&arena);
+    return done;
+}
+
 static bool means(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads)
 {
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(| : failed)
-    {
-        Arena arena = {0};
-        Range share = my_share(stop - start);
-        int64_t block = block_rows(share.stop - share.start, inputs->longest);
-        Operand x = new_source_operand(&arena, inputs, block);
-        failed = arena.failed;
-        for (int64_t row = start + share.start; row < start + share.stop && !failed; row += block) {
-            load_rows(&x, inputs, NULL, row, MIN(block, start + share.stop - row));
-            Tile to = tile_from((Tile){out, layer->units.n_units}, row, 0);
-            for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++)
-                means_of_panel(layer, panel, &x, to);
-            for (int64_t r = 0; r < x.n_rows && layer->units.kind == CATEGORICAL; r++)
-                category_means(layer->units, tile_row(to, r));
-        }
-        release(&arena);
-    }
-    return !failed;
+    RETURN_ON_THREADS(n_threads, means_of_rows(layer, inputs, my_part(start, stop), out));
 }

@@ -3,13 +3,12 @@
 
 #include <math.h>
 
-#include "rbm/conditional.h"
+#include "rbm/exact_fields.h"
 
 enum { FLIPS = MIN(4, DOUBLE_LANES) };
 
 typedef struct {
-    const Conditional *layer;
-    const double *input_bias;
+    const PlainMachine *machine;
     int64_t n_rows;
     Tile values, fields; /* the rows, densely, and their hidden fields */
     Tile on, off;        /* binary hidden units: sigmoid(field) and sigmoid(-field) */
@@ -18,12 +17,9 @@ typedef struct {
     double *totals;      /* of each row's log-normalisers */
 } Block;
 
-static void gather_weights(const Conditional *layer, int64_t input, double *out)
+static void gather_weights(const PlainMachine *machine, int64_t input, double *out)
 {
-    for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++) {
-        Tile from = panel_of(weights_of(layer), panel);
-        memcpy(out + panel * PANEL, tile_row(from, input), from.stride * sizeof *out);
-    }
+    widen(weights_from(machine, input), machine->hidden.n_units, out);
 }
 
 /* The hidden log-normalisers of a row, once its fields have moved by `change` times the weights
@@ -32,11 +28,11 @@ static double moved_total(const Block *block, int64_t r, double change, const do
                           const double *from)
 {
     const double *fields = tile_row(block->fields, r);
-    for (int64_t j = 0; j < block->layer->units.n_units; j += DOUBLE_LANES)
+    for (int64_t j = 0; j < block->machine->hidden.n_units; j += DOUBLE_LANES)
         vstore(block->moved + j,
                vload(fields + j) +
                    change * (from ? vload(to + j) - vload(from + j) : vload(to + j)));
-    return log_normalizers(block->layer->units, block->moved);
+    return log_normalizers(block->machine->hidden, block->moved);
 }
 
 /* A sum of exponentials, as exp(peak) * sum. */
@@ -52,10 +48,11 @@ INLINE void add_term(LogSum *total, double term)
 
 static void score_category(const Block *block, int64_t site, double *out)
 {
-    int64_t n_sites = block->layer->inputs.n_sites, n = count_categories(block->layer->inputs);
-    const double *bias = block->input_bias + site;
+    int64_t n_sites = block->machine->visible.n_sites,
+            n = count_categories(block->machine->visible);
+    const double *bias = block->machine->visible_bias + site;
     for (int64_t q = 0; q < n; q++)
-        gather_weights(block->layer, q * n_sites + site, tile_row(block->weights, q));
+        gather_weights(block->machine, q * n_sites + site, tile_row(block->weights, q));
     for (int64_t r = 0; r < block->n_rows; r++) {
         int64_t own = 0;
         while (own + 1 < n && tile_row(block->values, r)[own * n_sites + site] == 0)
@@ -77,10 +74,10 @@ static void score_category(const Block *block, int64_t site, double *out)
 static void score_gaussian(const Block *block, int64_t site, double *out)
 {
     enum { MOST_NODES = 1000, NEGLIGIBLE = 25 };
-    Units hidden = block->layer->units;
+    Units hidden = block->machine->hidden;
     const double *weights = block->weights.at;
-    double bias = block->input_bias[site], ends[2] = {bias, bias};
-    gather_weights(block->layer, site, block->weights.at);
+    double bias = block->machine->visible_bias[site], ends[2] = {bias, bias};
+    gather_weights(block->machine, site, block->weights.at);
     for (int64_t j = 0; j < hidden.n_units; j++)
         ends[weights[j] > 0] += weights[j];
     for (int64_t r = 0; r < block->n_rows; r++) {
@@ -107,12 +104,12 @@ static void score_gaussian(const Block *block, int64_t site, double *out)
 
 /* For FLIPS inputs from `first`: their weights w, then exp(w), then exp(-w). Returns the largest
  * magnitude among the weights. */
-static double tabulate(const Conditional *layer, int64_t first, Tile factors)
+static double tabulate(const PlainMachine *machine, int64_t first, Tile factors)
 {
     vdouble largest = {0};
     for (int f = 0; f < FLIPS; f++) {
-        gather_weights(layer, MIN(first + f, layer->inputs.n_units - 1), tile_row(factors, f));
-        for (int64_t j = 0; j < layer->units.n_units; j += DOUBLE_LANES) {
+        gather_weights(machine, MIN(first + f, machine->visible.n_units - 1), tile_row(factors, f));
+        for (int64_t j = 0; j < machine->hidden.n_units; j += DOUBLE_LANES) {
             vdouble w = vload(tile_row(factors, f) + j), factor = vexp(w);
             vstore(tile_row(factors, FLIPS + f) + j, factor);
             vstore(tile_row(factors, 2 * FLIPS + f) + j, 1 / factor);
@@ -145,10 +142,10 @@ INLINE vdouble gains_of_flips(const double *on, const double *off, const double 
 /* For FLIPS inputs: log sigmoid(F(v with that input flipped to 1 - v) - F(v)). */
 static void score_flips(const Block *block, int64_t first, double *out)
 {
-    Units hidden = block->layer->units;
-    int n_flips = (int)MIN(FLIPS, block->layer->inputs.n_units - first);
+    Units hidden = block->machine->hidden;
+    int n_flips = (int)MIN(FLIPS, block->machine->visible.n_units - first);
     /* A factor lies between exp(-|w|) and exp(|w|), and a lane's product must stay a double. */
-    double largest = tabulate(block->layer, first, block->weights);
+    double largest = tabulate(block->machine, first, block->weights);
     int64_t span = hidden.kind == BINARY ? (int64_t)(600 / (largest + 1e-3)) * DOUBLE_LANES : 0;
     for (int64_t r = 0; r < block->n_rows; r++) {
         const double *values = tile_row(block->values, r) + first, *factors[FLIPS];
@@ -161,7 +158,7 @@ static void score_flips(const Block *block, int64_t first, double *out)
             if (!span || fabs(change) != 1)
                 gains[f] = moved_total(block, r, change, tile_row(block->weights, f), NULL) -
                            block->totals[r];
-            gains[f] += change * block->input_bias[first + f];
+            gains[f] += change * block->machine->visible_bias[first + f];
         }
         out[r] -= vsum(vblend((1u << n_flips) - 1, vsoftplus(gains), (vdouble){0}));
     }
@@ -169,7 +166,7 @@ static void score_flips(const Block *block, int64_t first, double *out)
 
 static void pseudo_likelihood(const Block *block, const Operand *x, int64_t every, double *out)
 {
-    Units visible = block->layer->inputs, hidden = block->layer->units;
+    Units visible = block->machine->visible, hidden = block->machine->hidden;
     for (int64_t r = 0; r < block->n_rows; r++) {
         out[r] = 0;
         memset(tile_row(block->values, r), 0, visible.n_units * sizeof(double));

@@ -21,8 +21,10 @@ typedef struct {
     /* Copies a dense matrix whose rows and columns lie so many bytes apart into whole rows. */
     void (*copy_rows)(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
                       int n_threads);
-    /* Of `n_words` of 32 bits, which hold floats or, if `wide`, doubles. */
-    bool (*all_finite)(const void *values, int64_t n_words, bool wide);
+    /* Of n floats or, if `wide`, doubles. It is NaN if one of them is not finite. */
+    double (*largest_magnitude)(const void *values, int64_t n, bool wide);
+    /* Puts each of `n_lists` runs of n numbers into an order of its own. */
+    void (*shuffle)(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, uint64_t step);
     /* Both fold the rows from start to stop into what they are given. */
     void (*summarize)(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads);

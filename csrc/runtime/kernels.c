@@ -28,22 +28,53 @@ static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_byt
                                    (char *)out + r * n * sizeof *values, sizeof *values));
 }
 
-/* A value is not finite if all bits of its exponent are set: adding 1 to it reaches the sign. */
-static bool all_finite(const void *values, int64_t n_words, bool wide)
-{
-    const uint64_t exponents = wide ? 0x7ff0000000000000 : 0x7f8000007f800000;
-    const uint64_t ones = wide ? 0x0010000000000000 : 0x0080000000800000;
-    vulong sums = {0};
-    for (int64_t i = 0; i < n_words; i += LANES) {
-        const float *words = (const float *)values + i;
-        sums |= ((vulong)(i + LANES <= n_words ? vload(words) : vload_part(words, n_words - i)) &
-                 exponents) +
-                ones;
+/* x - x has no bit set, unless x is not finite. Two maxima hide the latency of one. */
+#define DEFINE_LARGEST(real, vreal, vmask, lanes)                                                  \
+    INLINE double largest_##real(const real *values, int64_t n)                                    \
+    {                                                                                              \
+        vreal even = {0}, odd = {0};                                                               \
+        vmask not_finite = {0};                                                                    \
+        for (int64_t i = 0; i < n; i += 2 * lanes) {                                               \
+            bool whole = i + 2 * lanes <= n;                                                       \
+            vreal x = whole ? vload(values + i) : vload_part(values + i, n - i);                   \
+            vreal y = whole ? vload(values + i + lanes)                                            \
+                            : vload_part(values + MIN(i + lanes, n), n - i - lanes);               \
+            even = vmax(vabs(x), even), odd = vmax(vabs(y), odd);                                  \
+            not_finite |= (vmask)(x - x) | (vmask)(y - y);                                         \
+        }                                                                                          \
+        even = vmax(even, odd);                                                                    \
+        double largest = 0;                                                                        \
+        for (int lane = 0; lane < lanes; lane++)                                                   \
+            largest = MAX(largest, even[lane]);                                                    \
+        return largest + vsum((vreal)not_finite);                                                  \
     }
-    uint64_t sum = 0;
-    for (int lane = 0; lane < DOUBLE_LANES; lane++)
-        sum |= sums[lane];
-    return !(sum & (exponents + ones));
+DEFINE_LARGEST(float, vfloat, vint, LANES)
+DEFINE_LARGEST(double, vdouble, vlong, DOUBLE_LANES)
+
+static double largest_magnitude(const void *values, int64_t n, bool wide)
+{
+    return wide ? largest_double(values, n) : largest_float(values, n);
+}
+
+/* Fisher and Yates. The partners of a run of swaps are drawn first, and fetched side by side. */
+static void shuffle(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, uint64_t step)
+{
+    enum { RUN = 32 };
+    Random random = open_streams(key, (uint64_t)(UINT32_MAX - 2) << 32, step);
+    for (int64_t *list = numbers; list < numbers + n_lists * n; list += n)
+        for (int64_t first = 0; first < n; first += RUN) {
+            double uniform[RUN];
+            int64_t partners[RUN], size = MIN(RUN, n - first);
+            for (int k = 0; k < size; k += DOUBLE_LANES)
+                vstore(uniform + k, random_uniform_double(&random));
+            for (int64_t k = 0, i = first; k < size; k++, i++)
+                __builtin_prefetch(list + (partners[k] = MIN(i, (int64_t)(uniform[k] * (i + 1)))));
+            for (int64_t k = 0, i = first; k < size; k++, i++) {
+                int64_t number = list[i];
+                list[i] = list[partners[k]];
+                list[partners[k]] = number;
+            }
+        }
 }
 
 /* The last vector is filled up with NaN, which the extremes pass over. */
@@ -105,8 +136,8 @@ static void summarize_run(const RowView *rows, int64_t start, int64_t stop, Summ
 
 static void summarize_share(const RowView *rows, int64_t start, int64_t stop, Summary *summary)
 {
-    Range share = my_share(stop - start);
-    int64_t first = start + share.start, last = start + share.stop;
+    Range part = my_part(start, stop);
+    int64_t first = part.start, last = part.stop;
     Summary mine = {.low = INFINITY, .high = -INFINITY};
     if (rows->starts || rows->stride == rows->n_columns)
         summarize_run(rows, row_start(rows, first), row_start(rows, last), &mine);
@@ -212,5 +243,5 @@ static void philox_block(uint32_t counter[4], uint64_t key)
         counter[i] = block.word[i][LANES - 1];
 }
 
-DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, all_finite, summarize,   sum_columns,
-                                                   evaluate,  draw,       philox_block};
+DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {
+    copy_rows, largest_magnitude, shuffle, summarize, sum_columns, evaluate, draw, philox_block};

@@ -111,7 +111,7 @@ def test_gaussian_units_learn_the_noise_of_each_column():
     rng, noise = np.random.default_rng(0), np.array([0.2, 0.3, 0.5, 0.4]) * [1, 1, 1000, 1e-3]
     X = (rng.random((5000, 1)) < 0.5) * np.array([2, -2, 2000, 2e-3])
     X += rng.normal(size=X.shape) * noise
-    assert_allclose(fitted(X, 4, visible="gaussian", n_iter=30).visible_std_, noise, rtol=0.15)
+    assert_allclose(fitted(X, 4, visible="gaussian", n_iter=100).visible_std_, noise, rtol=0.1)
     fixed = fitted(X, visible="gaussian", noise_floor=1)
     assert_allclose(fixed.visible_std_, X.std(axis=0))
 

@@ -23,6 +23,7 @@ cdef class Source:
     cdef RowSource source
     cdef readonly object rows, bits, shift, scale
     cdef int check_range(self, int64_t start, int64_t stop) except -1
+    cdef int check_numbers(self, const int64_t *numbers, int64_t n) except -1
     cdef int64_t check_batches(
         self, const int64_t[::1] order, const int64_t[::1] bounds
     ) except -1

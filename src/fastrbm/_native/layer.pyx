@@ -4,12 +4,14 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t
 
-from fastrbm._native.runtime cimport Rows, current_isa
+from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 
 
 cdef extern from "layer/api.h" nogil:
     ctypedef struct LayerKernels:
         bint (*pack_bits)(const RowSource *, int64_t, int64_t, Bits, int) noexcept nogil
+        void (*unpack_bits)(Bits, const int64_t *, int64_t, int64_t, uint8_t *, int) noexcept nogil
+        bint (*measure_variance)(const RowSource *, const int64_t *, int64_t, double *) noexcept nogil
         bint (*add_rows)(
             const RowSource *, int64_t, int64_t, const float *, double *
         ) noexcept nogil
@@ -52,9 +54,9 @@ cdef class Source:
     def of_bits(int64_t n_rows, int64_t n_columns):
         """Rows of zeros, one bit each, for a kernel to fill."""
         cdef Source self = Source.__new__(Source)
-        self.bits = np.zeros((n_rows, (n_columns + 63) // 64 * 8), np.uint8)
-        cdef uint8_t[:, ::1] bits = self.bits
-        self.source.bits = Bits(&bits[0, 0], bits.shape[1])
+        cdef int64_t stride = (n_columns + 63) // 64 * 8
+        self.bits = np.zeros((n_rows, stride), np.uint8)
+        self.source.bits = Bits(<uint8_t *> data_of(self.bits), stride)
         self.source.n_rows, self.source.n_columns = n_rows, n_columns
         self.source.longest, self.source.binary = n_columns, True
         return self
@@ -94,15 +96,54 @@ cdef class Source:
         self, const int64_t[::1] order, const int64_t[::1] bounds
     ) except -1:
         """The size of the largest batch, once all are seen to name rows that exist."""
-        cdef int64_t batch, at, largest = 0
+        cdef int64_t batch, largest = 0
         for batch in range(bounds.shape[0] - 1):
             if not 0 <= bounds[batch] < bounds[batch + 1] <= order.shape[0]:
                 raise IndexError("A batch is empty, or lies outside the epoch.")
             largest = max(largest, bounds[batch + 1] - bounds[batch])
-            for at in range(bounds[batch], bounds[batch + 1]):
-                if not 0 <= order[at] < self.source.n_rows:
-                    raise IndexError(f"There is no row {order[at]}.")
+            self.check_numbers(&order[bounds[batch]], bounds[batch + 1] - bounds[batch])
         return largest
+
+    cdef int check_numbers(self, const int64_t *numbers, int64_t n) except -1:
+        cdef int64_t at
+        for at in range(n):
+            if not 0 <= numbers[at] < self.source.n_rows:
+                raise IndexError(f"There is no row {numbers[at]}.")
+        return 0
+
+    def variance(self, const int64_t[::1] numbers not None):
+        """Of some rows: along their widest axis, and along all axes together."""
+        self.check_numbers(&numbers[0], numbers.shape[0])
+        cdef double[2] variances
+        cdef bint done
+        with nogil:
+            done = layer_kernels(current_isa()).measure_variance(
+                &self.source, &numbers[0], numbers.shape[0], variances
+            )
+        check_memory(done)
+        return variances[0], variances[1]
+
+    def unpack(self, rows, n_threads):
+        """Packed states as a bool array: a slice of the rows, or those that an array numbers."""
+        if self.bits is None:
+            raise ValueError("Only bits can be unpacked.")
+        cdef Bits bits = self.source.bits
+        cdef const int64_t[::1] numbers
+        cdef const int64_t *order = NULL
+        cdef int64_t n_rows, n_columns = self.source.n_columns, start, stop
+        if isinstance(rows, slice) and rows.step is None:
+            start, stop, _ = rows.indices(self.source.n_rows)
+            bits.at, n_rows = bits.at + start * bits.stride, max(stop - start, 0)
+        else:
+            numbers = rows
+            order, n_rows = &numbers[0], numbers.shape[0]
+            self.check_numbers(order, n_rows)
+        states = np.empty((n_rows, n_columns), bool)
+        cdef uint8_t *out = <uint8_t *> data_of(states)
+        cdef int threads = n_threads(n_rows * (n_columns // 4 + 4))
+        with nogil:
+            layer_kernels(current_isa()).unpack_bits(bits, order, n_rows, n_columns, out, threads)
+        return states
 
     def add_rows(
         self, int64_t start, int64_t stop, const float[::1] weights not None,
@@ -117,8 +158,7 @@ cdef class Source:
             done = layer_kernels(current_isa()).add_rows(
                 &self.source, start, stop, &weights[0], &sums[0]
             )
-        if not done:
-            raise MemoryError
+        check_memory(done)
 
     def pack(self, Source out not None, int64_t start, int64_t stop, int n_threads):
         """Copy the user's 0/1 rows from start to stop into the bits of `out`."""
@@ -131,5 +171,4 @@ cdef class Source:
             done = layer_kernels(current_isa()).pack_bits(
                 &self.source, start, stop, out.source.bits, n_threads
             )
-        if not done:
-            raise MemoryError
+        check_memory(done)

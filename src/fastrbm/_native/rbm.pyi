@@ -8,30 +8,22 @@ ROW_GROUP: int
 MAX_CATEGORIES: int
 
 class Conditional:
-    dtype: np.dtype
-    def __init__(
-        self, machine: Any, dtype: type, n_threads: int, base: np.ndarray | None = None
-    ) -> None: ...
+    def __init__(self, machine: Any, n_threads: int, base: np.ndarray | None = None) -> None: ...
     def round(self) -> None: ...
     def means(
         self, inputs: Source, start: int, stop: int, out: np.ndarray, n_threads: int
     ) -> None: ...
-    def score(
-        self,
-        input_bias: np.ndarray,
-        every: int,
-        inputs: Source,
-        start: int,
-        stop: int,
-        out: np.ndarray,
-        n_threads: int,
-    ) -> None: ...
+
+def score(
+    machine: Any, every: int, inputs: Source, start: int, stop: int, out: np.ndarray, n_threads: int
+) -> None: ...
 
 class Chains:
     hidden: Source
     visible: Source
     given: Source
     clamped: Source
+    # These two need a base.
     betas: np.ndarray
     gains: np.ndarray
     def __init__(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memset
 
 from fastrbm._native.layer cimport Bits, RowSource, Source
 from fastrbm._native.runtime cimport check_memory, current_isa, data_of
@@ -20,8 +21,8 @@ cdef extern from "rbm/api.h" nogil:
 
     ctypedef struct CConditional "Conditional":
         Units inputs, units
-        void *weights
-        void *bias
+        float *weights
+        float *bias
         float *base
         void *rounded
         int span
@@ -80,11 +81,15 @@ cdef extern from "rbm/api.h" nogil:
         void export_state(CTrainer *, TrainingState *) noexcept nogil
         void close_trainer(CTrainer *) noexcept nogil
 
+    ctypedef struct PlainMachine:
+        Units visible, hidden
+        const float *weights
+        const double *visible_bias
+        const double *hidden_bias
+
     ctypedef struct ExactKernels:
-        void pack(const CConditional *, const float *, bint, int) noexcept nogil
         bint score(
-            const CConditional *, const double *, int64_t, const RowSource *, int64_t, int64_t,
-            double *, int,
+            const PlainMachine *, int64_t, const RowSource *, int64_t, int64_t, double *, int
         ) noexcept nogil
 
     const RbmKernels *rbm_kernels(int)
@@ -93,6 +98,7 @@ cdef extern from "rbm/api.h" nogil:
 
 ROW_GROUP, MAX_CATEGORIES = C_ROW_GROUP, C_MAX_CATEGORIES
 KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
+FLOAT32 = np.dtype(np.float32)
 
 
 cdef int require(bint condition) except -1:
@@ -101,9 +107,20 @@ cdef int require(bint condition) except -1:
     return 0
 
 
-cdef aligned(memory):
-    """`memory` from its first multiple of 64 bytes on."""
-    return memory[(64 - <size_t> data_of(memory) % 64) % 64 // memory.itemsize :]
+cdef void *aligned(memory) except NULL:
+    """The first multiple of 64 bytes in an array."""
+    return <void *> ((<size_t> data_of(memory) + 63) // 64 * 64)
+
+
+cdef int64_t round_up(int64_t n, int64_t size) noexcept:
+    return (n + size - 1) // size * size
+
+
+cdef const float *plain_weights(machine) except NULL:
+    weights = machine.weights
+    require(weights.dtype == FLOAT32 and weights.flags.forc and weights.flags.aligned)
+    require(weights.shape == (len(machine.visible_bias), len(machine.hidden_bias)))
+    return <float *> data_of(weights)
 
 
 cdef Units layer_of(units, int64_t n_units) except *:
@@ -115,60 +132,53 @@ cdef Units layer_of(units, int64_t n_units) except *:
 
 
 cdef class Conditional:
-    """The way from a machine's visible layer to its hidden one, packed as float32 or float64.
+    """The way from a machine's visible layer to its hidden one, packed.
 
     With `base`, chains draw from the field base + beta * field.
     """
 
     cdef CConditional layer
     cdef int isa
-    cdef readonly object dtype
     cdef object memory, rounded
 
-    def __cinit__(self, machine, dtype, int n_threads, base=None):
-        weights, bias = machine.weights, machine.hidden_bias
-        require(weights.ndim == 2 and weights.flags.forc and weights.flags.aligned)
-        require(weights.dtype == np.float32 and bias.shape == weights.shape[1:])
-        require(dtype in (np.float32, np.float64))
-        self.isa, self.dtype = current_isa(), np.dtype(dtype)
-        n_inputs, n_units = weights.shape
+    def __cinit__(self, machine, int n_threads, base=None):
+        cdef const float *weights = plain_weights(machine)
+        cdef bint transposed = not machine.weights.flags.c_contiguous
+        cdef int64_t n_inputs = len(machine.visible_bias), n_units = len(machine.hidden_bias)
+        cdef int64_t width = round_up(n_units, 128)
+        self.isa = current_isa()
         self.layer.inputs = layer_of(machine.visible, n_inputs)
         self.layer.units = layer_of(machine.hidden, n_units)
-        width = (n_units + 127) // 128 * 128
-        size = 2 * width + n_inputs * ((n_units + 15) // 16 * 16)
-        self.memory = aligned(np.empty(size + 16, self.dtype))
-        self.memory[: 2 * width] = 0
-        self.memory[:n_units] = bias
-        self.layer.bias, self.layer.weights = data_of(self.memory), data_of(self.memory[2 * width :])
+        self.memory = np.empty(2 * width + n_inputs * round_up(n_units, 16) + 16, FLOAT32)
+        self.layer.bias = <float *> aligned(self.memory)
+        self.layer.weights = self.layer.bias + 2 * width
+        memset(self.layer.bias, 0, 2 * width * sizeof(float))
+        cdef int64_t first = self.layer.bias - <float *> data_of(self.memory)
+        self.memory[first : first + n_units] = machine.hidden_bias
         if base is not None:
-            self.memory[width : width + n_units] = base
-            self.layer.base = <float *> data_of(self.memory[width:])
-        cdef const float *matrix = <float *> data_of(weights)
-        cdef bint transposed = not weights.flags.c_contiguous, single = self.dtype == np.float32
+            self.memory[first + width : first + width + n_units] = base
+            self.layer.base = self.layer.bias + width
         with nogil:
-            if single:
-                rbm_kernels(self.isa).pack(&self.layer, matrix, transposed, n_threads)
-            else:
-                exact_kernels(self.isa).pack(&self.layer, matrix, transposed, n_threads)
+            rbm_kernels(self.isa).pack(&self.layer, weights, transposed, n_threads)
 
     def round(self):
         """Let Gibbs steps from packed states use 16-bit weights. All must be below 64 in magnitude."""
-        require(self.dtype == np.float32 and self.layer.inputs.kind <= CATEGORICAL)
-        size = (self.layer.inputs.n_units + 1) * ((self.layer.units.n_units + 127) // 128 * 128)
-        self.rounded = aligned(np.zeros(size + 32, np.int16))
-        self.layer.rounded = data_of(self.rounded)
+        require(self.layer.inputs.kind <= CATEGORICAL)
+        size = (self.layer.inputs.n_units + 1) * round_up(self.layer.units.n_units, 128)
+        self.rounded = np.zeros(size + 32, np.int16)
+        self.layer.rounded = aligned(self.rounded)
         with nogil:
             rbm_kernels(self.isa).round(&self.layer)
 
-    cdef int check(self, Source inputs, int64_t start, int64_t stop, dtype) except -1:
-        require(self.dtype == dtype and inputs.source.n_columns == self.layer.inputs.n_units)
+    cdef int check(self, Source inputs, int64_t start, int64_t stop) except -1:
+        require(inputs.source.n_columns == self.layer.inputs.n_units)
         return inputs.check_range(start, stop)
 
     def means(
         self, Source inputs not None, int64_t start, int64_t stop, float[:, ::1] out not None,
         int n_threads,
     ):
-        self.check(inputs, start, stop, np.float32)
+        self.check(inputs, start, stop)
         require(out.shape[0] >= stop and out.shape[1] == self.layer.units.n_units)
         cdef bint done
         with nogil:
@@ -177,20 +187,31 @@ cdef class Conditional:
             )
         check_memory(done)
 
-    def score(
-        self, input_bias, int64_t every, Source inputs not None, int64_t start, int64_t stop,
-        double[::1] out not None, int n_threads,
-    ):
-        self.check(inputs, start, stop, np.float64)
-        require(out.shape[0] >= stop and len(input_bias) == self.layer.inputs.n_units)
-        require(every == 0 or (0 < every < 2**31 and self.layer.units.kind != CATEGORICAL))
-        cdef const double[::1] bias = np.concatenate([input_bias, np.zeros(8)])
-        cdef bint done
-        with nogil:
-            done = exact_kernels(self.isa).score(
-                &self.layer, &bias[0], every, &inputs.source, start, stop, &out[0], n_threads
-            )
-        check_memory(done)
+
+def score(
+    machine, int64_t every, Source inputs not None, int64_t start, int64_t stop,
+    double[::1] out not None, int n_threads,
+):
+    """Free energies or pseudo-log-likelihoods: see csrc/rbm/api.h. The weights are row-major."""
+    cdef int64_t n_visible = len(machine.visible_bias), n_hidden = len(machine.hidden_bias)
+    cdef int64_t second = round_up(n_visible, 8)
+    biases = np.zeros(second + round_up(n_hidden, 8))
+    biases[:n_visible], biases[second : second + n_hidden] = machine.arrays[1:]
+    cdef const double *first = <double *> data_of(biases)
+    cdef PlainMachine plain = PlainMachine(
+        layer_of(machine.visible, n_visible), layer_of(machine.hidden, n_hidden),
+        plain_weights(machine), first, first + second,
+    )
+    inputs.check_range(start, stop)
+    require(machine.weights.flags.c_contiguous)
+    require(out.shape[0] >= stop and inputs.source.n_columns == n_visible)
+    require(every == 0 or (0 < every < 2**31 and plain.hidden.kind != CATEGORICAL))
+    cdef bint done
+    with nogil:
+        done = exact_kernels(current_isa()).score(
+            &plain, every, &inputs.source, start, stop, &out[0], n_threads
+        )
+    check_memory(done)
 
 
 cdef Source new_states(Units units, int64_t n_rows):
@@ -210,18 +231,19 @@ cdef class Chains:
         self, Conditional up not None, Conditional down, int64_t n_chains, uint64_t key,
         int64_t first_chain=0,
     ):
-        require(first_chain % C_ROW_GROUP == 0 and up.dtype == np.float32)
+        require(first_chain % C_ROW_GROUP == 0)
         self.up, self.down = up, down
         self.hidden = new_states(up.layer.units, n_chains)
-        self.betas, self.gains = np.ones(n_chains, np.float32), np.zeros(n_chains)
         self.chains.up, self.chains.hidden = &up.layer, &self.hidden.source
-        self.chains.betas = <float *> data_of(self.betas)
-        self.chains.gains = <double *> data_of(self.gains)
+        if up.layer.base:
+            self.betas, self.gains = np.ones(n_chains, FLOAT32), np.zeros(n_chains)
+            self.chains.betas = <float *> data_of(self.betas)
+            self.chains.gains = <double *> data_of(self.gains)
         self.chains.key, self.chains.first_chain = key, first_chain
         if down is not None:
             self.visible = new_states(down.layer.units, n_chains)
-            down.check(self.hidden, 0, n_chains, np.float32)
-            up.check(self.visible, 0, n_chains, np.float32)
+            down.check(self.hidden, 0, n_chains)
+            up.check(self.visible, 0, n_chains)
             require(down.isa == up.isa and (down.rounded is None) == (up.rounded is None))
             require(down.layer.inputs.kind == up.layer.units.kind)
             require(down.layer.units.kind == up.layer.inputs.kind)
@@ -231,7 +253,7 @@ cdef class Chains:
 
     def start_from(self, Source start not None):
         """Let half-step 0 read these rows."""
-        self.up.check(start, 0, self.hidden.n_rows, np.float32)
+        self.up.check(start, 0, self.hidden.n_rows)
         self.start, self.chains.start = start, &start.source
 
     def clamp(self):

@@ -21,7 +21,8 @@ cdef extern from "runtime/api.h" nogil:
 
     ctypedef struct RuntimeKernels:
         void (*copy_rows)(const RowView *, int64_t, int64_t, void *, int) noexcept nogil
-        bint (*all_finite)(const void *, int64_t, bint) noexcept nogil
+        double (*largest_magnitude)(const void *, int64_t, bint) noexcept nogil
+        void (*shuffle)(int64_t *, int64_t, int64_t, uint64_t, uint64_t) noexcept nogil
         void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
         void (*sum_columns)(
             const RowView *, int64_t, int64_t, const double *, const double *, double *
@@ -75,15 +76,26 @@ def n_processors():
     return omp_get_num_procs()
 
 
-cpdef bint all_finite(array) except -1:
-    """Of a contiguous array of aligned float32 or float64."""
+cpdef double largest_magnitude(array) except -1:
+    """Of a contiguous array of aligned float32 or float64. NaN, unless all values are finite."""
     cdef Py_buffer buffer
     PyObject_GetBuffer(array, &buffer, PyBUF_ANY_CONTIGUOUS)
-    cdef bint finite = runtime_kernels(isa).all_finite(
-        buffer.buf, buffer.len // 4, buffer.itemsize == 8
+    cdef bint wide = buffer.itemsize == 8
+    cdef double largest = runtime_kernels(isa).largest_magnitude(
+        buffer.buf, buffer.len // (8 if wide else 4), wide
     )
     PyBuffer_Release(&buffer)
-    return finite
+    return largest
+
+
+cpdef bint all_finite(array) except -1:
+    return largest_magnitude(array) < INFINITY
+
+
+def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):
+    """Put each row into a random order, which follows from the key and the step."""
+    with nogil:
+        runtime_kernels(isa).shuffle(&lists[0, 0], lists.shape[0], lists.shape[1], key, step)
 
 
 cdef bint is_canonical(

@@ -10,6 +10,7 @@ import numpy as np
 from fastrbm._core.epochs import Epoch
 from fastrbm._core.saveable import Saveable
 from fastrbm._native.layer import Source
+from fastrbm._native.runtime import shuffle
 from fastrbm.boltzmann.coding import Coding
 from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.training import Data, Run, State
@@ -74,10 +75,9 @@ class Course(Saveable):
         epoch, start = divmod(state.n_updates - self.first_update, n_batches)
         while epoch < self.n_epochs:
             n_epochs = min(lap, epoch + 1, self.n_epochs - epoch, stride - epoch % stride)
-            order = np.tile(rows, (n_epochs, 1))
+            order = rows[None].repeat(n_epochs, axis=0)
             if run.shuffle:
-                seed = [self.key, self.first_update + epoch * n_batches]
-                np.random.default_rng(seed).permuted(order, axis=1, out=order)
+                shuffle(order, self.key, self.first_update + epoch * n_batches)
             length = n_epochs * n_batches
             bounds, n_rounds = np.arange(length + 1) * len(rows) // n_batches, -(-length // longest)
             for stop in (length * number // n_rounds for number in range(1, n_rounds + 1)):
@@ -117,11 +117,10 @@ class Watch:
         size, epoch_work = state.machine.weights.size, course.n_batches * run.work(state)
         affordable = RECORD_WORK * size / epoch_work if size > LARGE else 1
         self.stride = 1 if validation else math.ceil(max(course.n_epochs / MAX_RECORDS, affordable))
-        rows, work = run.batches.rows, self.stride * epoch_work
+        work = self.stride * epoch_work
         n_sites = count_sites(state.machine.visible, len(state.visible_mean))
         least_work = state.machine.pseudo_likelihood_work * min(1, MIN_SITES / n_sites)
-        n_probes = min(max(4, int(work / 200 / least_work)), N_PROBES, len(rows))
-        probes = np.random.default_rng([run.key, 0]).choice(rows, n_probes, replace=False)
+        probes = run.some_rows(min(max(4, int(work / 200 / least_work)), N_PROBES))
         self.training = _Probe((run.data, probes, None), work / 200, state)
         self.validation = validation and _Probe(validation, work / 8, state)
 
@@ -154,7 +153,8 @@ class _Probe:
     def __init__(self, selection: Selection, budget: float, state: State) -> None:
         (self.data, numbers, weights), n_units = selection, len(state.machine.visible_bias)
         self.numbers = numbers[:: -(-len(numbers) // max(100, VALIDATION_VALUES // n_units))]
-        self.weights = None if weights is None else weights[self.numbers]
+        counted = np.ones(len(self.numbers)) if weights is None else weights[self.numbers]
+        self.shares = counted / counted.sum()
         work = (len(self.numbers) + 4) * state.machine.pseudo_likelihood_work
         n_sites = count_sites(state.machine.visible, n_units)
         self.coding: Coding | None = None  # by which `rows` were last read
@@ -162,7 +162,7 @@ class _Probe:
 
     def pseudo_likelihood(self, state: State) -> float:
         scores = state.machine.pseudo_likelihood(self._rows(state), self.every)
-        return float(np.average(scores, weights=self.weights)) - state.coding.log_volume
+        return float((scores * self.shares).sum()) - state.coding.log_volume
 
     def reconstruction_error(self, state: State) -> float:
         machine, rows = state.machine, self._rows(state)

@@ -12,7 +12,7 @@ from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._native.network import Examples
 from fastrbm.boltzmann.readout import least_squares_layer
-from fastrbm.boltzmann.sources import source_of, unpack
+from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.stack import Stack
 from fastrbm.feedforward.base import (
     NetworkClassifier,
@@ -112,7 +112,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             return self.input_scaling_.undo(drawn)
         for rbm in reversed(lower[1:]):
             states, key = source_of(drawn), draw_key(top._generator())
-            drawn = unpack(rbm._machine().mirrored.sample_hidden(states, key))
+            drawn = take(rbm._machine().mirrored.sample_hidden(states, key))
         return self.input_scaling_.undo(lower[0].inverse_transform(drawn))
 
     @property

@@ -77,12 +77,12 @@ def exact_log_partition(machine: Machine) -> float:
             "An exact likelihood needs a discrete layer of at most "
             f"{enumeration.MAX_STATES.bit_length() - 1} units, or as few states. Use method='ais'."
         )
-    up, units, n_units = machine.upward(np.float64), machine.visible, len(machine.visible_bias)
+    machine, units, n_units = machine.row_major, machine.visible, len(machine.visible_bias)
 
     def log_weight(states: np.ndarray) -> np.ndarray:
         if isinstance(units, Categorical):
-            return -machine.free_energy(Source.of_codes(as_rows(states), units.n_categories), up)
-        return -machine.free_energy(source_of(states), up)
+            return -machine.free_energy(Source.of_codes(as_rows(states), units.n_categories))
+        return -machine.free_energy(source_of(states))
 
     return enumeration.log_sum(log_weight, count_sites(units, n_units), n_units, units.n_categories)
 

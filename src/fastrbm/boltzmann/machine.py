@@ -7,7 +7,8 @@ import numpy as np
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
-from fastrbm._native.rbm import Conditional
+from fastrbm._native.rbm import Conditional, score
+from fastrbm._native.runtime import largest_magnitude
 from fastrbm.boltzmann.chains import GibbsChains
 from fastrbm.boltzmann.units import BINARY, Units, is_discrete
 
@@ -48,9 +49,15 @@ class Machine(NamedTuple):
         return Machine(weights.T, hidden_bias, visible_bias, hidden, visible, constant)
 
     @property
+    def row_major(self) -> "Machine":
+        """With the weights of each visible unit side by side, as scores read them."""
+        weights = np.ascontiguousarray(self.weights)
+        return self if weights is self.weights else self._replace(weights=weights)
+
+    @property
     def fits_fixed_point(self) -> bool:
         """Whether the kernels' 16-bit copy can hold the weights. Sound fits stay below 20."""
-        return bool(self.weights.min() > -60 and self.weights.max() < 60)
+        return largest_magnitude(self.weights) < 60
 
     @property
     def can_be_rounded(self) -> bool:
@@ -63,8 +70,8 @@ class Machine(NamedTuple):
             self.hidden.field_near(hidden_mean, 1000).astype(np.float32),
         )
 
-    def upward(self, dtype: type = np.float32, base: np.ndarray | None = None) -> Conditional:
-        return Conditional(self, dtype, n_threads(self.weights.size / 4), base)
+    def upward(self, base: np.ndarray | None = None) -> Conditional:
+        return Conditional(self, n_threads(self.weights.size / 4), base)
 
     def hidden_means(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
         """`up` spares a caller who comes often the packing of the weights."""
@@ -112,14 +119,14 @@ class Machine(NamedTuple):
         chains.work = self.weights.size / 16 + 4 * sum(self.weights.shape)
         return chains
 
-    def free_energy(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
+    def free_energy(self, visible: Source) -> np.ndarray:
         work = self.weights.size / 8 + 10 * len(self.hidden_bias)
-        return self._score(up or self.upward(np.float64), visible, 0, work) - self.constant
+        return self._score(visible, 0, work) - self.constant
 
     def pseudo_likelihood(self, visible: Source, every: int = 1) -> np.ndarray:
         """Exact, or else estimated from one site in `every`."""
         work = self.pseudo_likelihood_work / every + self.weights.size / 8
-        return self._score(self.upward(np.float64), visible, every, work)
+        return self._score(visible, every, work)
 
     @property
     def pseudo_likelihood_work(self) -> float:
@@ -128,9 +135,9 @@ class Machine(NamedTuple):
         both_binary = self.visible.kind == self.hidden.kind == "binary"
         return self.weights.size * (1 if both_binary else 10 * logarithms)
 
-    def _score(self, up: Conditional, visible: Source, every: int, work: float) -> np.ndarray:
-        scores = np.empty(visible.n_rows)
+    def _score(self, visible: Source, every: int, work: float) -> np.ndarray:
+        machine, scores = self.row_major, np.empty(visible.n_rows)
         for start, stop in slices(visible.n_rows, work):
             threads = n_threads((stop - start) * work)
-            up.score(self.visible_bias, every, visible, start, stop, scores, threads)
+            score(machine, every, visible, start, stop, scores, threads)
         return scores

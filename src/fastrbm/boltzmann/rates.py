@@ -1,7 +1,7 @@
 """How fast an RBM learns, and how long its chains live. The defaults follow from the data."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,17 +25,6 @@ class Variance(NamedTuple):
 
     largest: float  # along any axis
     total: float
-
-    @classmethod
-    def of(cls, rows: np.ndarray) -> Self:
-        """By a few steps of power iteration."""
-        rows = rows - rows.mean(axis=0, dtype=np.float32)
-        squares = np.einsum("ij,ij->i", rows, rows)
-        axis, length = rows[squares.argmax()], 0.0
-        for _ in range(4):
-            axis = np.einsum("ij,i->j", rows, np.einsum("ij,j->i", rows, axis / (length or 1)))
-            length = float(np.sqrt(np.square(axis, dtype=float).sum()))
-        return cls(length / len(rows), float(squares.mean()))
 
 
 class Schedule(NamedTuple):

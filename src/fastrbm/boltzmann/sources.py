@@ -24,13 +24,6 @@ def compact(source: Source) -> Source:
     return bits
 
 
-def unpack(states: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """Packed states as a bool array."""
-    assert states.bits is not None
-    count = states.n_columns
-    return np.unpackbits(states.bits[rows], axis=1, count=count, bitorder="little").view(bool)
-
-
 def put(states: Source, values: np.ndarray, rows: slice = slice(None)) -> None:
     """Overwrite some of the states that are a kernel's own. One row of `values` serves for all."""
     if states.rows is not None:
@@ -54,7 +47,7 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
 def take(source: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
     """A few rows of a source, as a layer would read them."""
     if source.rows is None:
-        return unpack(source, rows)
+        return source.unpack(rows, n_threads)
     values = dense(source.rows, rows)
     if source.shift is not None:
         values = values - source.shift

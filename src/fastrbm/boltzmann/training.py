@@ -17,6 +17,7 @@ from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.rbm import Trainer
+from fastrbm._native.runtime import largest_magnitude
 from fastrbm.boltzmann.coding import Coding, GaussianCoding
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.missing import draw_gaps, with_means
@@ -168,13 +169,13 @@ class Run:
     def _variance(self, state: State) -> Variance:
         """Of a sample of the rows. It grows as Gaussian units learn their noise."""
         if not self._measured or self._measured[0] is not state.coding:
-            n_rows = min(
-                SAMPLE_ROWS, len(self.batches.rows), 10 + BLOCK_VALUES // len(state.visible_mean)
-            )
-            numbers = self.generator(0, 5).choice(self.batches.rows, n_rows, replace=False)
-            states = self.data.states(state.coding, numbers)
-            states = with_means(states, state.visible_mean) if self.data.has_gaps else states
-            self._measured = state.coding, Variance.of(states)
+            numbers = self.some_rows(min(SAMPLE_ROWS, 10 + BLOCK_VALUES // len(state.visible_mean)))
+            if self.data.has_gaps:
+                states = with_means(self.data.states(state.coding, numbers), state.visible_mean)
+                source, numbers = source_of(states), np.arange(len(numbers))
+            else:
+                source = self.data.source(state.coding)
+            self._measured = state.coding, Variance(*source.variance(numbers))
         return self._measured[1]
 
     def _learns_noise(self, state: State) -> bool:
@@ -216,6 +217,11 @@ class Run:
             chains=chains[0].astype(np.float32), hot_chains=chains[1:], betas=betas
         )
 
+    def some_rows(self, n_rows: int) -> np.ndarray:
+        """The numbers of all rows that count, or of so many drawn from them. Always the same."""
+        rows = self.batches.rows
+        return rows if len(rows) <= n_rows else self.generator(0, 5).choice(rows, n_rows, False)
+
     def generator(self, update: int, purpose: int) -> np.random.Generator:
         """Drawn anew from the number of the update, so that a resumed fit draws the same."""
         return np.random.default_rng([self.key, update, purpose])
@@ -242,4 +248,4 @@ def _with_noise(
 
 def _is_sound(state: State) -> bool:
     arrays = state.machine.visible_bias, state.machine.hidden_bias, state.chains
-    return state.machine.fits_fixed_point and all(np.abs(array).max() < 1e6 for array in arrays)
+    return state.machine.fits_fixed_point and all(largest_magnitude(each) < 1e6 for each in arrays)
