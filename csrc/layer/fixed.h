@@ -73,14 +73,14 @@ INLINE void round_weights(const vfloat *weights, vpair *out, vshort *largest, co
     }
 }
 
-/* Rounds a panel into its half of a strip. */
-static inline void round_panel(Panels weights, int64_t panel, FixedRow *strip, vshort *largest)
+/* Rounds rows of a panel into one half of the rows that follow `before` in a strip. */
+static inline void round_rows(Tile from, int64_t n_rows, int half, FixedRow *before,
+                              vshort *largest)
 {
-    Tile from = panel_of(weights, panel);
     vshort most = *largest;
-    WITH_VECTORS(from.stride, for (int64_t i = 0; i < weights.depth; i++) round_weights(
-                                  (const vfloat *)tile_row(from, i),
-                                  strip[i + 1].pairs + panel % 2 * 2, &most, n_vectors));
+    WITH_VECTORS(from.stride, for (int64_t i = 0; i < n_rows; i++)
+                                  round_weights((const vfloat *)tile_row(from, i),
+                                                before[i + 1].pairs + half * 2, &most, n_vectors));
     *largest = most;
 }
 

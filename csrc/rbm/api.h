@@ -15,13 +15,17 @@ typedef struct {
     int64_t n_units, n_sites;
 } Units;
 
-/* One direction of a machine, packed: the field of a unit is its bias plus inputs times weights. */
+/* One direction of a machine: the field of a unit is its bias plus inputs times weights. Packed
+ * arrays have room for n_units rounded up to 128, and are aligned to 64 bytes. */
 typedef struct {
     Units inputs, units;
-    float *weights, *bias; /* room for n_units rounded up to 128, aligned to 64 bytes */
-    float *base;           /* optional, like `bias`: the field becomes base + beta * field */
-    void *rounded;         /* optional: a row of zeros and one of 16-bit weights per input */
-    int span;              /* how many of those a 16-bit sum can take */
+    const float *plain; /* the weights: inputs by units, or units by inputs if `transposed` */
+    bool transposed;
+    float *bias;
+    float *base;   /* optional, like `bias`: the field becomes base + beta * field */
+    float *panels; /* optional: the weights again, which pays for more than a few rows */
+    void *rounded; /* optional: a row of zeros and one of 16-bit weights per input */
+    int span;      /* how many of those a 16-bit sum can take */
 } Conditional;
 
 /* Gibbs chains. Even half-steps draw `hidden` through `up`, odd ones `visible` through `down`.
@@ -75,10 +79,9 @@ typedef struct Trainer Trainer;
 enum { ROW_GROUP = 16 };
 
 typedef struct {
-    /* `weights` is inputs by units, or units by inputs if `transposed`. */
-    void (*pack)(const Conditional *layer, const float *weights, bool transposed, int n_threads);
-    /* Fills `rounded`, for weights of magnitudes below 64. */
-    void (*round)(Conditional *layer);
+    /* These fill `panels` and, for weights of magnitudes below 64, `rounded`. */
+    void (*pack)(const Conditional *layer, int n_threads);
+    void (*round)(Conditional *layer, int n_threads);
     bool (*means)(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads);
     /* Half-steps `first` to `last`. With a base, `stages` has an entry for each of them. */

@@ -8,21 +8,8 @@
  * strips is outermost, so a strip stays in cache. */
 #pragma once
 
-#include "rbm/conditional.h"
 #include "rbm/draws.h"
-
-INLINE FixedRow *rounded_strip(const Conditional *layer, int64_t strip)
-{
-    return (FixedRow *)layer->rounded + strip * (layer->inputs.n_units + 1);
-}
-
-static void round_layer(Conditional *layer)
-{
-    vshort largest = {0};
-    for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++)
-        round_panel(weights_of(layer), panel, rounded_strip(layer, panel / 2), &largest);
-    layer->span = safe_span(largest);
-}
+#include "rbm/packing.h"
 
 INLINE States states_of(const RowSource *source, int64_t row)
 {
@@ -104,7 +91,7 @@ static void advance(const Chains *chains, Block *block, int64_t step, Stage stag
     const Conditional *layer = step % 2 ? chains->down : chains->up;
     const RowSource *from = step == 0 ? chains->start : step % 2 ? chains->hidden : chains->visible;
     int64_t n_inputs = block->operand.depth = layer->inputs.n_units, first = block->first_row;
-    block->rounded = step > 0 && layer->rounded;
+    block->rounded = layer->rounded && from->bits.at;
     if (block->rounded)
         list_rows(block->lists, bits_from(from->bits, first), block->n_rows, n_inputs);
     else
@@ -131,7 +118,7 @@ static bool run_share(const Chains *chains, Range all, Range steps, const Stage 
     int64_t widest = MAX(visible.n_units, hidden.n_units);
     int64_t size = block_rows((groups.stop - groups.start) * ROW_GROUP, widest);
     int64_t n_listed = chains->up->rounded ? size : 0;
-    int64_t n_loaded = steps.start == 0 || !chains->up->rounded ? size : 0;
+    int64_t n_loaded = !n_listed || (steps.start == 0 && !chains->start->bits.at) ? size : 0;
     int64_t stride = spread(ROUND_UP(MAX(run_length(visible), run_length(hidden)), STRIP));
     int64_t n_tempered = chains->up->base ? ROW_GROUP : 0;
     Block block = {.lists = new_lists(&arena, n_listed, widest),

@@ -8,7 +8,6 @@
 #pragma once
 
 #include "core/barrier.h"
-#include "rbm/conditional.h"
 #include "rbm/draws.h"
 
 enum { MAX_SLABS = 2, FIELDS_IN_CACHE = 80000 };
@@ -131,7 +130,8 @@ static void refresh_rounded(Trainer *t, int64_t strip)
 {
     t->largest[strip] = (vshort){0};
     for (Range panels = strip_panels(t, strip); panels.start < panels.stop; panels.start++)
-        round_panel(t->now.weights, panels.start, rounded_of(t, strip), &t->largest[strip]);
+        round_rows(panel_of(t->now.weights, panels.start), t->n_visible, panels.start % 2,
+                   rounded_of(t, strip), &t->largest[strip]);
 }
 
 static Packed new_packed(Trainer *t, const Parameters *from)

@@ -32,8 +32,10 @@ def n_threads(work: float = math.inf) -> int:
     if _forked or work < SMALL_JOB:
         return 1
     limit = runtime.max_threads()
+    if limit <= _usable_cores():
+        return limit
     chosen_by_user = limit != runtime.n_processors() or "OMP_NUM_THREADS" in os.environ
-    return limit if chosen_by_user else min(limit, _usable_cores())
+    return limit if chosen_by_user else _usable_cores()
 
 
 @contextmanager

@@ -6,10 +6,12 @@ from fastrbm._native.layer import Source
 
 ROW_GROUP: int
 MAX_CATEGORIES: int
+FEW_ROWS: int
 
 class Conditional:
-    def __init__(self, machine: Any, n_threads: int, base: np.ndarray | None = None) -> None: ...
-    def round(self) -> None: ...
+    def __init__(
+        self, machine: Any, form: str, n_threads: int, base: np.ndarray | None = None
+    ) -> None: ...
     def means(
         self, inputs: Source, start: int, stop: int, out: np.ndarray, n_threads: int
     ) -> None: ...

@@ -3,7 +3,6 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.string cimport memset
 
 from fastrbm._native.layer cimport Bits, RowSource, Source
 from fastrbm._native.runtime cimport check_memory, current_isa, data_of
@@ -21,9 +20,11 @@ cdef extern from "rbm/api.h" nogil:
 
     ctypedef struct CConditional "Conditional":
         Units inputs, units
-        float *weights
+        const float *plain
+        bint transposed
         float *bias
         float *base
+        float *panels
         void *rounded
         int span
 
@@ -66,8 +67,8 @@ cdef extern from "rbm/api.h" nogil:
         pass
 
     ctypedef struct RbmKernels:
-        void pack(const CConditional *, const float *, bint, int) noexcept nogil
-        void round(CConditional *) noexcept nogil
+        void pack(const CConditional *, int) noexcept nogil
+        void round(CConditional *, int) noexcept nogil
         bint means(const CConditional *, const RowSource *, int64_t, int64_t, float *, int) noexcept nogil
         bint run_chains(
             const CChains *, int64_t, int64_t, int64_t, int64_t, const Stage *, int
@@ -99,6 +100,7 @@ cdef extern from "rbm/api.h" nogil:
 ROW_GROUP, MAX_CATEGORIES = C_ROW_GROUP, C_MAX_CATEGORIES
 KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
 FLOAT32 = np.dtype(np.float32)
+FEW_ROWS = 6  # products with so many take about as long as packing the weights
 
 
 cdef int require(bint condition) except -1:
@@ -132,43 +134,47 @@ cdef Units layer_of(units, int64_t n_units) except *:
 
 
 cdef class Conditional:
-    """The way from a machine's visible layer to its hidden one, packed.
+    """The way from a machine's visible layer to its hidden one.
 
-    With `base`, chains draw from the field base + beta * field.
+    Its `form` is "plain", "packed" for many rows, or "rounded" for many steps of chains, whose
+    weights must be below 64 in magnitude. With `base`, chains draw from base + beta * field.
     """
 
     cdef CConditional layer
-    cdef int isa
-    cdef object memory, rounded
+    cdef int isa, n_threads
+    cdef object machine, biases, packed, rounded
 
-    def __cinit__(self, machine, int n_threads, base=None):
-        cdef const float *weights = plain_weights(machine)
-        cdef bint transposed = not machine.weights.flags.c_contiguous
+    def __cinit__(self, machine, form, int n_threads, base=None):
+        self.machine, self.isa, self.n_threads = machine, current_isa(), n_threads
+        self.layer.plain = plain_weights(machine)
+        self.layer.transposed = not machine.weights.flags.c_contiguous
         cdef int64_t n_inputs = len(machine.visible_bias), n_units = len(machine.hidden_bias)
         cdef int64_t width = round_up(n_units, 128)
-        self.isa = current_isa()
         self.layer.inputs = layer_of(machine.visible, n_inputs)
         self.layer.units = layer_of(machine.hidden, n_units)
-        self.memory = np.empty(2 * width + n_inputs * round_up(n_units, 16) + 16, FLOAT32)
-        self.layer.bias = <float *> aligned(self.memory)
-        self.layer.weights = self.layer.bias + 2 * width
-        memset(self.layer.bias, 0, 2 * width * sizeof(float))
-        cdef int64_t first = self.layer.bias - <float *> data_of(self.memory)
-        self.memory[first : first + n_units] = machine.hidden_bias
+        self.biases = np.zeros(2 * width + 16, FLOAT32)
+        self.layer.bias = <float *> aligned(self.biases)
+        cdef int64_t first = self.layer.bias - <float *> data_of(self.biases)
+        self.biases[first : first + n_units] = machine.hidden_bias
         if base is not None:
-            self.memory[first + width : first + width + n_units] = base
+            self.biases[first + width : first + width + n_units] = base
             self.layer.base = self.layer.bias + width
-        with nogil:
-            rbm_kernels(self.isa).pack(&self.layer, weights, transposed, n_threads)
+        if form == "packed":
+            self.pack()
+        elif form == "rounded":
+            require(self.layer.inputs.kind <= CATEGORICAL)
+            self.rounded = np.empty((n_inputs + 1) * width + 32, np.int16)
+            self.layer.rounded = aligned(self.rounded)
+            with nogil:
+                rbm_kernels(self.isa).round(&self.layer, n_threads)
 
-    def round(self):
-        """Let Gibbs steps from packed states use 16-bit weights. All must be below 64 in magnitude."""
-        require(self.layer.inputs.kind <= CATEGORICAL)
-        size = (self.layer.inputs.n_units + 1) * round_up(self.layer.units.n_units, 128)
-        self.rounded = np.zeros(size + 32, np.int16)
-        self.layer.rounded = aligned(self.rounded)
+    cdef int pack(self) except -1:
+        size = self.layer.inputs.n_units * round_up(self.layer.units.n_units, 16)
+        self.packed = np.empty(size + 16, FLOAT32)
+        self.layer.panels = <float *> aligned(self.packed)
         with nogil:
-            rbm_kernels(self.isa).round(&self.layer)
+            rbm_kernels(self.isa).pack(&self.layer, self.n_threads)
+        return 0
 
     cdef int check(self, Source inputs, int64_t start, int64_t stop) except -1:
         require(inputs.source.n_columns == self.layer.inputs.n_units)
@@ -254,6 +260,8 @@ cdef class Chains:
     def start_from(self, Source start not None):
         """Let half-step 0 read these rows."""
         self.up.check(start, 0, self.hidden.n_rows)
+        if start.bits is None and self.up.rounded is not None and start.n_rows > FEW_ROWS:
+            self.up.pack()
         self.start, self.chains.start = start, &start.source
 
     def clamp(self):

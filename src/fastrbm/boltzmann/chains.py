@@ -39,7 +39,8 @@ class GibbsChains(Chains):
         share = (last_beta - first_beta) / n_steps
         for start in range(0, n_steps, STAGE_BLOCK):
             steps = np.arange(start, min(start + STAGE_BLOCK, n_steps)).repeat(2)
-            stages = np.column_stack([first_beta + share * steps, np.full(len(steps), share)])
+            stages = np.empty((len(steps), 2))
+            stages[:, 0], stages[:, 1] = first_beta + share * steps if share else first_beta, share
             self.advance(len(stages), stages, report)
 
     def advance(

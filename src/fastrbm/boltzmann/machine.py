@@ -7,12 +7,14 @@ import numpy as np
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
-from fastrbm._native.rbm import Conditional, score
+from fastrbm._native.rbm import FEW_ROWS, Conditional, score
 from fastrbm._native.runtime import largest_magnitude
 from fastrbm.boltzmann.chains import GibbsChains
+from fastrbm.boltzmann.sources import compact
 from fastrbm.boltzmann.units import BINARY, Units, is_discrete
 
 WEIGHT_SCALE = 512  # of the kernels' 16-bit copy, as in csrc/layer/fixed.h
+FEW_WEIGHTS = 4096  # a step of so small a machine is mostly drawing, and gains nothing by rounding
 
 
 class Fields(NamedTuple):
@@ -70,12 +72,13 @@ class Machine(NamedTuple):
             self.hidden.field_near(hidden_mean, 1000).astype(np.float32),
         )
 
-    def upward(self, base: np.ndarray | None = None) -> Conditional:
-        return Conditional(self, n_threads(self.weights.size / 4), base)
+    def upward(self, form: str = "packed", base: np.ndarray | None = None) -> Conditional:
+        return Conditional(self, form, n_threads(self.weights.size / 2), base)
 
     def hidden_means(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
         """`up` spares a caller who comes often the packing of the weights."""
-        up, means = up or self.upward(), np.empty((visible.n_rows, len(self.hidden_bias)), "f4")
+        up = up or self.upward(_form_for(visible.n_rows))
+        means = np.empty((visible.n_rows, len(self.hidden_bias)), np.float32)
         work = self.weights.size / 4 + 8 * len(self.hidden_bias)
         for start, stop in slices(visible.n_rows, work / 4):
             up.means(visible, start, stop, means, n_threads((stop - start) * work))
@@ -86,32 +89,32 @@ class Machine(NamedTuple):
         n_chains: int,
         key: int,
         base: Fields | None = None,
-        rounded: bool = True,
+        form: str = "rounded",
         first_chain: int = 0,
     ) -> GibbsChains:
-        """With a `base`, beta leads from that to this machine. `rounded` allows 16-bit weights."""
+        """With a `base`, beta leads from that to this machine."""
         machine = self
         if base:
             biases = self.visible_bias - base.visible, self.hidden_bias - base.hidden
             machine = self.with_arrays(self.weights, *biases)
-        up = machine.upward(base=base.hidden if base else None)
-        down = machine.mirrored.upward(base=base.visible if base else None)
-        if rounded and self.can_be_rounded:
-            up.round()
-            down.round()
+        form = "packed" if form == "rounded" and not self.can_be_rounded else form
+        up = machine.upward(form, base.hidden if base else None)
+        down = machine.mirrored.upward(form, base.visible if base else None)
         return self._timed(GibbsChains(up, down, n_chains, key, first_chain))
 
     def sample_hidden(self, visible: Source, key: int, up: Conditional | None = None) -> Source:
-        chains = self._timed(GibbsChains(up or self.upward(), None, visible.n_rows, key))
+        up = up or self.upward(_form_for(visible.n_rows))
+        chains = self._timed(GibbsChains(up, None, visible.n_rows, key))
         chains.start_from(visible)
         chains.advance(1)
         return chains.hidden
 
     def gibbs(self, visible: Source, n_steps: int, key: int) -> Source:
         """The visible states after `n_steps` of block Gibbs sampling from each row."""
-        worth_rounding = n_steps > 1 and visible.n_rows * n_steps > 100
-        chains = self.chains(visible.n_rows, key, rounded=worth_rounding)
-        chains.start_from(visible)
+        n_rows = visible.n_rows * n_steps
+        worth_rounding = n_rows > 100 and (n_steps > 1 or self.weights.size > FEW_WEIGHTS)
+        chains = self.chains(visible.n_rows, key, form="rounded" if worth_rounding else _form_for(n_rows))
+        chains.start_from(compact(visible) if worth_rounding else visible)
         chains.advance(2 * n_steps)
         return chains.visible
 
@@ -141,3 +144,7 @@ class Machine(NamedTuple):
             threads = n_threads((stop - start) * work)
             score(machine, every, visible, start, stop, scores, threads)
         return scores
+
+
+def _form_for(n_rows: int) -> str:
+    return "packed" if n_rows > FEW_ROWS else "plain"

@@ -41,7 +41,7 @@ def check_mixing(
     states = take(ladders.chains.visible, ladders.holders[0, :N_WATCHED]).astype(np.float32)
     centred, total, looks = states - states.mean(axis=0), np.zeros_like(states), []
     with single_thread_blas():
-        axes = centred.T @ np.linalg.eigh(centred @ centred.T)[1][:, -N_AXES:]
+        axes = _widest_axes(centred)
         for length in _parts(n_sweeps, N_LOOKS):
             ladders.sweep(length)
             states = take(ladders.chains.visible, ladders.holders[0, :N_WATCHED])
@@ -72,6 +72,12 @@ def draws(ladders: Ladders, n_samples: int, thin: int) -> Iterator[np.ndarray]:
             ladders.sweep(thin)
         for block in blocks(min(n_ladders, n_samples - n_done), visible.n_columns):
             yield take(visible, ladders.holders[0, block])
+
+
+def _widest_axes(rows: np.ndarray) -> np.ndarray:
+    if len(rows) < rows.shape[1]:  # the smaller product has the same eigenvalues
+        return rows.T @ _widest_axes(rows.T)
+    return np.linalg.eigh(rows.T @ rows)[1][:, -N_AXES:]
 
 
 def _parts(total: int, n_parts: int) -> list[int]:
