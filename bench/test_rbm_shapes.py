@@ -58,7 +58,7 @@ def machine(shape, who):
 
 
 def timed(race, row, who, run):
-    race(row, who, run, warm_up=run, rounds=2)
+    race(row, who, run, warm_up=run, settle=0.03, rounds=3)
 
 
 @everyone
@@ -95,10 +95,12 @@ def test_inference(race, shape, method, who):
 
 
 @everyone
+@pytest.mark.parametrize("method", ["transform", "gibbs"])
 @pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[5], SHAPES[6]], ids=str)
-def test_one_row(race, shape, who):
-    row, model = float32(data(shape)[:1]), machine(shape, who)
-    timed(race, title("transform", (1, *shape[1:])), who, lambda: model.transform(row))
+def test_one_row(race, shape, method, who):
+    row, run = float32(data(shape)[:1]), getattr(machine(shape, who), method)
+    n_steps = (1,) if method == "gibbs" and who in PEERS else ()
+    timed(race, title(method, (1, *shape[1:])), who, lambda: run(row, *n_steps))
 
 
 @pytest.mark.parametrize("who", ["fastrbm", "PyTorch"])

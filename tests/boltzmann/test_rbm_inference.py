@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from fastrbm import RBM
 from fastrbm._core.enumeration import states
+from fastrbm.boltzmann.sources import source_of
 from tests.boltzmann.machines import probabilities, random_rbm
 from tests.reference import rbm as reference
 from tests.statistics import follows, state_numbers
@@ -44,6 +45,25 @@ def test_gibbs_samples_follow_the_exact_distribution(n_hidden, spread):
     assert follows(numbers, probabilities(rbm))
     rbm.components_ *= 1.15
     assert not follows(numbers, probabilities(rbm))
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("density", [0.1, 0.9])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 5), (67, 131)])
+def test_few_rows_read_the_weights_in_place_to_the_same_effect(shape, density):
+    rng, machine = np.random.default_rng(0), random_rbm(*shape)._machine()
+    for each in machine, machine.mirrored:
+        size = 5, len(each.visible_bias)
+        rows = source_of(rng.random(size) * (rng.random(size) < density))
+        packed = each.hidden_means(rows, each.upward("packed"))
+        assert_allclose(each.hidden_means(rows, each.upward("plain")), packed, atol=1e-5)
+
+
+def test_single_steps_of_one_row_follow_the_exact_distribution():
+    rbm, visited = random_rbm(4, 3), [np.zeros((1, 4))]
+    for _ in range(15_000):
+        visited.append(rbm.gibbs(visited[-1]))
+    assert follows(state_numbers(np.vstack(visited[5::5])), probabilities(rbm))
 
 
 def test_sample_follows_the_exact_distribution():

@@ -48,18 +48,21 @@ def check_shaped(
     if not (type(array) is np.ndarray and array.dtype == dtype and array.flags.carray):
         with np.errstate(over="ignore"):
             array = np.require(value, dtype, ["C", "A", "E"])
-    if array.shape != shape and (
-        array.ndim != len(shape)
-        or not all(
-            have > 0 if want is None else have == want
-            for have, want in zip(array.shape, shape, strict=True)
-        )
-    ):
+    if array.shape != shape and not _fits(array.shape, shape):
         wanted = str(shape).replace("None", "n")
         raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
     if array.dtype.kind == "f" and not all_finite(array):
         raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}.")
     return array
+
+
+def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    if len(shape) != len(wanted):
+        return False
+    for axis, length in enumerate(shape):
+        if not (length > 0 if wanted[axis] is None else length == wanted[axis]):
+            return False
+    return True
 
 
 def check_fitted(model: object, name: str) -> None:

@@ -7,6 +7,7 @@ from fastrbm._native.runtime import Rows
 class Source:
     n_rows: int
     n_columns: int
+    is_binary: bool  # all values are 0 or 1, as they are read
     rows: Rows | None
     bits: np.ndarray | None
     shift: np.ndarray | None

@@ -87,6 +87,10 @@ cdef class Source:
     def n_columns(self):
         return self.source.n_columns
 
+    @property
+    def is_binary(self):
+        return self.source.binary
+
     cdef int check_range(self, int64_t start, int64_t stop) except -1:
         if not 0 <= start <= stop <= self.source.n_rows:
             raise IndexError(f"Rows {start} to {stop} are not among {self.source.n_rows} rows.")

@@ -50,13 +50,7 @@ class Chains:
 
 class Trainer:
     def __init__(
-        self,
-        machine: Any,
-        state: Any,
-        recipe: dict[str, Any],
-        data: Source,
-        largest_batch: int,
-        n_threads: int,
+        self, state: Any, recipe: dict[str, Any], data: Source, largest_batch: int, n_threads: int
     ) -> None: ...
     def train(
         self,
@@ -65,4 +59,4 @@ class Trainer:
         rates: np.ndarray,
         row_weights: np.ndarray | None,
     ) -> None: ...
-    def export(self) -> int: ...
+    def export(self) -> tuple[tuple[np.ndarray, ...], dict[str, Any]]: ...

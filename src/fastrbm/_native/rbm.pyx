@@ -291,53 +291,62 @@ cdef class Chains:
         check_memory(done)
 
 
-cdef float *vector(float[::1] values, int64_t n) except NULL:
-    require(values.shape[0] == n)
-    return &values[0]
+cdef float *floats(array, shape, list kept) except NULL:
+    """The values as contiguous float32, which live as long as `kept`. None stands for zeros."""
+    array = np.zeros(shape, FLOAT32) if array is None else np.ascontiguousarray(array, FLOAT32)
+    require(array.shape == shape and array.flags.aligned)
+    kept.append(array)
+    return <float *> data_of(array)
 
 
-cdef Parameters parameters(arrays, int64_t n_visible, int64_t n_hidden) except *:
-    cdef float[:, ::1] weights = arrays[0]
-    require(weights.shape[0] == n_visible and weights.shape[1] == n_hidden)
-    return Parameters(&weights[0, 0], vector(arrays[1], n_visible), vector(arrays[2], n_hidden))
+cdef Parameters parameters(arrays, shape, list kept) except *:
+    weights, visible_bias, hidden_bias = arrays or (None, None, None)
+    return Parameters(
+        floats(weights, shape, kept),
+        floats(visible_bias, shape[:1], kept),
+        floats(hidden_bias, shape[1:], kept),
+    )
 
 
 cdef class Trainer:
-    """A training run on `data`. `export` refills the arrays of `machine` and `state`."""
+    """A training run on `data`, from a state that it leaves as it is."""
 
     cdef const RbmKernels *kernels
     cdef CTrainer *trainer
-    cdef TrainingState state
     cdef Source data
-    cdef object arrays
+    cdef object shape, chains
     cdef int64_t largest_batch
+    cdef bint has_pending, has_squares
 
     def __cinit__(
-        self, machine, state, Recipe recipe, Source data not None, int64_t largest_batch,
-        int n_threads,
+        self, state, Recipe recipe, Source data not None, int64_t largest_batch, int n_threads
     ):
-        cdef float[:, ::1] chains = state.chains
-        cdef int64_t n_visible = data.n_columns, n_hidden = chains.shape[1]
-        require(chains.shape[0] > 0 and largest_batch > 0 and recipe.k > 0 and n_threads > 0)
-        self.state.visible = layer_of(machine.visible, n_visible)
-        self.state.hidden = layer_of(machine.hidden, n_hidden)
-        require(self.state.hidden.kind != CATEGORICAL)
-        if self.state.visible.kind > CATEGORICAL:
+        cdef TrainingState start
+        machine, kept = state.machine, []
+        start.n_chains, n_hidden = state.chains.shape
+        self.data, self.largest_batch, self.chains = data, largest_batch, state.chains
+        self.shape = shape = data.n_columns, n_hidden
+        self.has_squares = recipe.memory > 0
+        self.has_pending = recipe.momentum > 0 or self.has_squares
+        require(start.n_chains > 0 and largest_batch > 0 and recipe.k > 0 and n_threads > 0)
+        start.visible = layer_of(machine.visible, data.n_columns)
+        start.hidden = layer_of(machine.hidden, n_hidden)
+        require(start.hidden.kind != CATEGORICAL)
+        if start.visible.kind > CATEGORICAL:
             require(data.bits is None and not data.source.one_hot)
-        self.state.n_chains, self.state.chains = chains.shape[0], &chains[0, 0]
-        self.state.parameters = parameters(machine.arrays, n_visible, n_hidden)
-        if recipe.momentum > 0 or recipe.memory > 0:
-            self.state.pending = parameters(state.pending, n_visible, n_hidden)
-        if recipe.memory > 0:
-            self.state.squares = parameters(state.squares, n_visible, n_hidden)
-        self.state.visible_mean = vector(state.visible_mean, n_visible)
-        self.state.hidden_mean = vector(state.hidden_mean, n_hidden)
-        self.state.n_updates = state.n_updates
-        self.arrays, self.data, self.largest_batch = (machine, state), data, largest_batch
+        start.parameters = parameters(machine.arrays, shape, kept)
+        if self.has_pending:
+            start.pending = parameters(state.pending, shape, kept)
+        if self.has_squares:
+            start.squares = parameters(state.squares, shape, kept)
+        start.chains = floats(state.chains, (start.n_chains, n_hidden), kept)
+        start.visible_mean = floats(state.visible_mean, shape[:1], kept)
+        start.hidden_mean = floats(state.hidden_mean, shape[1:], kept)
+        start.n_updates = state.n_updates
         self.kernels = rbm_kernels(current_isa())
         with nogil:
             self.trainer = self.kernels.open_trainer(
-                &self.state, &recipe, &data.source, largest_batch, n_threads
+                &start, &recipe, &data.source, largest_batch, n_threads
             )
         check_memory(self.trainer != NULL)
 
@@ -360,8 +369,23 @@ cdef class Trainer:
                 self.trainer, &order[0], &bounds[0], &rates[0], rates.shape[0], weights
             )
 
+    cdef tuple new_parameters(self, Parameters *out):
+        arrays = [np.empty(each, FLOAT32) for each in (self.shape, self.shape[0], self.shape[1])]
+        out[0] = parameters(arrays, self.shape, [])
+        return tuple(arrays)
+
     def export(self):
-        """Write the state back into its arrays, and return the number of updates so far."""
+        """The parameters as new arrays, and by name the rest of the state that has changed."""
+        cdef TrainingState end
+        arrays, chains = self.new_parameters(&end.parameters), np.array(self.chains, FLOAT32, order="C")
+        pending = self.new_parameters(&end.pending) if self.has_pending else None
+        squares = self.new_parameters(&end.squares) if self.has_squares else None
+        hidden_mean = np.empty(self.shape[1], FLOAT32)
+        end.hidden_mean = <float *> data_of(hidden_mean)
+        end.n_chains, end.chains = len(chains), floats(chains, (len(chains), self.shape[1]), [])
         with nogil:
-            self.kernels.export_state(self.trainer, &self.state)
-        return self.state.n_updates
+            self.kernels.export_state(self.trainer, &end)
+        return arrays, dict(
+            hidden_mean=hidden_mean, chains=chains, n_updates=end.n_updates, pending=pending,
+            squares=squares,
+        )

@@ -6,24 +6,47 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.model import Model
-from fastrbm._core.parameters import check_choice, check_int, check_shaped, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, dense, first_cell
+from fastrbm._core.parameters import (
+    check_choice,
+    check_fitted,
+    check_int,
+    check_shaped,
+    fitted_array,
+)
+from fastrbm._core.rows import (
+    Rows,
+    as_rows,
+    check_columns,
+    check_row_weights,
+    check_rows,
+    dense,
+    first_cell,
+    has_known_columns,
+)
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann import comparison, likelihood, missing, sampling
 from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
-from fastrbm.boltzmann.coding import HIDDEN_CODINGS, PLAIN_BINARY, SPIN, Coding, GaussianCoding
-from fastrbm.boltzmann.machine import Machine
+from fastrbm.boltzmann.coding import (
+    HIDDEN_CODINGS,
+    PLAIN_BINARY,
+    SPIN,
+    Coding,
+    GaussianCoding,
+    check_binary,
+)
+from fastrbm.boltzmann.machine import FEW_WEIGHTS, Machine
 from fastrbm.boltzmann.sources import blocks, source_of, take
 from fastrbm.boltzmann.tempering import Ladders, count_rungs
 from fastrbm.boltzmann.units import count_sites
+from fastrbm.feedforward.inference import propagate
 
 VISIBLE_TYPES = ("auto", "binary", "spin", "categorical", "gaussian")
+N_RUNS, N_STEPS = 128, 10_000  # of AIS
 N_PILOTS, PILOT_STEPS = 64, 100  # chains that find the means of a machine that was not trained
 
 
@@ -36,8 +59,16 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     random_state: Seed
     components_: np.ndarray
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
+    def transform(self, X: Any) -> np.ndarray:
         """The mean of each hidden unit given each row, as float32. Gaps take their mean field."""
+        if self._visible_coding() is self._hidden_coding() is PLAIN_BINARY and hasattr(
+            self, "components_"
+        ):
+            X, weights = self._numbers(X, reset=False), np.asarray(self.components_).T
+            if not X.n_nan and _suits_network(X, weights):
+                check_binary(X)
+                layer = (weights,), (self.intercept_hidden_,)
+                return propagate(X, None, layer, ("logistic",), check=lambda: self._observe(X))
         machine, coding, rows = self._observe(X, allow_nan=True)
         if not rows.n_nan:
             return self._hidden_coding().means(machine.hidden_means(coding.source(rows)))
@@ -163,7 +194,12 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         return float(self.score_samples(X).mean())
 
     def log_partition(
-        self, method: str = "auto", *, n_runs: int = 128, n_steps: int = 10_000, client: Any = None
+        self,
+        method: str = "auto",
+        *,
+        n_runs: int = N_RUNS,
+        n_steps: int = N_STEPS,
+        client: Any = None,
     ) -> Estimate:
         """log Z, the log of the sum of exp(-free_energy) over all visible values.
 
@@ -177,25 +213,28 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         client : dask.distributed.Client, optional
             Spread the runs over its workers. The result is the same.
         """
-        return self._log_partition(None, method, n_runs=n_runs, n_steps=n_steps, client=client)
+        return self._log_partition(None, method, n_runs, n_steps, client)
 
-    def log_likelihood(self, X: ArrayLike, method: str = "auto", **options: Any) -> Estimate:
+    def log_likelihood(
+        self,
+        X: ArrayLike,
+        method: str = "auto",
+        *,
+        n_runs: int = N_RUNS,
+        n_steps: int = N_STEPS,
+        client: Any = None,
+    ) -> Estimate:
         """The mean log-probability of the rows, with the options and error of `log_partition`.
 
         Reverse AIS starts from rows of X, which makes its side a lower bound on average.
         """
         machine, coding, rows = self._observe(X)
         energy = machine.free_energy(coding.source(rows)).mean()
-        return likelihood.converted(self._log_partition(rows, method, **options), -1, -energy)
+        log_z = self._log_partition(rows, method, n_runs, n_steps, client)
+        return likelihood.converted(log_z, -1, -energy)
 
     def _log_partition(
-        self,
-        rows: Rows | None,
-        method: str,
-        *,
-        n_runs: int = 128,
-        n_steps: int = 10_000,
-        client: Any = None,
+        self, rows: Rows | None, method: str, n_runs: int, n_steps: int, client: Any
     ) -> Estimate:
         machine, coding = self._machine(), self._visible_coding()
         check_choice("method", method, ("auto", "exact", "ais"))
@@ -218,24 +257,22 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         return machine, coding, self._read(X, coding, machine, allow_nan)
 
     def _read(
-        self,
-        X: Any,
-        coding: Coding,
-        machine: Machine,
-        allow_nan: bool,
-        named: bool = True,
-        to_learn: bool = False,
+        self, X: Any, coding: Coding, machine: Machine | None, allow_nan: bool, named: bool = True
     ) -> Rows:
-        """X as checked numbers or codes. Unless it is `named`, only its width must match."""
-        n_sites = count_sites(machine.visible, len(machine.visible_bias))
+        """X as checked numbers or codes. Unless it is `named`, only its width must match.
+
+        The `machine` stands in for unknown symbols. Without one, they are refused.
+        """
+        n_units = len(machine.visible_bias if machine else np.transpose(self.components_))
+        n_sites = count_sites(coding.units, n_units)
         if isinstance(coding, CategoricalCoding):
             symbols = self._symbols(X, reset=False) if named else as_symbols(X)
             _check_width(symbols.shape[1], n_sites)
             rows = coding.encode(
-                symbols, None if to_learn else lambda: self._mean_states(machine)[0]
+                symbols, (lambda: self._mean_states(machine)[0]) if machine else None
             )
         else:
-            rows = self._numbers(X, reset=False) if named else as_rows(X)
+            rows = X if isinstance(X, Rows) else self._numbers(X, False) if named else as_rows(X)
             _check_width(rows.n_columns, n_sites)
             coding.check(rows)
         if rows.n_nan and not allow_nan:
@@ -247,15 +284,17 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _symbols(self, X: Any, reset: bool) -> Any:
         symbols = as_symbols(X)
-        validate_data(
-            self, X if hasattr(X, "columns") else symbols, reset=reset, skip_check_array=True
-        )
+        named = X if hasattr(X, "columns") else symbols
+        if reset or not has_known_columns(self, named):
+            check_columns(self, named, reset)
         return symbols
 
     def _visible_coding(self) -> Coding:
-        match check_choice("visible", getattr(self, "visible_", self.visible), VISIBLE_TYPES):
+        match getattr(self, "visible_", self.visible):
+            case str("binary" | "auto"):
+                return PLAIN_BINARY
             case "categorical":
-                check_is_fitted(self)
+                check_fitted(self, "components_")
                 return CategoricalCoding(getattr(self, "categories_", ()))
             case "gaussian":
                 shape = np.shape(getattr(self, "intercept_visible_", ()))
@@ -265,7 +304,8 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
                     raise ValueError("visible_std_ must be positive.")
                 return GaussianCoding(center, std, getattr(self, "_spread", std))
             case name:
-                return SPIN if name == "spin" else PLAIN_BINARY
+                check_choice("visible", name, VISIBLE_TYPES)
+                return SPIN
 
     def _hidden_coding(self) -> Coding:
         name = getattr(self, "hidden_", self.hidden)
@@ -273,29 +313,29 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _machine(self) -> Machine:
         """The parameters as the kernels take them."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        check_fitted(self, "components_")
         visible, hidden = self._visible_coding(), self._hidden_coding()
         weights = check_shaped(
-            "components_", np.transpose(self.components_), (None,) * 2, np.float32
+            "components_", np.asarray(self.components_).T, (None, None), np.float32
         )
         dtype = np.float64 if SPIN in (visible, hidden) else np.float32  # see `SpinCoding.outward`
         visible_bias = fitted_array(self, "intercept_visible_", weights.shape[:1], dtype)
         hidden_bias = fitted_array(self, "intercept_hidden_", weights.shape[1:], dtype)
         machine = Machine(weights, visible_bias, hidden_bias, visible.units, hidden.units)
-        return hidden.inward(visible.inward(machine).mirrored).mirrored
+        machine = visible.inward(machine)
+        return hidden.inward(machine.mirrored).mirrored if hidden is SPIN else machine
 
     def _was_trained(self, machine: Machine) -> bool:
         """Or else the parameters were assigned."""
-        shapes = [np.shape(getattr(self, name, 0)) for name in ("visible_mean_", "hidden_mean_")]
-        return shapes == [machine.visible_bias.shape, machine.hidden_bias.shape]
+        means = getattr(self, "visible_mean_", 0), getattr(self, "hidden_mean_", 0)
+        return np.shape(means[0]) + np.shape(means[1]) == machine.weights.shape
 
     def _mean_states(self, machine: Machine) -> tuple[np.ndarray, np.ndarray]:
         """Of the visible and the hidden units: over the training data, or else over some chains."""
         if self._was_trained(machine):
             return (
-                fitted_array(self, "visible_mean_", (None,), np.float32),
-                fitted_array(self, "hidden_mean_", (None,), np.float32),
+                fitted_array(self, "visible_mean_", machine.visible_bias.shape, np.float32),
+                fitted_array(self, "hidden_mean_", machine.hidden_bias.shape, np.float32),
             )
         hidden = machine.hidden_means(self._typical_states(machine))
         visible = machine.mirrored.hidden_means(source_of(hidden))
@@ -336,11 +376,19 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         return tags
 
 
+def _suits_network(rows: Rows, weights: np.ndarray) -> bool:
+    """A network reads weights in place, with a row in each lane. Packing pays for wide layers
+    whose weights are each used many times."""
+    return rows.n_rows <= 128 or weights.size <= FEW_WEIGHTS or rows.n_rows * rows.density < 24
+
+
 def _check_width(n_columns: int, n_sites: int) -> None:
     if n_columns != n_sites:
         raise ValueError(f"X has {n_columns} features, but components_ has {n_sites} features.")
 
 
 def _values(coding: Coding, states: Source) -> np.ndarray:
+    if coding is PLAIN_BINARY:  # the states are the result
+        return take(states)
     parts = [coding.values(take(states, part)) for part in blocks(states.n_rows, states.n_columns)]
     return np.concatenate(parts) if len(parts) > 1 else parts[0]

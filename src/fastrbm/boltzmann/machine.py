@@ -113,7 +113,9 @@ class Machine(NamedTuple):
         """The visible states after `n_steps` of block Gibbs sampling from each row."""
         n_rows = visible.n_rows * n_steps
         worth_rounding = n_rows > 100 and (n_steps > 1 or self.weights.size > FEW_WEIGHTS)
-        chains = self.chains(visible.n_rows, key, form="rounded" if worth_rounding else _form_for(n_rows))
+        chains = self.chains(
+            visible.n_rows, key, form="rounded" if worth_rounding else _form_for(n_rows)
+        )
         chains.start_from(compact(visible) if worth_rounding else visible)
         chains.advance(2 * n_steps)
         return chains.visible

@@ -37,7 +37,7 @@ class Schedule(NamedTuple):
     def shares(self, updates: np.ndarray) -> np.ndarray:
         """The rate of each update, over the first rate."""
         if self.n_updates is None and self.kind != "constant":
-            return 1 / np.sqrt(1 + updates / STREAM_UPDATES)
+            return np.sqrt(STREAM_UPDATES / (STREAM_UPDATES + updates))
         done = updates / (self.n_updates or 1)
         if self.kind == "late" or (self.kind == "auto" and self.start is not None):
             return np.minimum(1, (1 - done) / LATE)

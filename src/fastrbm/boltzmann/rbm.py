@@ -21,7 +21,7 @@ from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann.categories import CategoricalCoding, find_categories, has_text
 from fastrbm.boltzmann.cluster import spread_run
-from fastrbm.boltzmann.coding import PLAIN_BINARY, Coding, numeric_coding
+from fastrbm.boltzmann.coding import PLAIN_BINARY, SPIN, Coding, numeric_coding
 from fastrbm.boltzmann.course import Course, Selection, Watch, hold_out
 from fastrbm.boltzmann.inference import VISIBLE_TYPES, FittedRBM
 from fastrbm.boltzmann.rates import SCHEDULES, Schedule
@@ -343,7 +343,7 @@ class RBM(FittedRBM):
         visible = check_choice("visible", self.visible, VISIBLE_TYPES)
         if self.__sklearn_is_fitted__():
             coding = self._visible_coding()
-            rows = self._read(X, coding, self._machine(), allow_nan=True, to_learn=True)
+            rows = self._read(X, coding, None, allow_nan=True)
         elif visible == "categorical" or (visible == "auto" and has_text(X)):
             symbols = self._symbols(X, reset=True)
             alphabet = find_categories(symbols) if self.categories is None else self.categories
@@ -413,14 +413,18 @@ class RBM(FittedRBM):
         if not self._was_trained(machine):
             return first_state(machine, coding, mean, n_chains, run)
         (old_mean, hidden_mean), chains = self._mean_states(machine), self._chain_states(machine)
-        chains = np.resize(chains, (max(n_chains, len(chains[:asked])), chains.shape[1]))
+        if len(chains) < n_chains or asked is not None:
+            chains = np.resize(chains, (max(n_chains, len(chains[:asked])), chains.shape[1]))
         mean = (old_mean + share * (mean - old_mean)).astype(np.float32)
         kept = *getattr(self, "_optimizer", (None, None)), *getattr(self, "_ladders", (None, None))
         return State(machine, coding, mean, hidden_mean, chains, self.n_updates_, *kept)
 
     def _parameters(self, state: State) -> dict[str, Any]:
         hidden = self._hidden_coding()
-        machine = state.coding.outward(hidden.outward(state.machine.mirrored).mirrored)
+        machine = (
+            hidden.outward(state.machine.mirrored).mirrored if hidden is SPIN else state.machine
+        )
+        machine = state.coding.outward(machine)
         return state.coding.attributes() | {
             "hidden_": hidden.name,
             "components_": machine.weights.T,

@@ -16,9 +16,9 @@ BLOCK_VALUES = 2**21
 def compact(source: Source) -> Source:
     """The same rows for reading many times: dense 0/1 data is packed into bits."""
     rows = source.rows
-    if rows is None or rows.is_sparse or not rows.is_binary or source.scale is not None:
+    if rows is None or rows.is_sparse or not source.is_binary:
         return source
-    bits = Source.of_bits(rows.n_rows, rows.n_columns)
+    bits = Source.of_bits(source.n_rows, source.n_columns)
     for start, stop in slices(rows.n_rows, rows.n_columns):
         source.pack(bits, start, stop, n_threads((stop - start) * rows.n_columns))
     return bits
@@ -56,8 +56,8 @@ def take(source: Source, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
 
 def column_means(source: Source, batches: Batches) -> np.ndarray:
     block, sums = 1024, np.zeros(source.n_columns)
-    weights = np.ones(source.n_rows) if batches.weights is None else batches.weights
-    weights = weights.astype(np.float32)
+    weights = np.empty(source.n_rows, np.float32)
+    weights[:] = 1 if batches.weights is None else batches.weights
     for start in range(0, source.n_rows, block):
         source.add_rows(start, min(start + block, source.n_rows), weights, sums)
-    return sums / weights.sum(dtype=float)
+    return sums / (source.n_rows if batches.weights is None else weights.sum(dtype=float))

@@ -137,7 +137,8 @@ class Run:
 
     def round(self, state: State, part: Epoch, first_update: int, advance: Advance) -> State:
         """The state after the batches of `part`, in a schedule that began at `first_update`."""
-        shares = self.schedule.shares(state.n_updates - first_update + np.arange(part.n_batches))
+        n_done = state.n_updates - first_update
+        shares = self.schedule.shares(np.arange(n_done, n_done + part.n_batches))
         if self.n_rungs > 1:
             state = self._tempered(state)
         (order, bounds), weights = part, self.batches.weights
@@ -155,13 +156,13 @@ class Run:
             order, weights = np.arange(len(order)), None if weights is None else weights[order]
         else:
             source = self.data.source(state.coding)
-        state, work = self._writable(state), self.work(state)
-        trainer = Trainer(
-            state.machine, state, recipe, source, self.batches.largest, n_threads(work)
-        )
+        work = self.work(state)
+        trainer = Trainer(state, recipe, source, self.batches.largest, n_threads(work))
         for start, stop in slices(len(rates), work / 4, advance):
             trainer.train(order, bounds[start : stop + 1], rates[start:stop], weights)
-        state = state._replace(n_updates=trainer.export(), rate=float(rates[-1]))
+        arrays, rest = trainer.export()
+        machine = state.machine.with_arrays(*arrays)
+        state = state._replace(machine=machine, rate=float(rates[-1]), **rest)
         if not _is_sound(state):
             raise DivergenceError.at_rate("learning_rate", first_rate)
         return state
@@ -180,24 +181,6 @@ class Run:
 
     def _learns_noise(self, state: State) -> bool:
         return isinstance(state.coding, GaussianCoding) and self.noise_floor < 1
-
-    def _writable(self, state: State) -> State:
-        """A copy for the kernel to write into, with all that the optimiser needs."""
-        arrays = [np.array(array, np.float32, order="C") for array in state.machine.arrays]
-
-        def copied(kept: Arrays | None, needed: bool) -> Arrays | None:
-            if not needed:
-                return None
-            return tuple(map(np.copy, kept) if kept else map(np.zeros_like, arrays))
-
-        adaptive = self.recipe["memory"] > 0
-        return state._replace(
-            machine=state.machine.with_arrays(*arrays),
-            hidden_mean=state.hidden_mean.copy(),
-            chains=state.chains.copy(),
-            pending=copied(state.pending, adaptive or self.recipe["momentum"] > 0),
-            squares=copied(state.squares, adaptive),
-        )
 
     def _tempered(self, state: State) -> State:
         """Sweeps the ladders, whose cold rung is the persistent chains."""
