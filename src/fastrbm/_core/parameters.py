@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastrbm._native.runtime import all_finite
+from fastrbm._native.runtime import all_finite, has_layout
 
 Choice = TypeVar("Choice")
 
@@ -45,24 +45,15 @@ def check_shaped(
 ) -> np.ndarray:
     """`value` as a finite, contiguous array that C may read. None in `shape` is any length > 0."""
     array = value
-    if not (type(array) is np.ndarray and array.dtype == dtype and array.flags.carray):
+    if not has_layout(array, shape, dtype):
         with np.errstate(over="ignore"):
             array = np.require(value, dtype, ["C", "A", "E"])
-    if array.shape != shape and not _fits(array.shape, shape):
-        wanted = str(shape).replace("None", "n")
-        raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
+        if not has_layout(array, shape, dtype):
+            wanted = str(shape).replace("None", "n")
+            raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
     if array.dtype.kind == "f" and not all_finite(array):
         raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}.")
     return array
-
-
-def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
-    if len(shape) != len(wanted):
-        return False
-    for axis, length in enumerate(shape):
-        if not (length > 0 if wanted[axis] is None else length == wanted[axis]):
-            return False
-    return True
 
 
 def check_fitted(model: object, name: str) -> None:

@@ -14,4 +14,6 @@ def as_generator(seed: Seed) -> np.random.Generator:
 
 def draw_key(generator: np.random.Generator) -> int:
     """A 64-bit key, which names one family of streams in C."""
+    if type(generator.bit_generator) is np.random.PCG64:  # the same, in a fifth of the time
+        return generator.bit_generator.random_raw()
     return int(generator.integers(2**64, dtype=np.uint64))

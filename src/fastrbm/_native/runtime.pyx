@@ -4,7 +4,8 @@ import os
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_IsContiguous
+from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
@@ -90,6 +91,24 @@ cpdef double largest_magnitude(array) except -1:
 
 cpdef bint all_finite(array) except -1:
     return largest_magnitude(array) < INFINITY
+
+
+def has_layout(array, tuple shape not None, dtype):
+    """Whether C can read this as an array of that shape and type. None is any length but 0."""
+    if type(array) is not ndarray or not (array.dtype.type is dtype or array.dtype == dtype):
+        return False
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    cdef bint fits = (
+        buffer.ndim == len(shape)
+        and PyBuffer_IsContiguous(&buffer, b"C")
+        and <uintptr_t> buffer.buf % buffer.itemsize == 0
+    )
+    cdef int axis
+    for axis in range(buffer.ndim if fits else 0):
+        fits &= buffer.shape[axis] > 0 if shape[axis] is None else buffer.shape[axis] == shape[axis]
+    PyBuffer_Release(&buffer)
+    return fits and array.dtype.isnative
 
 
 def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):

@@ -291,7 +291,7 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def _visible_coding(self) -> Coding:
         match getattr(self, "visible_", self.visible):
-            case str("binary" | "auto"):
+            case "binary" | "auto":
                 return PLAIN_BINARY
             case "categorical":
                 check_fitted(self, "components_")
