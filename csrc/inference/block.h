@@ -43,24 +43,27 @@ INLINE void add_widened(double *sums, vreal x, double factor)
 /* The rows from start to stop, in blocks, for threads to take as they become free. */
 typedef struct {
     _Atomic int64_t next;
-    int64_t stop, size, run;
+    int64_t stop, size;
+    int n_threads;
     int64_t outcome;
 } Queue;
 
 static inline Queue new_queue(int64_t start, int64_t stop, int64_t widest, int n_threads)
 {
-    int64_t size =
-        MIN(widest > 1 << 16 ? REAL_LANES : PANEL, padded(CEIL_DIV(stop - start, n_threads)));
-    return (Queue){start, stop, size, size * (1 + (stop - start) / size / (32 * n_threads)),
+    int64_t most = widest > 1 << 16 ? REAL_LANES : PANEL;
+    return (Queue){start, stop, MIN(most, padded(CEIL_DIV(stop - start, n_threads))), n_threads,
                    ALL_ANSWERED};
 }
 
-/* Moves on to the thread's next block, if there is one. `mine` starts empty. */
+/* Moves on to the thread's next block, if there is one. `mine` starts empty. The first runs of
+ * blocks are long, so that threads do not wait for the same new page of the result. */
 static inline bool take_block(Queue *queue, Range *mine, Block *block)
 {
     if (mine->start >= mine->stop) {
-        mine->start = atomic_fetch_add_explicit(&queue->next, queue->run, memory_order_relaxed);
-        mine->stop = MIN(mine->start + queue->run, queue->stop);
+        int64_t left = MAX(0, queue->stop - atomic_load(&queue->next));
+        int64_t run = queue->size * (1 + left / queue->size / (2 * queue->n_threads));
+        mine->start = atomic_fetch_add(&queue->next, run);
+        mine->stop = MIN(mine->start + run, queue->stop);
     }
     int64_t n_rows = MIN(queue->size, mine->stop - mine->start);
     *block = (Block){{mine->start, mine->start + n_rows}, n_rows, padded(n_rows)};

@@ -4,27 +4,19 @@
 #include "inference/answers.h"
 #include "network/activation.h"
 
-/* What a layer's fields were like. */
-typedef struct {
-    bool finite;
-    double lit; /* the share of outputs that are not 0 */
-} Tally;
-
-INLINE Tally fire_as(const int activation, const PlainLayer *layer, Block block, real *tile)
+INLINE bool fire_as(const int activation, const PlainLayer *layer, Block block, real *tile)
 {
     const real *biases = layer->biases;
     vmask not_finite = {0};
-    int64_t n_lit = 0;
     for (int64_t j = 0, n = layer->n_units; j < n; j++, tile += block.width) {
         const real bias = biases[j];
         EACH_LANE_OF (block, r) {
             vreal field = vload(tile + r) + bias, output = respond(activation, field).value;
             not_finite |= mark_not_finite(field);
-            n_lit += activation == RELU ? __builtin_popcount(lit_lanes(output)) : REAL_LANES;
             vstore(tile + r, output);
         }
     }
-    return (Tally){!lit_lanes((vreal)not_finite), (double)n_lit / (layer->n_units * block.width)};
+    return !lit_lanes((vreal)not_finite);
 }
 
 static void normalize(Block block, real *tile, int64_t n_units)
@@ -44,8 +36,8 @@ static void normalize(Block block, real *tile, int64_t n_units)
     }
 }
 
-/* Turns sums into outputs. */
-static Tally fire(int activation, const PlainLayer *layer, Block block, real *tile)
+/* Turns sums into outputs. Returns whether the fields are finite. */
+static bool fire(int activation, const PlainLayer *layer, Block block, real *tile)
 {
     switch (activation) {
     case IDENTITY: return fire_as(IDENTITY, layer, block, tile);
@@ -53,10 +45,10 @@ static Tally fire(int activation, const PlainLayer *layer, Block block, real *ti
     case TANH: return fire_as(TANH, layer, block, tile);
     case RELU: return fire_as(RELU, layer, block, tile);
     }
-    Tally tally = fire_as(activation, layer, block, tile);
+    bool finite = fire_as(activation, layer, block, tile);
     if (activation == SOFTMAX)
         normalize(block, tile, layer->n_units);
-    return tally;
+    return finite;
 }
 
 typedef struct {
@@ -75,17 +67,16 @@ static bool answer_block(const Job *job, Room *room, Block block, real *tiles[2]
     const Answers answers = job->answers;
     const bool by_fields =
         answers.kind == WINNERS || (answers.kind == PROBABILITIES && top->n_units == 1);
-    Tally tally = {0};
     real *tile = NULL;
     for (const PlainLayer *layer = job->layers; layer <= top; layer++) {
         real *below = tile;
         tile = tiles[(layer - job->layers) % 2];
         if (below)
-            sum_tile(room, below, tally.lit, weights_of(layer), block, tile);
+            sum_tile(room, below, layer[-1].activation == RELU || layer[-1].activation == STEP,
+                     weights_of(layer), block, tile);
         else
             sum_inputs(room, job->inputs, weights_of(layer), block, tile);
-        tally = fire(layer == top && by_fields ? IDENTITY : layer->activation, layer, block, tile);
-        if (!tally.finite)
+        if (!fire(layer == top && by_fields ? IDENTITY : layer->activation, layer, block, tile))
             return false;
     }
     switch (answers.kind) {
@@ -106,7 +97,7 @@ static void answer_blocks(Job *job)
 {
     const int64_t width = job->queue.size, *widest = job->widest;
     Room room;
-    open_room(&room, job->inputs->rows.n_columns, MAX(widest[0], widest[1]), width);
+    open_room(&room, weights_of(job->layers), MAX(widest[0], widest[1]), width);
     real *tiles[2] = {ALLOCATE(&room.arena, real, widest[0] * width),
                       ALLOCATE(&room.arena, real, widest[1] * width)};
     Range mine = {0};

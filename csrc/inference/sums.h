@@ -5,34 +5,30 @@
 #pragma once
 
 #include "inference/lists.h"
+#include "inference/scatter.h"
 #include "network/subnormals.h"
 
 enum { RUN = 144 }; /* so many inputs of a block stay in the first cache while the weights pass */
-
-typedef struct {
-    Tile values; /* inputs by units */
-    int64_t n_inputs, n_units;
-} Weights;
-
-INLINE Weights weights_of(const PlainLayer *layer)
-{
-    return (Weights){{(real *)layer->weights, layer->n_units}, layer->n_inputs, layer->n_units};
-}
 
 /* A thread's scratch space. */
 typedef struct {
     Arena arena;
     EntryLists lists;
-    real *columns, *rows;
+    Lit lit;
+    real *columns; /* of the inputs: a run of them, or all if they may be scattered */
+    bool holds_inputs;
     unsigned mode;
 } Room;
 
-static inline void open_room(Room *room, int64_t n_columns, int64_t widest, int64_t width)
+static inline void open_room(Room *room, Weights first, int64_t widest, int64_t width)
 {
-    *room = (Room){.mode = flush_subnormals()};
-    int64_t n = MIN(n_columns, RUN) * width;
-    room->columns = ALLOCATE(&room->arena, real, n + REAL_LANES * spread(widest));
-    room->rows = room->columns ? room->columns + n : NULL;
+    *room = (Room){.mode = flush_subnormals(),
+                   .holds_inputs = first.n_units > 6 * REAL_LANES && first.n_inputs <= DEEPEST &&
+                                   width > REAL_LANES};
+    const int64_t n_held = room->holds_inputs ? first.n_inputs : MIN(first.n_inputs, RUN);
+    room->columns = ALLOCATE(&room->arena, real, n_held * width);
+    room->lit.inputs = ALLOCATE(&room->arena, int32_t, MAX(n_held, widest));
+    room->lit.rows = ALLOCATE(&room->arena, uint64_t, MAX(n_held, widest));
 }
 
 INLINE bool has_failed(const Room *room) { return room->arena.failed || room->lists.failed; }
@@ -78,37 +74,53 @@ static inline void add_run(Weights weights, Range run, const real *inputs, Block
                    run.start ? out : NO_START, out, next);
 }
 
+/* Whether scattering is quicker than the dense product. The costs are in dense multiply-adds of a
+ * vector: for each vector of units, of a value, of an input, and of a row. */
+INLINE bool worth_scattering(const Lit *lit, Weights weights, Block block)
+{
+    const double per_value = 2.5, per_input = 10, per_row = 10;
+    double cost = per_value * lit->n_values + per_input * lit->n_inputs + per_row * block.width;
+    return cost * (padded(weights.n_units) + 2 * REAL_LANES) <
+           (double)weights.n_inputs * weights.n_units * block.width;
+}
+
+/* From a tile. */
+static void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
+                     Block block, real *sums)
+{
+    if ((may_have_zeros || block.n_rows < REAL_LANES / 2) && weights.n_units > REAL_LANES) {
+        find_lit(&room->lit, tile, weights.n_inputs, block);
+        if (worth_scattering(&room->lit, weights, block)) {
+            sum_lit(&room->lit, tile, block, weights, sums);
+            return;
+        }
+    }
+    for (int64_t j = 0, n = run_length(weights.n_inputs); j < weights.n_inputs; j += n)
+        add_run(weights, (Range){j, MIN(j + n, weights.n_inputs)}, tile + j * block.width, block,
+                sums);
+}
+
 /* From the user's rows. */
 static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Block block,
                        real *sums)
 {
     const double most = inputs->shift && block.n_rows > 4 ? 0 : worth_listing(weights, block);
     bool listed = inputs->rows.starts && !inputs->shift;
-    if (listed)
-        list_stored(&room->lists, inputs, block);
-    else if (!inputs->rows.starts && inputs->column_stride == 1 && most > 0.08)
-        listed = list_dense(&room->lists, inputs, block, most);
-    if (listed && !room->lists.failed)
-        sum_lists(&room->lists, block, weights.values, weights.n_units, sums);
     int64_t next[PANEL];
+    if (listed) {
+        list_stored(&room->lists, inputs, block);
+    } else if (room->holds_inputs) {
+        read_columns(inputs, block, (Range){0, weights.n_inputs}, next, room->columns);
+        sum_tile(room, room->columns, true, weights, block, sums);
+        return;
+    } else if (!inputs->rows.starts && inputs->column_stride == 1 && most > 0.08) {
+        listed = list_dense(&room->lists, inputs, block, most);
+    }
+    if (listed && !room->lists.failed)
+        sum_lists(&room->lists, block, weights, sums);
     for (int64_t j = 0, n = run_length(weights.n_inputs); !listed && j < weights.n_inputs; j += n) {
         Range run = {j, MIN(j + n, weights.n_inputs)};
         read_columns(inputs, block, run, next, room->columns);
         add_run(weights, run, room->columns, block, sums);
     }
-}
-
-/* From a tile, in which this share of the values is not 0. */
-static void sum_tile(Room *room, const real *tile, double share, Weights weights, Block block,
-                     real *sums)
-{
-    if (share < worth_listing(weights, block)) {
-        list_tile(&room->lists, tile, weights.n_inputs, block, room->rows);
-        if (!room->lists.failed)
-            sum_lists(&room->lists, block, weights.values, weights.n_units, sums);
-        return;
-    }
-    for (int64_t j = 0, n = run_length(weights.n_inputs); j < weights.n_inputs; j += n)
-        add_run(weights, (Range){j, MIN(j + n, weights.n_inputs)}, tile + j * block.width, block,
-                sums);
 }

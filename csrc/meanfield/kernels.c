@@ -1,5 +1,5 @@
 /* Fields are kept from sweep to sweep, and a unit sends only the change in its mean, once that has
- * passed the tolerance. Most units saturate at once, so later sweeps are short lists. No row's
+ * passed the tolerance. Most units saturate at once, so later sweeps are sparse. No row's
  * result depends on the others in its block. */
 #include "inference/sums.h"
 #include "meanfield/api.h"
@@ -39,13 +39,13 @@ INLINE void add_tile(const float *from, int64_t n, float *to)
         vstore(to + i, vload(to + i) + vload(from + i));
 }
 
-/* Writes the changes that pass the tolerance, and zeros for the rest. Returns how many passed. */
-static int64_t find_changes(const Solver *solver, int l, const float *guess, float tolerance)
+/* Writes the changes that pass the tolerance, and zeros for the rest. Returns whether any did. */
+static bool find_changes(const Solver *solver, int l, const float *guess, float tolerance)
 {
     const State state = solver->states[l];
     const Block block = solver->block;
     float *changes = solver->changes;
-    int64_t n_changed = 0;
+    uint32_t any = 0;
     for (int64_t j = 0, n = solver->job->levels[l].n_units, at = 0; j < n; j++) {
         const float guessed = guess ? guess[j] : 0;
         for (int64_t left = block.n_rows; left > 0; left -= LANES, at += LANES) {
@@ -56,10 +56,10 @@ static int64_t find_changes(const Solver *solver, int l, const float *guess, flo
             change = vblend(moved, change, (vfloat){0});
             vstore(changes + at, change);
             vstore(state.sent + at, sent + change);
-            n_changed += __builtin_popcount(moved);
+            any |= moved;
         }
     }
-    return n_changed;
+    return any;
 }
 
 /* Returns whether the layer had anything to tell its neighbours. */
@@ -67,16 +67,15 @@ static bool send_changes(Solver *solver, int l, const float *guess, float tolera
 {
     const Level *level = &solver->job->levels[l];
     const Block block = solver->block;
-    double share =
-        (double)find_changes(solver, l, guess, tolerance) / level->n_units / block.n_rows;
-    for (int to = l - 1; share && to <= l + 1; to += 2) {
+    const bool moves = find_changes(solver, l, guess, tolerance);
+    for (int to = l - 1; moves && to <= l + 1; to += 2) {
         Weights weights = to < l ? level->down : level->up;
         if (weights.n_units) {
-            sum_tile(&solver->room, solver->changes, share, weights, block, solver->sums);
+            sum_tile(&solver->room, solver->changes, true, weights, block, solver->sums);
             add_tile(solver->sums, weights.n_units * block.width, solver->states[to].fields);
         }
     }
-    return share;
+    return moves;
 }
 
 static void settle(Solver *solver)
@@ -161,7 +160,7 @@ static void solve_blocks(Job *job)
 {
     const int64_t width = job->queue.size;
     Solver solver = {.job = job};
-    open_room(&solver.room, job->visible->rows.n_columns, job->widest, width);
+    open_room(&solver.room, weights_of(job->problem->layers), job->widest, width);
     Arena *arena = &solver.room.arena;
     solver.changes = ALLOCATE(arena, float, width * job->widest);
     solver.sums = ALLOCATE(arena, float, width * job->widest);

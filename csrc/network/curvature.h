@@ -5,16 +5,18 @@
 #include "network/backward.h"
 #include "network/loss.h"
 
+enum { FEW_ROWS = 16 };
+
 typedef struct {
     Panels jacobian, matrix;
-    real *row;
+    Tile rows; /* of J, a few at a time: a vector cannot be loaded from stores still on their way */
 } Curvature;
 
 static inline Curvature new_curvature(Arena *arena, const Shape *shape)
 {
     int64_t n = count_parameters(shape, shape->n_layers, false);
     return (Curvature){new_panels(arena, shape->block, n), new_panels(arena, n, n),
-                       ALLOCATE(arena, real, padded(n) + REAL_LANES)};
+                       new_tile(arena, FEW_ROWS, n + REAL_LANES)};
 }
 
 /* The curvature of softmax is the sum over k of p_k (e_k - p)(e_k - p)'. Others are diagonal. */
@@ -64,10 +66,16 @@ static void add_curvature(Worker *worker, Curvature curvature, bool continues)
     for (int64_t k = 0; k < worker->pass->top->n_units; k++) {
         set_root(worker, k);
         backward(worker, (Use){0});
-        for (int64_t r = 0; r < worker->n_rows; r++) {
-            row_gradient(worker->pass, r, curvature.row);
-            for (int64_t j = 0; j < n; j += REAL_LANES)
-                vstore(unit_of(curvature.jacobian, r, j), vload(curvature.row + j));
+        for (int64_t first = 0; first < worker->n_rows; first += FEW_ROWS) {
+            const int64_t n_rows = MIN(FEW_ROWS, worker->n_rows - first);
+            for (int64_t r = 0; r < n_rows; r++)
+                row_gradient(worker->pass, first + r, tile_row(curvature.rows, r));
+            for (int64_t j = 0; j < n; j += REAL_LANES) {
+                const Tile to =
+                    tile_from(panel_of(curvature.jacobian, j / PANEL), first, j % PANEL);
+                for (int64_t r = 0; r < n_rows; r++)
+                    vstore(tile_row(to, r), vload(tile_row(curvature.rows, r) + j));
+            }
         }
         for (int64_t p = 0; p < count_panels(n); p++)
             for (int64_t q = 0; q <= p; q++) {

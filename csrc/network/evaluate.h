@@ -42,7 +42,7 @@ static double sum_batch(Worker *worker, BatchList batches, int64_t b, real *grad
         loss += score(worker, 1);
         if (gradient)
             backward(worker, (Use){NULL, gradient, block > 0});
-        if (curvature.row)
+        if (curvature.rows.at)
             add_curvature(worker, curvature, block > 0);
     }
     return loss;

@@ -103,10 +103,22 @@ INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t 
     *bias_of(units, unit) -= vsum(offsets);
 }
 
-static bool correct(UnitRows units, const ExampleView *examples, const int64_t *order,
-                    int64_t n_rows, double rate, double bias_rate, Pocket *pocket)
+/* Runs the statement with `rows` a copy of the inputs. For two classes of dense float64 rows, which
+ * take a few cycles each, the compiler also knows their type and the number of units. */
+#define WITH_ROWS(examples, units, ...)                                                            \
+    do {                                                                                           \
+        const RowView rows = *(examples)->inputs->rows;                                            \
+        if (units.n_units == 1 && rows.type == ROWS_FLOAT64 && !rows.starts) {                     \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
+
+INLINE bool correct_rows(const RowView rows, UnitRows units, const ExampleView *examples,
+                         const int64_t *order, int64_t n_rows, double rate, double bias_rate,
+                         Pocket *pocket)
 {
-    const RowView rows = *examples->inputs->rows;
     const int64_t size = units.n_units * units.stride;
     const int64_t ahead = MIN(32, 2048 / (1 + examples->inputs->longest));
     Arena arena = {0};
@@ -116,6 +128,10 @@ static bool correct(UnitRows units, const ExampleView *examples, const int64_t *
         int64_t row = order[at], coming = order[MIN(at + ahead, n_rows - 1)];
         if (ahead) /* the processor finds the rest of a long row by itself */
             prefetch_row(&rows, coming);
+        if (rows.starts) {
+            __builtin_prefetch(rows.columns + rows.starts[coming]);
+            __builtin_prefetch(rows.columns + rows.starts[coming + 1]);
+        }
         __builtin_prefetch(examples->labels + coming);
         find_fields(&rows, row, units, fields);
         int64_t guess = choose(fields, units.n_units), label = examples->labels[row];
@@ -140,27 +156,43 @@ static bool correct(UnitRows units, const ExampleView *examples, const int64_t *
     return !arena.failed;
 }
 
+static bool correct(UnitRows units, const ExampleView *examples, const int64_t *order,
+                    int64_t n_rows, double rate, double bias_rate, Pocket *pocket)
+{
+    WITH_ROWS(examples, units,
+              return correct_rows(rows, units, examples, order, n_rows, rate, bias_rate, pocket));
+}
+
+INLINE void judge_rows(const RowView rows, UnitRows units, const int32_t *labels, Range range,
+                       double *restrict fields, uint8_t *restrict wrong)
+{
+    const int64_t n = units.n_units;
+    for (int64_t row = range.start; row < range.stop; row++) {
+        find_fields(&rows, row, (UnitRows){units.values, 2 * n, units.stride}, fields);
+        wrong[row] =
+            (choose(fields, n) != labels[row]) + 2 * (choose(fields + n, n) != labels[row]);
+    }
+}
+
+static void judge_share(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
+                        uint8_t *wrong, _Atomic bool *failed)
+{
+    Arena arena = {0};
+    double *fields = ALLOCATE(&arena, double, 2 * units.n_units);
+    Range mine = my_share(stop - start);
+    mine = (Range){start + mine.start, start + mine.stop};
+    if (fields)
+        WITH_ROWS(examples, units, judge_rows(rows, units, examples->labels, mine, fields, wrong));
+    else
+        *failed = true;
+    release(&arena);
+}
+
 static bool find_errors(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
                         uint8_t *wrong, int n_threads)
 {
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(| : failed)
-    {
-        const RowView rows = *examples->inputs->rows;
-        const int32_t *labels = examples->labels;
-        const int64_t n = units.n_units;
-        const UnitRows both = {units.values, 2 * n, units.stride};
-        Arena arena = {0};
-        double *fields = ALLOCATE(&arena, double, 2 * n);
-        Range mine = my_share(stop - start);
-        failed = arena.failed;
-        for (int64_t row = start + mine.start; row < start + mine.stop && !failed; row++) {
-            find_fields(&rows, row, both, fields);
-            wrong[row] = (choose(fields, n) != labels[row]) | (choose(fields + n, n) != labels[row])
-                                                                  << 1;
-        }
-        release(&arena);
-    }
+    _Atomic bool failed = false;
+    ON_THREADS(n_threads, judge_share(units, examples, start, stop, wrong, &failed));
     return !failed;
 }
 

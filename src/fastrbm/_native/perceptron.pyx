@@ -1,7 +1,5 @@
 """Rosenblatt's rule."""
 
-import numpy as np
-
 from libc.stdint cimport int64_t, uint8_t
 
 from fastrbm._native.network cimport Examples, ExampleView, checked_data, doubles
@@ -50,7 +48,10 @@ cdef class Corrector:
 
     def correct(self, const int64_t[::1] order not None, double rate, double bias_rate):
         """Go through these rows."""
-        self.examples.inputs.check_batches(order, np.array([0, order.shape[0]], np.int64))
+        cdef int64_t at
+        for at in range(order.shape[0]):
+            if not 0 <= order[at] < self.examples.view.inputs.n_rows:
+                raise IndexError(f"There is no row {order[at]}.")
         cdef bint done
         with nogil:
             done = perceptron_kernels(current_isa()).correct(

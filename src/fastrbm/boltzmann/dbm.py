@@ -246,7 +246,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         parts = (part for order, bounds in epochs for part in np.split(order, bounds[1:-1]))
         with progress(n_rounds, "DBM", "round", self.verbose) as advance:
             for n_done, part in enumerate(parts):
-                states = self._mean_field(machine).complete(as_rows(rows.data[part]), generator)
+                states = self._mean_field(machine).complete(as_rows(_taken(rows, part)), generator)
                 rbm.learning_rate = rate * (1 - n_done / n_rounds)
                 rbm.n_rows_seen_ = min(getattr(rbm, "n_rows_seen_", 0), MEMORY * len(part))
                 rbm.partial_fit(states, sample_weight=None if weights is None else weights[part])
@@ -324,6 +324,11 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _taken(rows: Rows, numbers: np.ndarray) -> Any:
+    """On short rows, `take` is several times quicker than indexing."""
+    return rows.data[numbers] if rows.is_sparse else rows.data.take(numbers, axis=0)
 
 
 def _with_parameters(trainer: RBM, joint: Machine) -> RBM:

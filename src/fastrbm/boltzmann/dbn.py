@@ -101,7 +101,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         check_is_fitted(self)
         for rbm in reversed(self.rbms_):
             X = rbm.inverse_transform(X)
-        return self.input_scaling_.undo(X)
+        return self._in_data_units(X)
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000, **options: Any) -> np.ndarray:
         """`RBM.sample` in the top layers, then one pass down that ends in the means of the data."""
@@ -109,11 +109,15 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         *lower, top = self.rbms_
         drawn = top.sample(n_samples, n_steps, **options)
         if not lower:
-            return self.input_scaling_.undo(drawn)
+            return self._in_data_units(drawn.astype(np.float32))
         for rbm in reversed(lower[1:]):
             states, key = source_of(drawn), draw_key(top._generator())
             drawn = take(rbm._machine().mirrored.sample_hidden(states, key))
-        return self.input_scaling_.undo(lower[0].inverse_transform(drawn))
+        return self._in_data_units(lower[0].inverse_transform(drawn))
+
+    def _in_data_units(self, means: np.ndarray) -> np.ndarray:
+        """Float32 if the data was in [0, 1], and otherwise float64."""
+        return means if self.input_scaling_.is_identity else self.input_scaling_.undo(means)
 
     @property
     def _n_features_out(self) -> int:

@@ -23,6 +23,7 @@ from fastrbm.feedforward.settings import Run
 
 SOLVERS = ("auto", "newton", "bfgs", "lbfgs", "gd", "sgd")
 MATRIX_WORK = 20_000  # units x weights^2, for a row's curvature: beyond this, L-BFGS is quicker
+NEWTON_WORK = 1e6  # the same for all rows: below this, fewer steps pay for a curvature at each
 
 
 class LogisticRegression(LinearClassifier, Iterative):
@@ -36,8 +37,9 @@ class LogisticRegression(LinearClassifier, Iterative):
     fit_intercept : bool, default=True
     class_weight : dict, "balanced" or None, default=None
     solver : {{"auto", "newton", "bfgs", "lbfgs", "gd", "sgd"}}, default="auto"
-        "auto" is BFGS for few weights, started from the curvature of a sample of the rows, and
-        L-BFGS for many. "gd" is batch gradient descent, and "sgd" updates after each row.
+        "auto" is Newton's method for small problems, BFGS from the curvature of a sample for many
+        rows, and L-BFGS for many weights. "gd" is batch gradient descent, and "sgd" updates after
+        each row.
     tol : float, default=1e-5
         The solver ends at about this gradient of the mean loss, on standardised columns.
     {DESCENT_PARAMETERS}
@@ -105,7 +107,10 @@ class LogisticRegression(LinearClassifier, Iterative):
         top = "logistic" if self._n_units == 1 else "softmax"
         network = Network((rows.n_columns, self._n_units), (top,), cross_entropy=True)
         if solver == "auto":
-            solver = "bfgs" if self._n_units * network.n_parameters**2 < MATRIX_WORK else "lbfgs"
+            work = self._n_units * network.n_parameters**2
+            solver = "bfgs" if work < MATRIX_WORK else "lbfgs"
+            if work * rows.n_rows < NEWTON_WORK:
+                solver = "newton"
 
         def keep(layer: Layer, run: Run) -> None:
             self._set_layer(from_scaled(layer, scaling))
