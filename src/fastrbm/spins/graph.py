@@ -20,15 +20,17 @@ FLIP_RATE = 0.15  # typical of an anneal
 @lru_cache(maxsize=8)
 def sweep_costs(n_units: int, n_stored: int, n_chains: int) -> dict[str, float]:
     """About the cycles that a sweep of one chain takes in each form; fitted to timings."""
-    degree, lanes = n_stored / max(n_units, 1), min(n_chains, 16)
+    degree, lanes = n_stored / max(n_units, 1), n_chains / -(-n_chains // 16)
     per_unit = {
         "sparse": 5 + FLIP_RATE * (40 + 2 * degree),
-        "dense": 6 + FLIP_RATE * (50 + n_units / 12),
+        "dense": 6 + FLIP_RATE * n_units / 9,
         "sparse lanes": (20 + 1.4 * degree) / lanes,
-        "dense lanes": (40 + 0.65 * n_units) / lanes,
+        "dense lanes": (60 + 0.42 * n_units) / lanes,
     }
     per_unit["in place"] = 2 * per_unit["dense"]
-    return {form: 100 + n_units * cost for form, cost in per_unit.items()}
+    return {
+        form: (15 if "lanes" in form else 130) + n_units * cost for form, cost in per_unit.items()
+    }
 
 
 def surveyed(J: Any) -> Couplings:

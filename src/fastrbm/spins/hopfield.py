@@ -192,8 +192,11 @@ class Hopfield(Model):
     def _synapses(self, n_probes: int = 0) -> Synapses:
         if "weights_" not in self.__dict__:
             return PatternSynapses(self._patterns())
-        patterns = self._patterns() if n_probes > 2 * len(self.patterns_) else None
-        return WeightSynapses(fitted_weights(self, self.n_features_in_), patterns)
+        # The fields of the patterns are found in one go, and searched for each probe.
+        n_units = self.n_features_in_
+        is_worth_it = len(self.patterns_) < min(n_probes / 2, n_units, 5e10 / n_units**2)
+        weights = fitted_weights(self, n_units)
+        return WeightSynapses(weights, self._patterns() if is_worth_it else None)
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
         for products in PatternSynapses(self._patterns()).products(spins):
