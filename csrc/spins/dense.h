@@ -5,7 +5,7 @@
 #include "core/threads.h"
 #include "spins/walker.h"
 
-#define EACH_OF_BLOCK UNROLLED for (int v = 0; v < 4; v++)
+#define EACH_OF_BLOCK UNROLLED for (int v = 0; v < n_vectors; v++)
 
 /* Updates a block of units as if in turn, with their fields in registers. The other fields wait for
  * `add_flips`.
@@ -13,7 +13,8 @@
  * Flip by flip, each would wait for the comparison before it. So all units that want to flip do so
  * at once, each telling only the later ones, and those that then change their minds are corrected.
  * The first of them is right from then on, and most blocks take one or two rounds. */
-INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start)
+INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64_t start,
+                         int n_vectors)
 {
     static const float steps[2] = {2, -2};
     uint64_t free = free_units(graph, walker, start, BLOCK), flips = 0;
@@ -163,9 +164,15 @@ static void keep_old_fields(const GraphView *graph, Walker *walkers, int n_walke
 static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, int rule)
 {
     keep_old_fields(graph, walkers, n_walkers);
+    if (graph->n_units <= LANES && !graph->doubles) { /* most of a block would be padding */
+        for (int w = 0; w < n_walkers; w++)
+            decide_block(graph, walkers + w, rule, 0, 1);
+        add_strip(graph, walkers, n_walkers, 0, 0, 0, 1);
+        return;
+    }
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (int w = 0; w < n_walkers; w++)
-            decide_block(graph, walkers + w, rule, start);
+            decide_block(graph, walkers + w, rule, start, 4);
         add_flips(graph, walkers, n_walkers, start, (Range){0, graph->n_units});
     }
 }
@@ -178,7 +185,7 @@ static void sweep_to_landmarks(const GraphView *graph, Walker *walkers, int n_wa
     keep_old_fields(graph, walkers, n_walkers);
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {
         for (int w = 0; w < n_walkers; w++)
-            decide_block(graph, walkers + w, rule, start);
+            decide_block(graph, walkers + w, rule, start, 4);
         if (!walkers->is_synchronous)
             add_differences(graph, walkers, n_walkers, start,
                             (Range){start + BLOCK, graph->n_units});
