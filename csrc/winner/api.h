@@ -118,8 +118,8 @@ typedef struct {
     /* With no screen, every distance is worked out in full. The winners are the same. */
     bool (*search)(const RowView *rows, const Codebook *codebook, const Screen *screen,
                    const Matches *matches, int n_threads);
-    void (*measure_pairs)(const Codebook *codebook, const int64_t *firsts, const int32_t *seconds,
-                          int64_t n_pairs, double *distances, int n_threads);
+    void (*measure_pairs)(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
+                          double *distances, int n_threads);
     /* The totals start from 0 at row 0. */
     bool (*sum_rows)(const RowView *rows, const Matches *matches, const double *weights,
                      const UnitSums *sums, int n_threads);

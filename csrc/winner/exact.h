@@ -138,14 +138,17 @@ static inline void settle(const Codebook *codebook, const RowView *rows, int64_t
         matches->distances[row - matches->start] = least[0];
 }
 
-static inline void measure_pairs(const Codebook *codebook, const int64_t *firsts,
-                                 const int32_t *seconds, int64_t n_pairs, double *distances,
-                                 int n_threads)
+static inline void measure_pairs(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
+                                 double *distances, int n_threads)
 {
     RowView units = as_rows(codebook);
+    int64_t size = MIN(AT_ONCE, CEIL_DIV(n_pairs + 1, n_threads));
 #pragma omp parallel for num_threads(n_threads)
-    for (int64_t i = 0; i < n_pairs; i += DOUBLE_LANES)
-        measure_exactly(codebook, &units,
-                        (Pairs){firsts + i, 1, seconds + i, MIN(DOUBLE_LANES, n_pairs - i)},
-                        distances + i);
+    for (int64_t first = 0; first < n_pairs; first += size) {
+        int32_t others[AT_ONCE];
+        Pairs some = {pairs + 2 * first, 2, others, MIN(size, n_pairs - first)};
+        for (int64_t i = 0; i < some.n; i++)
+            others[i] = (int32_t)some.rows[2 * i + 1];
+        measure_exactly(codebook, &units, some, distances + first);
+    }
 }

@@ -137,18 +137,21 @@ typedef struct {
 
 INLINE void frame_in_reals(const RowView *rows, const real *centre, real scale, Span span)
 {
-    int64_t n = span.n, size = rows->type == ROWS_UINT8 ? 1 : 4;
+    int64_t n = span.n, whole = n / REAL_LANES * REAL_LANES,
+            size = rows->type == ROWS_UINT8 ? 1 : 4;
+    vreal last_centre = vload_part(centre + whole, n - whole);
     for (int64_t i = 0; i < span.n_rows; i++) {
-        int64_t start = (span.row + i) * rows->stride + span.first, j = 0;
+        int64_t start = (span.row + i) * rows->stride + span.first;
         uintptr_t ahead = (uintptr_t)rows->values + start * size + 4096;
         real *out = tile_row(span.out, i);
-        for (; j + REAL_LANES <= n; j += REAL_LANES) {
+        for (int64_t j = 0; j < whole; j += REAL_LANES) {
             __builtin_prefetch((const void *)(ahead + j * size));
             vstore(out + j, (load_reals(rows, start + j, REAL_LANES) - vload(centre + j)) * scale);
         }
-        if (j < n)
-            vstore(out + j,
-                   (load_reals(rows, start + j, n - j) - vload_part(centre + j, n - j)) * scale);
+        if (whole < n) {
+            __builtin_prefetch((const void *)(ahead + whole * size));
+            vstore(out + whole, (load_reals(rows, start + whole, n - whole) - last_centre) * scale);
+        }
     }
 }
 

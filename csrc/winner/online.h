@@ -71,8 +71,7 @@ INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range shar
     for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += LANES) {
         float *units = in_panels(&sketch, unit);
         vfloat pull = vload(pulls + unit);
-        /* On few features, a mispredicted branch would cost more than the stores that it spares. */
-        vfloat scores = depth <= 8 || vless((vfloat){0}, pull)
+        vfloat scores = vless((vfloat){0}, pull)
                             ? step_units(metric, has_nan, true, units, depth, pull, last, next)
                             : step_units(metric, has_nan, false, units, depth, pull, last, next);
         scores = if_less(numbers, end, scores, least);
@@ -118,13 +117,13 @@ static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *
 /* Each thread owns some units. Their bids alternate between two sets, so they meet once a step. */
 static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids, Team team)
 {
-    enum { AHEAD = 4 };
+    int64_t ahead = 4 + 256 / (16 + map->sketch.depth); /* steps that outlast a trip to memory */
     int n_threads = omp_get_num_threads();
     Range share = my_share(CEIL_DIV(map->n_units, PANEL));
     share = (Range){share.start * PANEL, share.stop * PANEL};
     for (int64_t t = 0; t < steps->n_steps; t++) {
-        if (t + AHEAD < steps->n_steps)
-            prefetch_row(self.reader.rows, steps->order[t + AHEAD]);
+        if (t + ahead < steps->n_steps)
+            prefetch_row(self.reader.rows, steps->order[t + ahead]);
         read_sample(&self.reader, map->metric, steps->has_nan, steps->order[t], &self.next);
         set_radius(self.pulls, map, (float)steps->radii[t]);
         Bid best = step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.next);

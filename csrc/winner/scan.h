@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     int method;
+    int64_t n_rows;     /* no tile has more */
     float rounding;     /* rounding_of a score */
     float *coordinates; /* coordinates x TILE */
     float *scores;      /* places in the list x TILE: lower bounds, but for rounding */
@@ -83,7 +84,7 @@ INLINE vfloat remainder_doubt(const Scan *scan, const Screen *screen, int v, int
     return vload(scan->coordinates + screen->rank * TILE + v * LANES) * (-2 * length);
 }
 
-INLINE void score_points_by(int method, const Scan *scan, const Screen *screen,
+INLINE void score_points_by(int method, int n_vectors, const Scan *scan, const Screen *screen,
                             const int32_t *numbers, int64_t n_listed, float *scores, vfloat *least)
 {
     const float *lengths = screen->sketch.lengths, *coordinates = scan->coordinates;
@@ -99,7 +100,7 @@ INLINE void score_points_by(int method, const Scan *scan, const Screen *screen,
             EACH_VECTOR(v) sums[g][v] = vsplat(method == BY_PRODUCT ? lengths[number] : 0.0f);
         }
         for (int64_t k = 0; k < screen->n_coordinates; k++)
-            UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
+            UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v) if (v < n_vectors)
             {
                 vfloat x = vload(coordinates + k * TILE + v * LANES);
                 float w = points[g][k];
@@ -118,12 +119,15 @@ INLINE void score_points_by(int method, const Scan *scan, const Screen *screen,
 static void score_points(const Scan *scan, const Screen *screen, const int32_t *numbers,
                          int64_t n_listed, float *scores, vfloat *least)
 {
-    if (scan->method == BY_PRODUCT)
-        score_points_by(BY_PRODUCT, scan, screen, numbers, n_listed, scores, least);
+    if (scan->method == BY_PRODUCT && scan->n_rows <= LANES)
+        score_points_by(BY_PRODUCT, 1, scan, screen, numbers, n_listed, scores, least);
+    else if (scan->method == BY_PRODUCT)
+        score_points_by(BY_PRODUCT, TILE_VECTORS, scan, screen, numbers, n_listed, scores, least);
     else if (scan->method == BY_GAPS)
-        score_points_by(BY_GAPS, scan, screen, numbers, n_listed, scores, least);
+        score_points_by(BY_GAPS, TILE_VECTORS, scan, screen, numbers, n_listed, scores, least);
     else
-        score_points_by(BY_OBSERVED_SQUARES, scan, screen, numbers, n_listed, scores, least);
+        score_points_by(BY_OBSERVED_SQUARES, TILE_VECTORS, scan, screen, numbers, n_listed, scores,
+                        least);
 }
 
 INLINE void start_scan(Scan *scan)

@@ -52,6 +52,7 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     self->room = ROUND_UP(n_features, 2 * PANEL);
     self->scan = (Scan){
         .method = sketch->method,
+        .n_rows = screen->groups.n_pivots ? TILE : self->matches->stop - self->matches->start,
         .rounding =
             rounding_of(sketch->depth ? chain_length(n_features) : n_features + 2 * screen->rank),
         .coordinates = ALLOCATE(arena, float, self->width *TILE),

@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t
 
 from fastrbm._native.runtime cimport RowView
 
@@ -84,7 +84,7 @@ cdef extern from "winner/api.h" nogil:
             const RowView *, const Codebook *, const Screen *, const Matches *, int
         ) noexcept nogil
         void (*measure_pairs)(
-            const Codebook *, const int64_t *, const int32_t *, int64_t, double *, int
+            const Codebook *, const int64_t *, int64_t, double *, int
         ) noexcept nogil
         bint (*sum_rows)(
             const RowView *, const Matches *, const double *, const UnitSums *, int

@@ -281,21 +281,28 @@ cdef class Ruler(Units):
         check_memory(done)
 
 
-def measure_pairs(const double[:, ::1] units not None, metric, pairs, int n_threads):
-    """The distance between the two units of each pair."""
-    cdef const int64_t[::1] firsts = np.ascontiguousarray(pairs[:, 0], np.int64)
-    cdef const int32_t[::1] seconds = np.ascontiguousarray(pairs[:, 1], np.int32)
-    cdef int64_t i, n_units = units.shape[0], n_pairs = firsts.shape[0]
-    for i in range(n_pairs):
-        if not (0 <= firsts[i] < n_units and 0 <= seconds[i] < n_units):
-            require(False, "the pairs")
+def mean_distances(
+    const double[:, ::1] units not None, metric, const int64_t[:, ::1] pairs not None, int n_threads
+):
+    """Each unit's mean distance to those that it is paired with, or 0."""
+    cdef int64_t i, unit, n_units = units.shape[0], n_pairs = pairs.shape[0]
+    require(pairs.shape[1] == 2 and all_within(&pairs[0, 0], 2 * n_pairs, 0, n_units), "the pairs")
     cdef Codebook codebook = Codebook(METRICS.index(metric), n_units, units.shape[1], &units[0, 0])
-    cdef double[::1] distances = np.empty(n_pairs)
+    result, counts, distances = np.zeros(n_units), np.zeros(n_units), empty(n_pairs + 1)
+    cdef double *means = <double *> start_of(result)
+    cdef double *count = <double *> start_of(counts)
+    cdef double *distance = <double *> start_of(distances)
     with nogil:
         winner_kernels(current_isa()).measure_pairs(
-            &codebook, &firsts[0], &seconds[0], n_pairs, &distances[0], n_threads
+            &codebook, &pairs[0, 0], n_pairs, distance, n_threads
         )
-    return distances.base
+    for i in range(2 * n_pairs):
+        unit = pairs[i >> 1, i & 1]
+        means[unit] += distance[i >> 1]
+        count[unit] += 1
+    for unit in range(n_units):
+        means[unit] /= max(count[unit], 1)
+    return result
 
 
 def sum_rows(

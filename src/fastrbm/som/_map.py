@@ -14,7 +14,7 @@ from fastrbm._core.cluster import blockwise
 from fastrbm._core.parameters import check_choice, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import METRICS, NO_WINNER, measure_pairs
+from fastrbm._native.winner import METRICS, NO_WINNER, mean_distances
 from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import all_distances, find_winners, summed_error
@@ -87,10 +87,8 @@ class TrainedMap:
     def u_matrix(self) -> np.ndarray:
         """Each unit's mean distance to its neighbours' vectors, in the shape of the grid."""
         codebook, pairs = self._codebook(), self.grid_.touching_pairs()
-        distances = measure_pairs(codebook, self.metric, pairs, n_threads(4 * codebook.size))
-        totals = np.bincount(pairs.ravel(), distances.repeat(2), len(codebook))
-        counts = np.maximum(np.bincount(pairs.ravel(), minlength=len(codebook)), 1)
-        return (totals / counts).reshape(self.grid_.shape)
+        threads = n_threads(len(pairs) * (codebook.shape[1] + 20))
+        return mean_distances(codebook, self.metric, pairs, threads).reshape(self.grid_.shape)
 
     def component_planes(self) -> np.ndarray:
         """The codebook as one picture of the grid per feature: features x rows x columns."""

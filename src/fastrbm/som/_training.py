@@ -1,5 +1,6 @@
 """The two training rules."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,8 @@ class OnlineRun:
         if weights is not None:  # to a mean of 1 over the rows that count
             weights = weights * (np.count_nonzero(weights) / weights.sum())
         self.weights, self.plan, self.size = weights, plan, codebook.size
-        self.threads = n_threads(2 * self.size)
+        self.threads = self.team = n_threads(2 * self.size)
+        self.next_try = 0.0
         self.trainer = OnlineTrainer(
             rows, codebook, plan.metric, plan.neighborhood, plan.grid, self.threads
         )
@@ -66,7 +68,20 @@ class OnlineRun:
             rates = decay(*plan.rate, done)
             if self.weights is not None:  # a row of weight k pulls its winner as k copies would
                 rates = 1 - (1 - rates) ** self.weights[order[start:stop]]
-            self.trainer.run(order[start:stop], rates, decay(*plan.radius, done), self.threads)
+            self._run(order[start:stop], rates, decay(*plan.radius, done))
+
+    def _run(self, order: np.ndarray, rates: np.ndarray, radii: np.ndarray) -> None:
+        """Threads meet at each step, so one that must share its core holds up all the others. The
+        team then shrinks, for a second, to the cores that it really had. The result is the same."""
+        if self.threads == 1:
+            self.trainer.run(order, rates, radii, 1)
+            return
+        began, used = time.perf_counter(), time.process_time()
+        self.team = self.threads if began > self.next_try else self.team
+        self.trainer.run(order, rates, radii, self.team)
+        seconds, used = time.perf_counter() - began, time.process_time() - used
+        if seconds > 0.01 and used < (self.team - 0.3) * seconds:
+            self.team, self.next_try = max(1, int(used / seconds)), began + seconds + 1
 
     def codebook(self) -> np.ndarray:
         return self.trainer.trained_units(self.threads)
