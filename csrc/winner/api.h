@@ -101,13 +101,17 @@ typedef struct {
     bool has_nan;
 } Steps;
 
+/* How a pass over rows ended. Rows that are `unread` have not been checked, and the pass that reads
+ * them does that: it gives up at one that is NaN, infinite or too large for float32. */
+enum { PASS_DONE, PASS_GAVE_UP, PASS_NO_MEMORY };
+
 /* Each kernel that returns a bool returns false if it ran out of memory. */
 typedef struct {
     /* Fills in the points and their lengths, for the frame that the sketch has. */
     bool (*fill_sketch)(const Codebook *codebook, Sketch *sketch, int n_threads);
     /* Every distance, as floats or doubles. With no sketch, each is worked out alone. */
-    bool (*measure)(const RowView *rows, int64_t start, int64_t stop, const Codebook *codebook,
-                    const Sketch *sketch, void *distances, int n_threads);
+    int (*measure)(const RowView *rows, bool unread, int64_t start, int64_t stop,
+                   const Codebook *codebook, const Sketch *sketch, void *distances, int n_threads);
 } SketchKernels;
 
 typedef struct {
@@ -116,8 +120,8 @@ typedef struct {
     /* Needs room for n_units more points and lengths. The arena holds the groups. */
     bool (*group_units)(Screen *screen, int64_t n_units, bool has_nan, Arena *arena, int n_threads);
     /* With no screen, every distance is worked out in full. The winners are the same. */
-    bool (*search)(const RowView *rows, const Codebook *codebook, const Screen *screen,
-                   const Matches *matches, int n_threads);
+    int (*search)(const RowView *rows, bool unread, const Codebook *codebook, const Screen *screen,
+                  const Matches *matches, int n_threads);
     void (*measure_pairs)(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
                           double *distances, int n_threads);
     /* The totals start from 0 at row 0. */

@@ -8,7 +8,8 @@
 #include "winner/api.h"
 #include "winner/lanes.h"
 
-enum { MOST_ROWS = 32 }; /* that are read together */
+#define LARGEST_SIZE 1e30f /* of a row in a frame, squared: under this, no score overflows */
+enum { MOST_ROWS = 32 };   /* that are read together */
 
 /* Runs the statement with `typed`, a copy of the rows whose type the compiler knows. */
 #define WITH_TYPED(rows, ...)                                                                      \
@@ -205,6 +206,14 @@ INLINE void read_framed(const Reader *reader, int64_t row, int64_t n_rows, Tile 
     if (!reader->centre)
         row_factors(reader, row, n_rows, factors);
     read_framed_span(reader, (Span){row, n_rows, 0, reader->rows->n_columns, factors, out});
+}
+
+/* The rows that a thread takes at a time: some tiles or, of a few rows, its whole share. */
+INLINE int64_t run_length(int64_t n_rows, int64_t tile, int n_threads)
+{
+    int64_t share = CEIL_DIV(n_rows, n_threads);
+    return share <= 4 * tile ? ROUND_UP(MAX(share, 1), 8)
+                             : tile * MAX(1, MIN(32, share / (16 * tile)));
 }
 
 /* What a gap adds to a score. */

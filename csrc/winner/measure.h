@@ -26,12 +26,14 @@ static bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64
     return doubtful;
 }
 
-static void measure_rows(Scorer *scorer, const Codebook *codebook, int64_t first, int64_t n_rows,
-                         real *out)
+static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, int64_t first,
+                        int64_t n_rows, real *out)
 {
     if (scorer->sketch)
         score_rows(scorer, first, n_rows);
     for (int64_t i = 0; i < n_rows; i++, out += codebook->n_units) {
+        if (unread && !(scorer->sketch && scorer->sizes[i] < LARGEST_SIZE))
+            return PASS_GAVE_UP;
         if (scorer->sketch && !convert_scores(scorer, codebook, i, out))
             continue;
         int64_t row = first + i;
@@ -50,27 +52,32 @@ static void measure_rows(Scorer *scorer, const Codebook *codebook, int64_t first
                 out[doubtful[k]] = (real)(blank ? NAN : distances[k]);
         }
     }
+    return PASS_DONE;
 }
 
-static bool measure(const RowView *rows, int64_t start, int64_t stop, const Codebook *codebook,
-                    const Sketch *sketch, void *distances, int n_threads)
+static int measure(const RowView *rows, bool unread, int64_t start, int64_t stop,
+                   const Codebook *codebook, const Sketch *sketch, void *distances, int n_threads)
 {
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(|| : failed)
+    int64_t run = run_length(stop - start, MOST_ROWS, n_threads);
+    int worst = PASS_DONE;
+#pragma omp parallel num_threads(n_threads) reduction(max : worst)
     {
         Arena arena = {0};
         Scorer scorer = {.reader = open_reader(&arena, rows, sketch ? sketch->frame : (Frame){0})};
         if (sketch)
             scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
-        failed = arena.failed;
+        int status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
         unsigned mode = flush_subnormals();
 #pragma omp for schedule(guided) nowait
-        for (int64_t row = start; row < stop; row += MOST_ROWS)
-            if (!failed)
-                measure_rows(&scorer, codebook, row, MIN(MOST_ROWS, stop - row),
-                             (real *)distances + (row - start) * codebook->n_units);
+        for (int64_t first = start; first < stop; first += run) {
+            int64_t last = MIN(first + run, stop);
+            for (int64_t row = first; !status && row < last; row += MOST_ROWS)
+                status = measure_rows(&scorer, unread, codebook, row, MIN(MOST_ROWS, last - row),
+                                      (real *)distances + (row - start) * codebook->n_units);
+        }
+        worst = MAX(worst, status);
         restore_subnormals(mode);
         release(&arena);
     }
-    return !failed;
+    return worst;
 }

@@ -42,14 +42,21 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
         in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
     int64_t n_slots = self->n_slots;
+    bool is_large = n_slots * self->sketch->depth * sizeof(real) > 1 << 19; /* for the L2 cache */
     int64_t step = self->value_size, stride = self->reader.rows->stride * step;
     for (int64_t row = 0; row < n_rows; row += SHARING_ROWS) {
         uintptr_t next = self->next_runs + row * stride;
+        /* Each pass over these units asks for one vector of those that follow. */
+        int64_t later = unit + (n_vectors + row / SHARING_ROWS % MOST_VECTORS) * REAL_LANES;
+        uintptr_t next_points = (uintptr_t)in_panels(self->sketch, later % n_slots) +
+                                (start + (later < n_slots ? 0 : RUN)) * PANEL * sizeof(real);
         const real *runs = self->runs + row * PITCH;
         real *scores = self->scores + row * n_slots + unit;
         vreal sums[SHARING_ROWS][MOST_VECTORS] = {{{0}}};
         for (int64_t j = 0; j < n; j++) {
             __builtin_prefetch((void *)(next + (j & (SHARING_ROWS - 1)) * stride + j * step), 0, 2);
+            if (is_large)
+                __builtin_prefetch((void *)(next_points + j * PANEL * sizeof(real)), 0, 2);
             UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
                 UNROLLED for (int v = 0; v < n_vectors; v++)
             {

@@ -18,6 +18,8 @@ typedef struct {
     const Codebook *codebook;
     const Screen *screen;
     const Matches *matches;
+    bool unread;
+    int status;
     Reader reader;
     Scan scan;
     Scorer scorer;        /* if the sketch is in panels */
@@ -116,7 +118,11 @@ static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lane
     const Scan *scan = &self->scan;
     const Screen *screen = self->screen;
     int64_t n_units = self->codebook->n_units, counts[LANES] = {0};
-    uint32_t sound = vless(scan->size[v], vsplat(1e30f)); /* no overflow, no stray NaN */
+    uint32_t sound = vless(scan->size[v], vsplat(LARGEST_SIZE)); /* no overflow, no stray NaN */
+    if (self->unread && lanes & ~sound) {
+        self->status = PASS_GAVE_UP;
+        return;
+    }
     int64_t n_places = 0, n_scored = scan->n_scored;
     for (int32_t place = 0; place < n_scored; place++) { /* no branch to mispredict */
         self->places[n_places] = place;
@@ -169,8 +175,8 @@ static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
             vfloat first = tally_under(scan, v, scan->least[v] + margin) - TALLY, second = first;
             if (matches.n_best == 2)
                 second = tally_under(scan, v, ceiling + margin) - 2 * TALLY - first;
-            uint32_t clear =
-                open & is_place(first) & is_place(second) & vless(scan->size[v], vsplat(1e30f));
+            uint32_t clear = open & is_place(first) & is_place(second) &
+                             vless(scan->size[v], vsplat(LARGEST_SIZE));
             vint firsts = __builtin_convertvector(first, vint),
                  seconds = __builtin_convertvector(second, vint);
             for (open &= ~clear; clear; clear &= clear - 1) {
@@ -274,28 +280,33 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
     decide_tile(self, tile, self->all_units);
 }
 
-static bool search(const RowView *rows, const Codebook *codebook, const Screen *screen,
-                   const Matches *matches, int n_threads)
+static int search(const RowView *rows, bool unread, const Codebook *codebook, const Screen *screen,
+                  const Matches *matches, int n_threads)
 {
-    int64_t n_rows = matches->stop - matches->start;
-    int64_t run = TILE * MAX(1, MIN(32, n_rows / (16 * TILE * n_threads)));
-    bool failed = false;
-#pragma omp parallel num_threads(n_threads) reduction(|| : failed)
+    int64_t run = run_length(matches->stop - matches->start, TILE, n_threads);
+    int status = PASS_DONE;
+    if (unread && !(screen && screen->sketch.method == BY_PRODUCT))
+        return PASS_GAVE_UP;
+#pragma omp parallel num_threads(n_threads) reduction(max : status)
     {
         Arena arena = {0};
-        Searcher self = {.codebook = codebook, .screen = screen, .matches = matches};
+        Searcher self = {
+            .codebook = codebook, .screen = screen, .matches = matches, .unread = unread};
         open_searcher(&self, &arena, rows);
-        failed = arena.failed;
+        self.status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
         unsigned mode = flush_subnormals();
 #pragma omp for schedule(dynamic) nowait
-        for (int64_t start = matches->start; start < matches->stop; start += run)
-            for (int64_t row = start; !failed && row < MIN(start + run, matches->stop); row += TILE)
-                search_rows(&self, row, (int)MIN(TILE, matches->stop - row));
-        for (int64_t pivot = 0; !failed && screen && pivot < screen->groups.n_pivots; pivot++)
+        for (int64_t start = matches->start; start < matches->stop; start += run) {
+            int64_t stop = MIN(start + run, matches->stop);
+            for (int64_t row = start; !self.status && row < stop; row += TILE)
+                search_rows(&self, row, (int)MIN(TILE, stop - row));
+        }
+        for (int64_t pivot = 0; !self.status && screen && pivot < screen->groups.n_pivots; pivot++)
             if (self.queues[pivot].n_rows)
                 match_queue(&self, pivot);
+        status = MAX(status, self.status);
         restore_subnormals(mode);
         release(&arena);
     }
-    return !failed;
+    return status;
 }

@@ -173,3 +173,20 @@ def test_values_whose_squares_overflow_are_refused():
         line_of([[0], [1e200]])
     with pytest.raises(ValueError, match="scale it"):
         SOM().fit([[0], [1e-200]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n_rows", "n_features"), [(5, 3), (11_000, 9), (4100, 70), (77, 300)])
+@pytest.mark.parametrize("method", ["predict", "transform", "score", "topographic_error"])
+def test_the_search_itself_meets_bad_and_missing_values(n_rows, n_features, method, isa):
+    rng = np.random.default_rng(0)
+    codebook = rng.normal(size=(70, 2)) @ rng.normal(size=(2, n_features))
+    X, run = codebook[rng.integers(70, size=n_rows)] + 0.1, getattr(line_of(codebook), method)
+    for row in 0, n_rows - 1:
+        changed = X.copy()
+        for value, message in (-np.inf, "infinity"), (1e101, "beyond 1e.100"):
+            changed[row, -1] = value
+            with pytest.raises(ValueError, match=f"{message} at row {row}"):
+                run(changed)
+        changed[row, -1] = np.nan
+        assert_allclose(run(changed), run(changed.view(np.memmap)), rtol=1e-12)

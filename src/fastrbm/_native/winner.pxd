@@ -6,6 +6,7 @@ from fastrbm._native.runtime cimport RowView
 cdef extern from "winner/api.h" nogil:
     enum: C_PANEL "PANEL"
     enum: C_NO_WINNER "NO_WINNER"
+    enum: PASS_GAVE_UP, PASS_NO_MEMORY
     enum: EUCLIDEAN, COSINE, MANHATTAN
     enum: BY_PRODUCT, BY_SQUARES, BY_OBSERVED_SQUARES, BY_GAPS
 
@@ -73,15 +74,15 @@ cdef extern from "winner/api.h" nogil:
 
     ctypedef struct SketchKernels:
         bint (*fill_sketch)(const Codebook *, Sketch *, int) noexcept nogil
-        bint (*measure)(
-            const RowView *, int64_t, int64_t, const Codebook *, const Sketch *, void *, int
+        int (*measure)(
+            const RowView *, bint, int64_t, int64_t, const Codebook *, const Sketch *, void *, int
         ) noexcept nogil
 
     ctypedef struct WinnerKernels:
         double (*place_centre)(const Codebook *, const Frame *, bint) noexcept nogil
         bint (*group_units)(Screen *, int64_t, bint, Arena *, int) noexcept nogil
-        bint (*search)(
-            const RowView *, const Codebook *, const Screen *, const Matches *, int
+        int (*search)(
+            const RowView *, bint, const Codebook *, const Screen *, const Matches *, int
         ) noexcept nogil
         void (*measure_pairs)(
             const Codebook *, const int64_t *, int64_t, double *, int

@@ -3,10 +3,10 @@
 import numpy as np
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport frexp, ldexp
+from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
-from fastrbm._native.runtime cimport Rows, current_isa
+from fastrbm._native.runtime cimport Rows, check_memory, current_isa
 
 METRICS = ("euclidean", "cosine", "manhattan")
 NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
@@ -23,10 +23,14 @@ cdef int require(bint holds, str what) except -1:
     return 0
 
 
-cdef int check_memory(bint sufficed) except -1:
-    if not sufficed:
-        raise MemoryError("There is no room for the work space of the map.")
-    return 0
+class UnreadValues(Exception):
+    """Rows that came without a summary need one: they may hold NaN, infinity or a huge value."""
+
+
+cdef int check_pass(int status) except -1:
+    if status == PASS_GAVE_UP:
+        raise UnreadValues
+    return check_memory(status != PASS_NO_MEMORY)
 
 
 cdef bint all_within(const int64_t *numbers, int64_t n, int64_t low, int64_t stop) noexcept:
@@ -79,6 +83,7 @@ cdef class Units:
     cdef Sketch sketch
     cdef Rows rows
     cdef int isa
+    cdef bint unread
     cdef object units, dtype, space
 
     def __cinit__(self, Rows rows not None, units, metric, *_):
@@ -86,6 +91,7 @@ cdef class Units:
         require(0 < n_units <= MAX_UNITS and n_features > 0, "the units")
         require(units.shape == (n_units, n_features) and units.dtype == DOUBLE, "the units")
         self.rows, self.units, self.isa = rows, units, current_isa()
+        self.unread = not (rows.is_sparse or rows.summary.n_nan or rows.summary.low < INFINITY)
         self.codebook = Codebook(
             METRICS.index(metric), n_units, n_features, <double *> start_of(units)
         )
@@ -219,10 +225,10 @@ cdef class Searcher(Units):
         self.rows.check_range(matches.start, matches.stop)
         cdef const Screen *screen = &self.screen if self.screen.n_coordinates else NULL
         with nogil:
-            done = winner_kernels(self.isa).search(
-                &self.rows.view, &self.codebook, screen, &matches, n_threads
+            status = winner_kernels(self.isa).search(
+                &self.rows.view, self.unread, &self.codebook, screen, &matches, n_threads
             )
-        return check_memory(done)
+        return check_pass(status)
 
     def search(self, int64_t start, int64_t[::1] winners not None, int n_threads):
         self.match(Matches(start, start + winners.shape[0], 1, &winners[0], NULL), n_threads)
@@ -275,10 +281,11 @@ cdef class Ruler(Units):
         cdef const Sketch *sketch = &self.sketch if self.sketch.depth else NULL
         cdef void *distances = start_of(out)
         with nogil:
-            done = kernels.measure(
-                &self.rows.view, start, stop, &self.codebook, sketch, distances, n_threads
+            status = kernels.measure(
+                &self.rows.view, self.unread, start, stop, &self.codebook, sketch, distances,
+                n_threads,
             )
-        check_memory(done)
+        check_pass(status)
 
 
 def mean_distances(

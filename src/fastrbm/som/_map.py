@@ -1,5 +1,6 @@
 """What a trained map can tell: where rows fall on it, how well it fits, and what it looks like."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from fastrbm._core.cluster import blockwise
+from fastrbm._core.cluster import blockwise, is_dask
 from fastrbm._core.parameters import check_choice, check_int, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_row_weights
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, has_known_columns, unread_rows
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import METRICS, NO_WINNER, mean_distances
+from fastrbm._native.winner import METRICS, NO_WINNER, UnreadValues, mean_distances
 from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
+from fastrbm.som._screen import ROWS_FOR_SKETCH
 from fastrbm.som._search import all_distances, find_winners, summed_error
 
 
@@ -33,16 +35,14 @@ class TrainedMap:
 
         A row that is all NaN, or all zeros under the cosine distance, has no winner and gets -1.
         """
-        return find_winners(*self._problem(X))
+        return self._on_rows(X, find_winners)
 
     def transform(self, X: Any) -> np.ndarray:
         """The distance from each row to each unit, over the features that the row has.
 
         It is float32 for float32, uint8 and bool arrays, and float64 otherwise.
         """
-        rows, codebook, metric = self._problem(X)
-        single = rows.data.dtype == np.float32 or getattr(X, "dtype", None) in (np.uint8, bool)
-        return all_distances(rows, codebook, metric, np.float32 if single else np.float64)
+        return self._on_rows(X, all_distances, getattr(X, "dtype", None))
 
     def grid_coordinates(self, X: Any) -> np.ndarray:
         """(row, column) of each row's winner; (-1, -1) for none. See also `grid_.positions`."""
@@ -56,11 +56,11 @@ class TrainedMap:
 
         A row with no winner is filled from the mean of the units.
         """
-        rows, codebook, metric = self._problem(X)
+        codebook, rows = self._codebook(), checked_rows(self, X)
         filled = rows.data.toarray() if rows.is_sparse else rows.data
         filled = np.array(filled, np.float32 if filled.dtype == np.float32 else float)
         sources = np.vstack([codebook, codebook.mean(axis=0)])
-        winners, size = find_winners(rows, codebook, metric), 1 + 2**20 // rows.n_columns
+        winners, size = find_winners(rows, codebook, self.metric), 1 + 2**20 // rows.n_columns
         for start in range(0, rows.n_rows, size):
             row, column = np.nonzero(np.isnan(filled[start : start + size]))
             filled[start + row, column] = sources[winners[start + row], column]
@@ -155,14 +155,25 @@ class TrainedMap:
         check_choice("metric", self.metric, METRICS)
         return fitted_array(self, "cluster_centers_", (self.grid_.n_units, self.n_features_in_))
 
-    def _problem(self, X: Any) -> tuple[Rows, np.ndarray, str]:
+    def _on_rows(self, X: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(rows, codebook, metric, ...)`. If it can, the search itself checks the rows."""
         codebook = self._codebook()
-        return checked_rows(self, X), codebook, self.metric
+        checks_rows = self.metric == "euclidean" and len(codebook) > 1 and type(X) is np.ndarray
+        if checks_rows and has_known_columns(self, X) and len(X) >= ROWS_FOR_SKETCH:
+            try:
+                return function(unread_rows(X), codebook, self.metric, *arguments)
+            except UnreadValues:
+                pass
+        return function(checked_rows(self, X), codebook, self.metric, *arguments)
 
     def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
-        codebook, data = self._codebook(), Data(self, X, sample_weight)
-        grid = self.grid_ if topographic else None
-        error, weight = data.total(summed_error, codebook, self.metric, grid).tolist()
+        grid = getattr(self, "grid_", None) if topographic else None
+        if sample_weight is None and not is_dask(X):
+            sums = self._on_rows(X, lambda rows, *rest: summed_error(rows, None, *rest), grid)
+        else:
+            codebook, data = self._codebook(), Data(self, X, sample_weight)
+            sums = data.total(summed_error, codebook, self.metric, grid)
+        error, weight = sums.tolist()
         if not weight:
             raise ValueError("No row of X has a winner.")
         return error / weight

@@ -18,7 +18,7 @@ from fastrbm.som._basis import in_basis
 
 # How many rows repay the building of each part.
 ROWS_FOR_SKETCH = 4
-ROWS_FOR_BASIS = 2000
+ROWS_FOR_BASIS = 4000
 ROWS_FOR_GROUPS = 10_000
 
 NARROW = 128  # the most features for groups; wider rows meet the units in panels
@@ -65,8 +65,7 @@ def _probes(rows: Rows, metric: str, searcher: Searcher) -> np.ndarray:
     """A few of the rows, as the screen sees them."""
     probes = rows.data[np.arange(N_PROBES) * rows.n_rows // N_PROBES]
     probes = (probes.toarray() if rows.is_sparse else probes).astype(float)
-    if rows.n_nan:
-        probes[np.isnan(probes)] = 0
+    probes[~(abs(probes) < 1e150)] = 0  # missing, or not yet refused
     if metric == "cosine":
         probes /= np.maximum(np.linalg.norm(probes, axis=1, keepdims=True), 1e-150)
     return ((probes - searcher.centre) * searcher.scale).clip(-1e9, 1e9).astype(np.float32)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
@@ -13,7 +13,8 @@ from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
 from fastrbm.som._grid import Grid, touch_table
 from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_cost
 
-BLOCK = 2**18  # rows whose winners are held at a time
+BYTES = np.uint8, bool
+BLOCK = 2**17  # rows whose winners are held at a time
 TILES = 64  # rows that fill the tiles of two threads
 
 
@@ -50,7 +51,9 @@ def summed_error(
     return np.array([searcher.error, searcher.weight])
 
 
-def all_distances(rows: Rows, codebook: np.ndarray, metric: str, dtype: DTypeLike) -> np.ndarray:
+def all_distances(rows: Rows, codebook: np.ndarray, metric: str, given_as: Any) -> np.ndarray:
+    """Floats for rows of floats, or that were `given_as` bytes or bools. Otherwise doubles."""
+    dtype = np.float32 if rows.data.dtype == np.float32 or given_as in BYTES else float
     ruler, distances = Ruler(rows, codebook, metric), np.empty((rows.n_rows, len(codebook)), dtype)
     if rows.n_rows >= ROWS_FOR_SKETCH:
         sparse = sparse_cost(rows, len(codebook)) < codebook.size
