@@ -66,6 +66,7 @@ def race_annealers(race, who, name, model, n_reads):
         quality=mean_and_error,
         rounds=5 if who == "fastrbm" else 3 if n_reads == 1 and sparse.issparse(model.J) else 1,
         warm_up=lambda: annealer(who, glass(20))(1, 10),
+        settle=0.2,
     )
 
 

@@ -104,7 +104,8 @@ def _read_text(path: FilePath) -> str:
     # Sequences are ASCII, so a header in another encoding can spoil nothing but itself.
     opener: Any = gzip.open if _is_zipped(path) else open
     with opener(path, "rb") as file:
-        content = file.read(min(SHORT_FILE, MAX_BYTES))
+        likely = 20 * os.path.getsize(path)  # `read` allocates all that it is asked for
+        content = file.read(min(likely, SHORT_FILE, MAX_BYTES))
         if file.read(1):
             if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
                 raise ValueError(f"it has more than the limit of {MAX_BYTES:,} bytes")
