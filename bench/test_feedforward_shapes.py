@@ -39,6 +39,7 @@ def data(shape):
         X = rng.normal(size=(n_rows, n_columns)).astype("f4" if layout == "float32" else "f8")
     fields = X @ rng.normal(size=(n_columns, n_classes))
     fields = (fields - fields.mean(axis=0)) / fields.std() + 0.3 * rng.normal(size=fields.shape)
+    time.sleep(0.3)  # the BLAS threads of that product spin for a while
     X = pd.DataFrame(X).add_prefix("x") if layout == "DataFrame" else X
     return X, fields[:, 0].astype("f4" if layout == "float32" else "f8"), fields.argmax(axis=1)
 

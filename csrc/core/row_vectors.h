@@ -20,6 +20,16 @@ INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
     __m128i bytes = _mm_maskz_loadu_epi8(lanes, (const uint8_t *)rows->values + start);
     return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(bytes));
 #else
+#if VECTOR_BYTES == 32
+    if (rows->type == ROWS_FLOAT32)
+        return _mm256_cvtps_pd(_mm256_castps256_ps128(
+            vload_part((const float *)rows->values + start, MIN(n, DOUBLE_LANES))));
+    if (n >= DOUBLE_LANES) {
+        int32_t bytes;
+        memcpy(&bytes, (const uint8_t *)rows->values + start, sizeof bytes);
+        return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)));
+    }
+#endif
     vdouble x = {0};
     WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
                           values[start + i]);

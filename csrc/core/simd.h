@@ -28,7 +28,7 @@
 #define UNROLLED _Pragma("GCC unroll 32")
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define CEIL_DIV(n, size) (((n) + (size) - 1) / (size))
+#define CEIL_DIV(n, size) (((n) + (size)-1) / (size))
 #define ROUND_UP(n, size) (CEIL_DIV(n, size) * (size))
 
 enum { LANES = VECTOR_BYTES / 4, DOUBLE_LANES = VECTOR_BYTES / 8 };
@@ -108,6 +108,17 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
         bits |= (uint32_t)(__builtin_signbit((x)[lane]) != 0) << lane;                             \
     return bits
 #endif
+#if VECTOR_BYTES == 32
+#define RETURN_FIRST_LANES(from, n, vreal, suffix)                                                 \
+    const vint words = {0, 1, 2, 3, 4, 5, 6, 7};                                                   \
+    return X86(maskload_##suffix)(from, (__m256i)(words < (int32_t)(MAX(n, 0) * sizeof *from / 4)))
+#else
+#define RETURN_FIRST_LANES(from, n, vreal, suffix)                                                 \
+    vreal x = {0};                                                                                 \
+    for (int lane = 0; lane < n; lane++)                                                           \
+        x[lane] = from[lane];                                                                      \
+    return x
+#endif
 #define DEFINE_MASKED(real, vreal, vmask, lanes, suffix)                                           \
     INLINE uint32_t less_##real(vreal a, vreal b)                                                  \
     {                                                                                              \
@@ -124,10 +135,7 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
     {                                                                                              \
         if (n >= lanes)                                                                            \
             return load_##real(from);                                                              \
-        vreal x = {0};                                                                             \
-        for (int lane = 0; lane < n; lane++)                                                       \
-            x[lane] = from[lane];                                                                  \
-        return x;                                                                                  \
+        RETURN_FIRST_LANES(from, n, vreal, suffix);                                                \
     }                                                                                              \
     INLINE void store_part_##real(real *to, vreal x, int64_t n)                                    \
     {                                                                                              \
@@ -147,8 +155,8 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
 DEFINE_MASKED(float, vfloat, vint, LANES, ps)
 DEFINE_MASKED(double, vdouble, vlong, DOUBLE_LANES, pd)
 
-#define BY_SCALAR(x, name) _Generic((x), float: name##_float, double: name##_double)
-#define BY_VECTOR(x, name) _Generic((x), vfloat: name##_float, vdouble: name##_double)
+#define BY_SCALAR(x, name) _Generic((x), float : name##_float, double : name##_double)
+#define BY_VECTOR(x, name) _Generic((x), vfloat : name##_float, vdouble : name##_double)
 
 #define vsplat(x) BY_SCALAR(x, splat)(x)
 #define vload(from) BY_SCALAR(*(from), load)(from)

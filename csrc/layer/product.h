@@ -11,6 +11,7 @@
  * hide the latency of a multiply-add. */
 enum { ACCUMULATORS = VECTOR_BYTES == 64 ? 24 : 12, MOST_ROWS = 8 };
 enum { TILE_ROWS = ACCUMULATORS / PANEL_VECTORS }; /* on a whole panel */
+enum { FAR_APART = 1200 };
 #define ROWS_AT_ONCE MIN(MOST_ROWS, ACCUMULATORS / n_vectors)
 
 #define EACH_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
@@ -72,7 +73,7 @@ INLINE void multiply_tile(const Operand *x, int64_t first, const real *panel, Ti
     do { /* a path for depth 0 would send the sums through memory */
         vreal weights[PANEL_VECTORS];
         EACH_VECTOR weights[v] = vload(VECTOR_AT(panel));
-        if (n_rows == ROWS_AT_ONCE && n_vectors == PANEL_VECTORS)
+        if (n_rows == ROWS_AT_ONCE && n_vectors > 1)
             __builtin_prefetch((const void *)(ahead += pace), 0, 2);
         UNROLLED for (int r = 0; r < n_rows; r++) EACH_VECTOR sums[r][v] =
             multiply_add(values[r * row_stride], weights[v], sums[r][v]);
@@ -91,9 +92,15 @@ INLINE void multiply_dense(const Operand *x, int64_t first, int64_t n_rows, cons
     int64_t part = n_parts ? upcoming.n_bytes / n_parts : 0;
     int64_t pace = n_parts ? MIN(64, CEIL_DIV(part, x->depth)) : 0, r = 0, run = 0;
     uintptr_t ahead = (uintptr_t)(n_parts ? upcoming.at : panel);
+    int64_t gap = upcoming.gap;
+    /* The columns of long rows lie so far apart that their own next lines are the more urgent. */
+    if (x->row_stride == 1 && x->depth_stride > FAR_APART) {
+        ahead = (uintptr_t)(x->values + first) + 192, part = ROWS_AT_ONCE * sizeof(real);
+        pace = x->depth_stride * sizeof(real), gap = upcoming.n_runs = 0;
+    }
 #define TILE_OF(size)                                                                              \
     multiply_tile(x, first + r, panel, tile_from(start, r, 0), tile_from(out, r, 0),               \
-                  ahead + run * upcoming.gap, pace, size, n_vectors)
+                  ahead + run * gap, pace, size, n_vectors)
     for (; r + ROWS_AT_ONCE <= n_rows; r += ROWS_AT_ONCE) {
         TILE_OF(ROWS_AT_ONCE);
         if (++run >= upcoming.n_runs)

@@ -174,26 +174,20 @@ INLINE void judge_rows(const RowView rows, UnitRows units, const int32_t *labels
     }
 }
 
-static void judge_share(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
-                        uint8_t *wrong, _Atomic bool *failed)
+static bool judge_part(UnitRows units, const ExampleView *examples, Range part, uint8_t *wrong)
 {
     Arena arena = {0};
     double *fields = ALLOCATE(&arena, double, 2 * units.n_units);
-    Range mine = my_share(stop - start);
-    mine = (Range){start + mine.start, start + mine.stop};
     if (fields)
-        WITH_ROWS(examples, units, judge_rows(rows, units, examples->labels, mine, fields, wrong));
-    else
-        *failed = true;
+        WITH_ROWS(examples, units, judge_rows(rows, units, examples->labels, part, fields, wrong));
     release(&arena);
+    return !arena.failed;
 }
 
 static bool find_errors(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
                         uint8_t *wrong, int n_threads)
 {
-    _Atomic bool failed = false;
-    ON_THREADS(n_threads, judge_share(units, examples, start, stop, wrong, &failed));
-    return !failed;
+    RETURN_ON_THREADS(n_threads, judge_part(units, examples, my_part(start, stop), wrong));
 }
 
 DEFINE_KERNELS(PerceptronKernels, perceptron_kernels) = {correct, find_errors};
