@@ -119,6 +119,8 @@ typedef struct {
     double (*place_centre)(const Codebook *codebook, const Frame *frame, bool at_zero);
     /* Needs room for n_units more points and lengths. The arena holds the groups. */
     bool (*group_units)(Screen *screen, int64_t n_units, bool has_nan, Arena *arena, int n_threads);
+    void (*pack_remainders)(const float *points, const float *in_basis, int64_t n_units,
+                            int64_t n_features, uint32_t *words, float *lengths, int n_threads);
     /* With no screen, every distance is worked out in full. The winners are the same. */
     int (*search)(const RowView *rows, bool unread, const Codebook *codebook, const Screen *screen,
                   const Matches *matches, int n_threads);

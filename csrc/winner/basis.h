@@ -43,7 +43,32 @@ static void project(const Screen *screen, float rounding, const float *rows, int
     }
 }
 
-/* x . e for a unit's remainder e. Word j of each PANEL holds the features j and j + PANEL. */
+/* What the basis leaves of each unit, rounded to bfloat16, and twice its length, rounded up. Word j
+ * of each PANEL holds the features j and j + PANEL. Points are -2 times the units. */
+static void pack_remainders(const float *points, const float *in_basis, int64_t n_units, int64_t n,
+                            uint32_t *words, float *lengths, int n_threads)
+{
+    int64_t room = ROUND_UP(n, 2 * PANEL);
+#pragma omp parallel for num_threads(n_threads)
+    for (int64_t unit = 0; unit < n_units; unit++) {
+        vfloat squares = {0};
+        for (int64_t word = 0; word < room / 2; word += LANES) {
+            vuint halves[2];
+            UNROLLED for (int half = 0; half < 2; half++)
+            {
+                int64_t j = MIN(word + (word / PANEL + half) * PANEL, n), at = unit * n + j;
+                vfloat left = vload_part(points + at, n - j) - vload_part(in_basis + at, n - j);
+                squares += left * left;
+                halves[half] = ((vuint)(-0.5f * left) + 0x8000) >> 16;
+            }
+            vuint pairs = halves[0] | halves[1] << 16;
+            memcpy(words + unit * (room / 2) + word, &pairs, sizeof pairs);
+        }
+        lengths[unit] = sqrtf(vsum(squares)) * 1.005f;
+    }
+}
+
+/* x . e for a unit's remainder e. */
 static float remainder_product(const Screen *screen, const float *x, int64_t room, int64_t unit)
 {
     const uint32_t *words = screen->remainders + unit * (room / 2);

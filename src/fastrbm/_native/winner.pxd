@@ -81,6 +81,9 @@ cdef extern from "winner/api.h" nogil:
     ctypedef struct WinnerKernels:
         double (*place_centre)(const Codebook *, const Frame *, bint) noexcept nogil
         bint (*group_units)(Screen *, int64_t, bint, Arena *, int) noexcept nogil
+        void (*pack_remainders)(
+            const float *, const float *, int64_t, int64_t, uint32_t *, float *, int
+        ) noexcept nogil
         int (*search)(
             const RowView *, bint, const Codebook *, const Screen *, const Matches *, int
         ) noexcept nogil

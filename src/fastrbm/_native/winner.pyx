@@ -189,22 +189,24 @@ cdef class Searcher(Units):
         self.space = None
         self.use_sketch(self.sketch.method == BY_PRODUCT, True, False, n_threads)
 
-    def use_basis(
-        self,
-        const float[:, ::1] points not None,
-        const float[:, ::1] basis not None,
-        const uint32_t[:, ::1] remainders not None,
-    ):
+    def use_basis(self, axes, coordinates, const float[:, ::1] in_basis not None, int n_threads):
+        """Screen by the points' `coordinates` on some `axes`, which add up to `in_basis`."""
         cdef int64_t n_units = self.codebook.n_units, n = self.codebook.n_features
-        cdef int64_t rank = basis.shape[1]
+        cdef int64_t rank = axes.shape[1]
         self.check_plain_sketch()
-        require(len(basis) == n and rank > 0 and rank % C_PANEL == 0, "the basis")
-        require(np.shape(points) == (n_units, rank + 1), "the points")
-        require(np.shape(remainders) == (n_units, round_up(n, 2 * C_PANEL) // 2), "the remainders")
-        require(self.sketch.method == BY_PRODUCT, "the sketch")
+        require(rank > 0 and rank % C_PANEL == 0 and self.sketch.method == BY_PRODUCT, "the basis")
+        require(in_basis.shape[0] == n_units and in_basis.shape[1] == n, "the points")
+        points, basis = empty((n_units, rank + 1), FLOAT), aligned_empty((n, rank), FLOAT)
+        remainders = aligned_empty((n_units, round_up(n, 2 * C_PANEL) // 2), np.uint32)
+        spares = empty(n_units, FLOAT)
+        winner_kernels(self.isa).pack_remainders(
+            <float *> self.sketch.points, &in_basis[0, 0], n_units, n,
+            <uint32_t *> start_of(remainders), <float *> start_of(spares), n_threads,
+        )
+        basis[:], points[:, :rank], points[:, rank] = axes, coordinates, -spares
         self.buffers = points, basis, remainders
-        self.screen.sketch.points = <void *> &points[0, 0]
-        self.screen.basis, self.screen.remainders = &basis[0, 0], &remainders[0, 0]
+        self.screen.sketch.points, self.screen.basis = start_of(points), <float *> start_of(basis)
+        self.screen.remainders = <uint32_t *> start_of(remainders)
         self.screen.rank, self.screen.n_coordinates = rank, rank + 1
 
     def use_groups(self, int n_threads):

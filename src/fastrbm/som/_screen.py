@@ -18,7 +18,7 @@ from fastrbm.som._basis import in_basis
 
 # How many rows repay the building of each part.
 ROWS_FOR_SKETCH = 4
-ROWS_FOR_BASIS = 4000
+ROWS_FOR_BASIS = 3000
 ROWS_FOR_GROUPS = 10_000
 
 NARROW = 128  # the most features for groups; wider rows meet the units in panels
@@ -47,7 +47,7 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     if try_basis:
         points, lengths = searcher.points, searcher.lengths
         if low_rank := in_basis(points, lengths, _probes(rows, metric, searcher)):
-            searcher.use_basis(*low_rank)
+            searcher.use_basis(*low_rank, threads)
             return searcher
         if wide:
             searcher.use_panels(threads)
