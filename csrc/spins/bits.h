@@ -14,9 +14,12 @@ INLINE vint load_bytes(const int8_t *from, int64_t n)
     vbytes x = {0};
     if (n >= LANES)
         memcpy(&x, from, LANES);
-    else
+    else { /* in a general register: a vector would wait for each byte to pass through memory */
+        uint64_t word = 0;
         for (int lane = 0; lane < n; lane++)
-            x[lane] = from[lane];
+            word |= (uint64_t)(uint8_t)from[lane] << 8 * lane;
+        memcpy(&x, &word, LANES);
+    }
 #if VECTOR_BYTES == 32
     return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)&x));
 #else

@@ -10,15 +10,24 @@
 
 enum {
     STATE_VECTORS = 4,
-    N_STATES = STATE_VECTORS * DOUBLE_LANES, /* in a team */
-    ENERGY_ROWS = VECTOR_BYTES / 16,         /* of a dense J, whose sums fit in registers */
+    N_STATES = STATE_VECTORS * DOUBLE_LANES,  /* in a team */
+    ENERGY_ROWS = VECTOR_BYTES == 64 ? 4 : 3, /* of a dense J, whose sums fit in registers */
 };
 
 #define EACH_STATE_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
 
 INLINE vdouble signs(uint32_t up, int v)
 {
+#if VECTOR_BYTES == 64
     return vblend(up >> v * DOUBLE_LANES, vsplat(1.0), vsplat(-1.0));
+#else /* one load does the work of four vector instructions */
+    // clang-format off
+#define SIGNS_4(c, d) {-1, -1, c, d}, {1, -1, c, d}, {-1, 1, c, d}, {1, 1, c, d}
+    // clang-format on
+    _Alignas(32) static const double SIGNS[16][4] = {SIGNS_4(-1, -1), SIGNS_4(1, -1),
+                                                     SIGNS_4(-1, 1), SIGNS_4(1, 1)};
+    return vload(SIGNS[up >> v * DOUBLE_LANES & 15]);
+#endif
 }
 
 /* Adds s_i (h_i + sum over j < i of J[i, j] s_j) to `totals`, for n_rows units from `first` on. */
