@@ -4,8 +4,8 @@
 #include "layer/source.h"
 
 typedef struct {
-    /* Sets a bit for each value that is not 0, in the rows from start to stop. */
-    bool (*pack_bits)(const RowSource *source, int64_t start, int64_t stop, Bits out,
+    /* Sets a bit for each 1 in the rows from start to stop. */
+    void (*pack_bits)(const RowSource *source, int64_t start, int64_t stop, Bits out,
                       int n_threads);
     /* The other way: a byte of 0 or 1 for each of the n_columns of the rows `order`, or of the
      * first. */

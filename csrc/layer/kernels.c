@@ -5,20 +5,15 @@
 #include "layer/product.h"
 #include "layer/states.h"
 
-static bool pack_rows(const RowSource *source, Range rows, Bits out)
+static void pack_share(const RowSource *source, int64_t start, int64_t stop, Bits out)
 {
-    Arena arena = {0};
-    float *values = ALLOCATE(&arena, float, 8 * out.stride);
-    bool done = !arena.failed;
-    for (int64_t row = rows.start; row < rows.stop && done; row++)
-        read_bits(source, row, values, bits_from(out, row).at);
-    release(&arena);
-    return done;
+    Range rows = my_part(start, stop);
+    read_bit_rows(source, rows, bits_from(out, rows.start));
 }
 
-static bool pack_bits(const RowSource *source, int64_t start, int64_t stop, Bits out, int n_threads)
+static void pack_bits(const RowSource *source, int64_t start, int64_t stop, Bits out, int n_threads)
 {
-    RETURN_ON_THREADS(n_threads, pack_rows(source, my_part(start, stop), out));
+    ON_THREADS(n_threads, pack_share(source, start, stop, out));
 }
 
 /* The first n of a word's bits, as bytes. */

@@ -54,9 +54,11 @@ static inline void list_rows(Lists lists, Bits bits, int64_t n_rows, int64_t n_u
     for (int64_t r = 0, start = 0; r < n_rows; r++) {
         Writer list = start_list(lists.offsets + start);
         const uint8_t *row = bits_from(bits, r).at;
-        for (const uint8_t *stop = row + bits_stride(n_units); row < stop; row += 8)
+        for (const uint8_t *stop = row + n_units / 64 * 8; row < stop; row += 8)
             UNROLLED for (int first = 0; first < 64; first += 16)
                 append(&list, (uint16_t)lanes_of(row, first));
+        for (int first = 0; first < n_units % 64; first += 16)
+            append(&list, (uint16_t)lanes_of(row, first));
         lists.starts[r + 1] = start = finish_list(lists, list);
     }
 }

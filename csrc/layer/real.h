@@ -33,3 +33,22 @@ INLINE int64_t padded(int64_t n) { return ROUND_UP(n, REAL_LANES); }
 
 /* The same, and odd in vectors, so that the rows of a tile spread over the cache's sets. */
 INLINE int64_t spread(int64_t n) { return padded(n) | REAL_LANES; }
+
+/* Up to a vector of floats, as reals. The lanes past the first n are 0. */
+INLINE vreal load_floats_as_reals(const float *from, int64_t n)
+{
+#ifndef DOUBLE_PRECISION
+    return vload_part(from, n);
+#elif VECTOR_BYTES == 64
+    __mmask8 lanes = (__mmask8)((1u << MAX(MIN(n, DOUBLE_LANES), 0)) - 1);
+    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, from));
+#else
+#if VECTOR_BYTES == 32
+    if (n >= DOUBLE_LANES)
+        return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#endif
+    vdouble x = {0};
+    UNROLLED for (int lane = 0; lane < DOUBLE_LANES; lane++) if (lane < n) x[lane] = from[lane];
+    return x;
+#endif
+}

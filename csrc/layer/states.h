@@ -1,6 +1,7 @@
 /* Bit-packed 0/1 states: making them, and what can be computed without unpacking them. */
 #pragma once
 
+#include "core/threads.h"
 #include "layer/operand.h"
 
 /* Rows are whole vectors long, so that they can be read by the vector. */
@@ -15,29 +16,110 @@ INLINE Bits bits_from(Bits bits, int64_t row)
     return (Bits){bits.at + row * bits.stride, bits.stride};
 }
 
-/* One row of a 0/1 source as bits. `room` holds its columns rounded up to 64, and ends in zeros. */
-static inline void read_bits(const RowSource *source, int64_t row, float *room, uint8_t *out)
+INLINE uint64_t equal_bytes(const uint8_t *bytes, int64_t n, int wanted)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_cmpeq_epi8_mask(_mm512_maskz_loadu_epi8(~(uint64_t)0 >> (64 - n), bytes),
+                                  _mm512_set1_epi8((char)wanted));
+#else
+    uint64_t word = 0;
+    int i = 0;
+#ifdef X86
+    for (; i + 16 <= n; i += 16) {
+        __m128i x = _mm_loadu_si128((const __m128i *)(bytes + i));
+        word |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(x, _mm_set1_epi8((char)wanted))) << i;
+    }
+#endif
+    for (; i < n; i++)
+        word |= (uint64_t)(bytes[i] == wanted) << i;
+    return word;
+#endif
+}
+
+/* Which of up to 64 stored whole numbers from `at` are the wanted one. */
+INLINE uint64_t equal_lanes(const RowView *rows, int64_t at, int64_t n, int wanted)
+{
+    uint64_t word = 0;
+    if (rows->type == ROWS_FLOAT32)
+        for (int i = 0; i < n; i += LANES) {
+            vfloat x = vload_part((const float *)rows->values + at + i, n - i);
+            word |= (uint64_t)vless(vabs(x - (float)wanted), vsplat(0.5f)) << i;
+        }
+    else if (rows->type == ROWS_FLOAT64)
+        for (int i = 0; i < n; i += DOUBLE_LANES) {
+            vdouble x = vload_part((const double *)rows->values + at + i, n - i);
+            word |= (uint64_t)vless(vabs(x - (double)wanted), vsplat(0.5)) << i;
+        }
+    else
+        word = wanted < 256 ? equal_bytes((const uint8_t *)rows->values + at, n, wanted) : 0;
+    return word & ~(uint64_t)0 >> (64 - n);
+}
+
+/* Bits that are written in runs of any length, from the start of a row. */
+typedef struct {
+    uint8_t *at;
+    uint64_t word;
+    int n_held;
+} BitWriter;
+
+INLINE void write_bits(BitWriter *writer, uint64_t bits, int n)
+{
+    writer->word |= bits << writer->n_held;
+    memcpy(writer->at, &writer->word, 8);
+    writer->n_held += n;
+    if (writer->n_held >= 64) {
+        writer->at += 8;
+        writer->n_held -= 64;
+        writer->word = bits >> 1 >> (n - writer->n_held - 1);
+    }
+}
+
+/* A row of codes as bits, category by category. */
+INLINE void write_one_hot(const RowView *codes, int64_t row, int64_t n_categories, uint8_t *out)
+{
+    BitWriter writer = {out, 0, 0};
+    for (int q = 0; q < n_categories; q++)
+        for (int64_t i = 0; i < codes->n_columns; i += 64) {
+            int n = (int)MIN(64, codes->n_columns - i);
+            write_bits(&writer, equal_lanes(codes, row * codes->stride + i, n, q), n);
+        }
+    if (writer.n_held)
+        memcpy(writer.at, &writer.word, 8);
+}
+
+/* One row of a 0/1 source as bits. */
+static inline void read_bits(const RowSource *source, int64_t row, uint8_t *out)
 {
     int64_t n_bytes = bits_stride(source->n_columns);
     if (source->bits.at) {
-        memcpy(out, bits_from(source->bits, row).at, n_bytes);
+        if (n_bytes == 8) /* too short to pay for a call */
+            memcpy(out, bits_from(source->bits, row).at, 8);
+        else
+            memcpy(out, bits_from(source->bits, row).at, n_bytes);
         return;
     }
-    read_row(source->rows, row, room);
-    if (source->one_hot) {
+    const RowView *rows = source->rows;
+    const int64_t n = rows->n_columns;
+    if (rows->starts) {
         memset(out, 0, n_bytes);
-        for (int64_t i = 0, n_sites = source->rows->n_columns; i < n_sites; i++) {
-            uint64_t unit = (int64_t)room[i] * n_sites + i;
-            out[unit / 8] |= 1 << unit % 8;
+        WITH_VALUES(rows, for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++)
+                              out[rows->columns[k] / 8] |=
+                          (values[k] != 0) << rows->columns[k] % 8);
+    } else if (source->one_hot) {
+        write_one_hot(rows, row, source->n_columns / n, out);
+    } else {
+        for (int64_t i = 0; i < n; i += 64) {
+            uint64_t word = equal_lanes(rows, row * rows->stride + i, MIN(64, n - i), 1);
+            memcpy(out + i / 8, &word, 8);
         }
-        return;
     }
-    for (int64_t at = 0; at < n_bytes; at += 8) {
-        uint64_t word = 0;
-        UNROLLED for (int i = 0; i < 64; i += LANES) word |=
-            (uint64_t)vless((vfloat){0}, vload(room + 8 * at + i)) << i;
-        memcpy(out + at, &word, 8);
-    }
+}
+
+/* The same for some rows, into the first of `out`. */
+static inline void read_bit_rows(const RowSource *source, Range rows, Bits out)
+{
+    for (int64_t row = rows.start; row < rows.stop; row++)
+        read_bits(source, row, bits_from(out, row - rows.start).at);
 }
 
 /* The states of the vector of units from `first`, in the low bits. */
@@ -45,17 +127,17 @@ INLINE uint32_t lanes_of(const uint8_t *row, int64_t first)
 {
     uint16_t bits;
     memcpy(&bits, row + first / 16 * 2, 2);
-    return LANES == 16 ? bits : bits >> first % 16;
+    return REAL_LANES == 16 ? bits : bits >> first % 16;
 }
 
 /* The sum of `values` over the units that are on. `values` is padded to a multiple of 64. */
-static inline float dot_bits(const uint8_t *row, const float *values, int64_t n_units)
+static inline real dot_bits(const uint8_t *row, const real *values, int64_t n_units)
 {
-    vfloat sums[4] = {{0}};
-    for (uint64_t first = 0; first < (uint64_t)n_units; first += 4 * LANES)
+    vreal sums[4] = {{0}};
+    for (uint64_t first = 0; first < (uint64_t)n_units; first += 4 * REAL_LANES)
         UNROLLED for (int v = 0; v < 4; v++) sums[v] =
-            vblend(lanes_of(row + first / 8, v * LANES),
-                   sums[v] + vload(values + first + v * LANES), sums[v]);
+            vblend(lanes_of(row, first + v * REAL_LANES),
+                   sums[v] + vload(values + first + v * REAL_LANES), sums[v]);
     return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 

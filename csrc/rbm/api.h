@@ -101,7 +101,7 @@ typedef struct {
 typedef struct {
     Units visible, hidden;
     const float *weights;                     /* visible by hidden */
-    const double *visible_bias, *hidden_bias; /* padded with zeros to a multiple of 8 */
+    const double *visible_bias, *hidden_bias; /* padded with zeros to a multiple of 64 */
 } PlainMachine;
 
 typedef struct {

@@ -46,11 +46,13 @@ INLINE uint32_t draw_from_mean(vfloat mean, Random *random)
     return vless(random_uniform(random), mean);
 }
 
+INLINE vfloat clipped(vfloat x, float most) { return vmax(vsplat(-most), vmin(vsplat(most), x)); }
+
 /* u < 1 / (1 + e^-field), without the division. */
 INLINE uint32_t draw_binary(vfloat field, Random *random)
 {
     vfloat u = random_uniform(random);
-    vfloat odds = rough_exp(vmin(vsplat(60.0f), vmax(vsplat(-60.0f), -field)));
+    vfloat odds = rough_exp(clipped(-field, 60));
     return vless(u * odds + u, vsplat(1.0f));
 }
 
@@ -89,17 +91,32 @@ INLINE vfloat draw_continuous(int kind, vfloat field, Random *random)
     return field + noise[0];
 }
 
+/* The running sums of the categories' weights, for a vector of sites. Returns the last. */
+INLINE vfloat sum_categories(Units units, const float *fields, int64_t site, vfloat *sums)
+{
+    vfloat total = {0};
+    for (int64_t q = 0, at = site; at < units.n_units; q++, at += units.n_sites) {
+        vfloat field = at + LANES <= units.n_units ? vload(fields + at)
+                                                   : vload_part(fields + at, units.n_units - at);
+        sums[q] = total += rough_exp(clipped(field, 60));
+    }
+    if (!(vless(total, vsplat(1e-15f)) | vless(vsplat(1e25f), total)))
+        return total;
+    /* Rarely, the clipping may have mattered. Then the fields are measured from their largest. */
+    load_categories(units, fields, site, sums);
+    total = (vfloat){0};
+    for (int64_t q = 0; q < count_categories(units); q++)
+        sums[q] = total += rough_exp(sums[q]);
+    return total;
+}
+
 static void draw_categories(Units units, const float *fields, Random *random, uint8_t *states)
 {
     int64_t n_categories = count_categories(units);
     vfloat sums[n_categories];
     memset(states, 0, bits_stride(units.n_units));
     for (int64_t site = 0; site < units.n_sites; site += LANES) {
-        vfloat total = {0};
-        load_categories(units, fields, site, sums);
-        for (int64_t q = 0; q < n_categories; q++)
-            sums[q] = total += rough_exp(sums[q]);
-        vfloat chosen = total * random_uniform(random);
+        vfloat chosen = sum_categories(units, fields, site, sums) * random_uniform(random);
         vint category = {0};
         for (int64_t q = 0; q + 1 < n_categories; q++)
             category -= sums[q] < chosen;

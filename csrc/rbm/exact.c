@@ -1,7 +1,7 @@
 /* Free energy and pseudo-likelihood, in double precision. */
 #define DOUBLE_PRECISION
 
-#include "core/threads.h"
+#include "layer/tables.h"
 #include "rbm/pseudo_likelihood.h"
 
 /* F(v) = |v|^2 / 2, for continuous units, - b . v - the sum of the hidden log-normalisers. */
@@ -15,6 +15,28 @@ static void free_energy(const Block *block, const Operand *x, double *out)
         add_row(x, r, 1, block->values.at);
         out[r] += dot_row(x, r, block->values.at) / 2;
     }
+}
+
+/* The same of 0/1 rows. */
+static bool free_energies_by_tables(const PlainMachine *machine, const RowSource *inputs,
+                                    Range rows, double *out)
+{
+    Arena arena = {0};
+    int64_t n_units = machine->hidden.n_units, size = tabled_rows(rows.stop - rows.start, n_units);
+    Bits x = new_bits(&arena, size, inputs->n_columns);
+    Tile fields = new_tabled_fields(&arena, size, n_units);
+    bool done = !arena.failed;
+    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
+        int64_t n_rows = MIN(size, rows.stop - row);
+        read_bit_rows(inputs, (Range){row, row + n_rows}, x);
+        multiply_by_tables(x, n_rows, machine->weights, inputs->n_columns, n_units,
+                           machine->hidden_bias, fields);
+        for (int64_t r = 0; r < n_rows; r++)
+            out[row + r] = -dot_bits(bits_from(x, r).at, machine->visible_bias, inputs->n_columns) -
+                           log_normalizers(machine->hidden, tile_row(fields, r));
+    }
+    release(&arena);
+    return done;
 }
 
 static Tile new_tile(Arena *arena, int64_t n_rows, int64_t n_columns)
@@ -57,7 +79,10 @@ static bool score_rows(const PlainMachine *machine, int64_t every, const RowSour
 static bool score(const PlainMachine *machine, int64_t every, const RowSource *inputs,
                   int64_t start, int64_t stop, double *out, int n_threads)
 {
-    RETURN_ON_THREADS(n_threads, score_rows(machine, every, inputs, my_part(start, stop), out));
+    bool tabled = !every && is_discrete(machine->visible) && suits_tables(inputs);
+    RETURN_ON_THREADS(n_threads,
+                      tabled ? free_energies_by_tables(machine, inputs, my_part(start, stop), out)
+                             : score_rows(machine, every, inputs, my_part(start, stop), out));
 }
 
 DEFINE_KERNELS(ExactKernels, exact_kernels) = {score};

@@ -6,23 +6,6 @@
 
 enum { PIECE = 128 }; /* so many rows of a panel stay in the first cache */
 
-/* Up to a vector of floats, as doubles. The lanes past the first n are 0. */
-INLINE vdouble load_widened(const float *from, int64_t n)
-{
-#if VECTOR_BYTES == 64
-    __mmask8 lanes = (__mmask8)((1u << MAX(MIN(n, DOUBLE_LANES), 0)) - 1);
-    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, from));
-#else
-#if VECTOR_BYTES == 32
-    if (n >= DOUBLE_LANES)
-        return _mm256_cvtps_pd(_mm_loadu_ps(from));
-#endif
-    vdouble x = {0};
-    UNROLLED for (int lane = 0; lane < DOUBLE_LANES; lane++) if (lane < n) x[lane] = from[lane];
-    return x;
-#endif
-}
-
 INLINE const float *weights_from(const PlainMachine *machine, int64_t input)
 {
     return machine->weights + input * machine->hidden.n_units;
@@ -33,9 +16,9 @@ INLINE void widen(const float *weights, int64_t n, double *out)
 {
     int64_t j = 0;
     for (; j + DOUBLE_LANES <= n; j += DOUBLE_LANES)
-        vstore(out + j, load_widened(weights + j, DOUBLE_LANES));
+        vstore(out + j, load_floats_as_reals(weights + j, DOUBLE_LANES));
     if (j < n)
-        vstore(out + j, load_widened(weights + j, n - j));
+        vstore(out + j, load_floats_as_reals(weights + j, n - j));
 }
 
 /* Each piece of the weights is widened just before all rows use it. */
@@ -70,7 +53,8 @@ INLINE void add_strip(const PlainMachine *machine, const Operand *x, int64_t fir
             const float *row = weights + x->indices[k] * stride;
             const double value = x->binary ? 1 : x->values[k];
             EACH_VECTOR sums[v] +=
-                value * load_widened(VECTOR_AT(row), v < n_vectors - 1 ? DOUBLE_LANES : n_last);
+                value *
+                load_floats_as_reals(VECTOR_AT(row), v < n_vectors - 1 ? DOUBLE_LANES : n_last);
         }
         EACH_VECTOR vstore(VECTOR_AT(tile_row(fields, r) + first), sums[v]);
     }

@@ -2,9 +2,26 @@
  * so a panel stays in cache. */
 #pragma once
 
+#include "layer/tables.h"
 #include "rbm/conditional.h"
 
 /* Categorical fields are stored as they are: their means need the whole row. */
+static void store_means(Units units, Tile fields, int64_t n_rows, int64_t n, Tile out)
+{
+    WITH_KIND(
+        units, for (int64_t r = 0; r < n_rows; r++) {
+            for (int64_t j = 0; j < n; j += LANES)
+                vstore_part(tile_row(out, r) + j, unit_mean(kind, vload(tile_row(fields, r) + j)),
+                            n - j);
+        });
+}
+
+static void finish_means(Units units, int64_t n_rows, Tile out)
+{
+    for (int64_t r = 0; r < n_rows && units.kind == CATEGORICAL; r++)
+        category_means(units, tile_row(out, r));
+}
+
 static void means_of_panel(const Conditional *layer, int64_t panel, const Operand *x, Tile out)
 {
     enum { N_ROWS = 48 }; /* whole dense tiles */
@@ -18,13 +35,29 @@ static void means_of_panel(const Conditional *layer, int64_t panel, const Operan
             for (int64_t j = 0; j < n; j += 16)
                 __builtin_prefetch(tile_row(to, r) + j, 1, 2);
         compute_fields(layer, panel, x, first, n_rows, fields);
-        WITH_KIND(
-            layer->units, for (int64_t r = 0; r < n_rows; r++) {
-                for (int64_t j = 0; j < n; j += LANES)
-                    vstore_part(tile_row(to, r) + j,
-                                unit_mean(kind, vload(tile_row(fields, r) + j)), n - j);
-            });
+        store_means(layer->units, fields, n_rows, n, to);
     }
+}
+
+static bool means_by_tables(const Conditional *layer, const RowSource *inputs, Range rows,
+                            float *out)
+{
+    Arena arena = {0};
+    int64_t n_units = layer->units.n_units, size = tabled_rows(rows.stop - rows.start, n_units);
+    Bits x = new_bits(&arena, size, inputs->n_columns);
+    Tile fields = new_tabled_fields(&arena, size, n_units);
+    bool done = !arena.failed;
+    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
+        int64_t n_rows = MIN(size, rows.stop - row);
+        Tile to = {out + row * n_units, n_units};
+        read_bit_rows(inputs, (Range){row, row + n_rows}, x);
+        multiply_by_tables(x, n_rows, layer->plain, inputs->n_columns, n_units, layer->bias,
+                           fields);
+        store_means(layer->units, fields, n_rows, n_units, to);
+        finish_means(layer->units, n_rows, to);
+    }
+    release(&arena);
+    return done;
 }
 
 static bool means_of_rows(const Conditional *layer, const RowSource *inputs, Range rows, float *out)
@@ -38,8 +71,7 @@ static bool means_of_rows(const Conditional *layer, const RowSource *inputs, Ran
         Tile to = tile_from((Tile){out, layer->units.n_units}, row, 0);
         for (int64_t panel = 0; panel < count_panels(layer->units.n_units); panel++)
             means_of_panel(layer, panel, &x, to);
-        for (int64_t r = 0; r < x.n_rows && layer->units.kind == CATEGORICAL; r++)
-            category_means(layer->units, tile_row(to, r));
+        finish_means(layer->units, x.n_rows, to);
     }
     release(&arena);
     return done;
@@ -48,5 +80,7 @@ static bool means_of_rows(const Conditional *layer, const RowSource *inputs, Ran
 static bool means(const Conditional *layer, const RowSource *inputs, int64_t start, int64_t stop,
                   float *out, int n_threads)
 {
-    RETURN_ON_THREADS(n_threads, means_of_rows(layer, inputs, my_part(start, stop), out));
+    bool tabled = suits_tables(inputs) && !layer->transposed;
+    RETURN_ON_THREADS(n_threads, (tabled ? means_by_tables : means_of_rows)(
+                                     layer, inputs, my_part(start, stop), out));
 }

@@ -23,7 +23,7 @@ static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, in
         for (int64_t r = 0; r < n_rows; r++) {
             if (r + 4 < n_rows && !t->data->bits.at)
                 prefetch_row(t->data->rows, rows[r + 4]);
-            read_bits(t->data, rows[r], mine->row_room, bits_from(batch->states, r).at);
+            read_bits(t->data, rows[r], bits_from(batch->states, r).at);
         }
         prepare_states(t, batch, batch->data_lists, 0, n_rows);
         return;
@@ -195,10 +195,10 @@ static void downward(const Trainer *t, Workspace *mine, Range chains)
 
 /* Sets a chain to a row of the batch, which is chosen by its weight. Without restarts, chains that
  * are stuck in the wrong shares of separate clusters push the same way at every update. */
-static void restart(const Trainer *t, const Batch *batch, int64_t chain, Random random)
+static void restart(const Trainer *t, const Batch *batch, int64_t chain, float uniform)
 {
     int64_t r = 0;
-    for (float left = batch->summed_steps * random_uniform(&random)[0];
+    for (float left = batch->summed_steps * uniform;
          r + 1 < batch->n_data && (left -= batch->steps[r]) > 0;)
         r++;
     States to = states_from(t->visible_states, chain);
@@ -209,32 +209,42 @@ static void restart(const Trainer *t, const Batch *batch, int64_t chain, Random 
                t->n_visible * sizeof(float));
 }
 
+/* The slabs' parts of a chain's visible fields, put together. */
+INLINE void join_fields(const Trainer *t, int64_t r, float *fields)
+{
+    const float *bias = t->now.visible_bias, *offset = t->visible_offset;
+    const int64_t n_visible = t->n_visible;
+    /* With one slab, both of these are that slab, and each counts half. */
+    const Slab *one = &t->slabs[0], *other = &t->slabs[t->n_slabs - 1];
+    const float *part = tile_row(one->fields, r), *rest = tile_row(other->fields, r);
+    const float weight = 0.5f * t->n_slabs;
+    const float drift = weight * (*drift_share(one, r) + *drift_share(other, r));
+    for (int64_t i = 0, stride = one->fields.stride; i < n_visible; i += LANES) {
+        /* Half of the fields come from another core's cache. */
+        __builtin_prefetch(part + i + stride);
+        __builtin_prefetch(rest + i + stride);
+        vstore(fields + i, vload(bias + i) + weight * (vload(part + i) + vload(rest + i)) -
+                               drift * vload(offset + i));
+    }
+}
+
 static void sample_visible(const Trainer *t, Workspace *mine, Range chains, int64_t step,
                            double chance)
 {
-    Range share = my_share(chains.stop - chains.start);
-    const float *bias = t->now.visible_bias, *offset = t->visible_offset;
-    float *fields = mine->field_room;
-    int64_t n_visible = t->n_visible;
-    /* With one slab, both of these are that slab, and each counts half. */
-    const Slab *one = &t->slabs[0], *other = &t->slabs[t->n_slabs - 1];
-    float weight = 0.5f * t->n_slabs;
-    for (int64_t r = share.start, chain = chains.start + r; r < share.stop; r++, chain++) {
+    const int64_t size = chains_in_group(t), n_chains = chains.stop - chains.start;
+    const Tile fields = {mine->field_room, padded(t->n_visible)};
+    for (Range groups = my_share(CEIL_DIV(n_chains, size)); groups.start < groups.stop;) {
+        int64_t first = size * groups.start++, n = MIN(size, n_chains - first);
+        int64_t chain = chains.start + first;
         Random random = unit_streams(t->recipe.key, chain + 1, 0, step);
-        if (chance > 0 && random_uniform(&random)[0] < chance) {
-            restart(t, &mine->batch, chain, random);
-            continue;
-        }
-        const float *part = tile_row(one->fields, r), *rest = tile_row(other->fields, r);
-        float drift = weight * (*drift_share(one, r) + *drift_share(other, r));
-        for (int64_t i = 0; i < n_visible; i += LANES) {
-            /* Half of the fields come from another core's cache. */
-            __builtin_prefetch(part + i + one->fields.stride);
-            __builtin_prefetch(rest + i + one->fields.stride);
-            vstore(fields + i, vload(bias + i) + weight * (vload(part + i) + vload(rest + i)) -
-                                   drift * vload(offset + i));
-        }
-        draw_units(t->visible, (Tile){fields, 0}, 1, 0, n_visible, random,
+        uint32_t restarting = vless(random_uniform(&random), vsplat((float)chance));
+        vfloat choices = random_uniform(&random);
+        for (int64_t r = 0; r < n; r++)
+            join_fields(t, first + r, tile_row(fields, r));
+        draw_units(t->visible, fields, n, 0, t->n_visible, random,
                    states_from(t->visible_states, chain));
+        for (int64_t r = 0; r < n && restarting >> r; r++)
+            if (restarting >> r & 1)
+                restart(t, &mine->batch, chain + r, choices[r]);
     }
 }

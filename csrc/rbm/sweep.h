@@ -43,8 +43,6 @@ static Sweep plan_sweep(const Recipe *recipe, int64_t n_unswept, double summed_r
 /* Numbers that only ever decay would end as subnormal ones, which are slow. */
 INLINE vfloat flushed(vfloat x) { return vblend(vless(vabs(x), vsplat(1e-20f)), (vfloat){0}, x); }
 
-INLINE vfloat clipped(vfloat x, float most) { return vmax(vsplat(-most), vmin(vsplat(most), x)); }
-
 /* With a sweep after every update, this is Nesterov's momentum. */
 INLINE vfloat add_momentum(Sweep sweep, vfloat x, vfloat before, float *pending)
 {

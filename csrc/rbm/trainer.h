@@ -149,6 +149,9 @@ static Packed new_packed(Trainer *t, const Parameters *from)
     return to;
 }
 
+/* Narrow chains share their streams, which cost as much to open as some hundred draws. */
+INLINE int64_t chains_in_group(const Trainer *t) { return MAX(1, MIN(LANES, 512 / t->n_visible)); }
+
 static Workspace new_workspace(Trainer *t)
 {
     Arena *arena = &t->arena;
@@ -172,7 +175,7 @@ static Workspace new_workspace(Trainer *t)
                        .transposed = ALLOCATE(arena, FixedRow, ROUND_UP(n_slab_units, STRIP) + 1),
                        .bits_room = arena_bytes(arena, ROUND_UP(n_rows, 32) * VECTOR_BYTES),
                        .row_room = new_vector(arena, n_visible),
-                       .field_room = new_vector(arena, n_visible),
+                       .field_room = new_vector(arena, chains_in_group(t) * padded(n_visible)),
                        .factors = new_vector(arena, n_rows)};
 }
 

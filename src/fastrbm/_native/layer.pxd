@@ -18,6 +18,8 @@ cdef extern from "layer/source.h":
         int64_t longest
         bint binary, one_hot
 
+    bint suits_tables(const RowSource *)
+
 
 cdef class Source:
     cdef RowSource source

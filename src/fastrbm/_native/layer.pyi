@@ -8,6 +8,7 @@ class Source:
     n_rows: int
     n_columns: int
     is_binary: bool  # all values are 0 or 1, as they are read
+    suits_tables: bool  # see csrc/layer/tables.h
     rows: Rows | None
     bits: np.ndarray | None
     shift: np.ndarray | None
@@ -17,7 +18,7 @@ class Source:
         rows: Rows, shift: np.ndarray | None = None, scale: np.ndarray | None = None
     ) -> Source: ...
     @staticmethod
-    def of_bits(n_rows: int, n_columns: int) -> Source: ...
+    def of_bits(n_rows: int, n_columns: int, density: float = 0) -> Source: ...
     @staticmethod
     def of_codes(rows: Rows, n_categories: int) -> Source: ...
     @staticmethod

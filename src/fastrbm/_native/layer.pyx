@@ -9,7 +9,7 @@ from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 
 cdef extern from "layer/api.h" nogil:
     ctypedef struct LayerKernels:
-        bint (*pack_bits)(const RowSource *, int64_t, int64_t, Bits, int) noexcept nogil
+        void (*pack_bits)(const RowSource *, int64_t, int64_t, Bits, int) noexcept nogil
         void (*unpack_bits)(Bits, const int64_t *, int64_t, int64_t, uint8_t *, int) noexcept nogil
         bint (*measure_variance)(const RowSource *, const int64_t *, int64_t, double *) noexcept nogil
         bint (*add_rows)(
@@ -51,21 +51,22 @@ cdef class Source:
         return self
 
     @staticmethod
-    def of_bits(int64_t n_rows, int64_t n_columns):
-        """Rows of zeros, one bit each, for a kernel to fill."""
+    def of_bits(int64_t n_rows, int64_t n_columns, double density=0):
+        """Rows of zeros, one bit each, to be filled to about this density, if it is known."""
         cdef Source self = Source.__new__(Source)
         cdef int64_t stride = (n_columns + 63) // 64 * 8
         self.bits = np.zeros((n_rows, stride), np.uint8)
         self.source.bits = Bits(<uint8_t *> data_of(self.bits), stride)
         self.source.n_rows, self.source.n_columns = n_rows, n_columns
-        self.source.longest, self.source.binary = n_columns, True
+        self.source.longest, self.source.binary, self.source.density = n_columns, True, density
         return self
 
     @staticmethod
     def of_codes(Rows rows not None, int64_t n_categories):
         """Codes from 0, read as one-hot rows: q in column i is a 1 in column q * n_sites + i."""
         cdef int64_t n_sites = rows.view.n_columns
-        if rows.n_nan or not 0 <= rows.low <= rows.high < n_categories <= (2**31 - 1) // n_sites:
+        fit = 0 <= rows.low <= rows.high < n_categories <= (2**31 - 1) // n_sites
+        if rows.n_nan or rows.is_sparse or not fit:
             raise ValueError(f"The codes do not fit {n_categories} categories.")
         cdef Source self = Source.of_rows(rows)
         self.source.n_columns, self.source.longest = n_categories * n_sites, n_sites
@@ -90,6 +91,10 @@ cdef class Source:
     @property
     def is_binary(self):
         return self.source.binary
+
+    @property
+    def suits_tables(self):
+        return suits_tables(&self.source)
 
     cdef int check_range(self, int64_t start, int64_t stop) except -1:
         if not 0 <= start <= stop <= self.source.n_rows:
@@ -170,9 +175,7 @@ cdef class Source:
         out.check_range(start, stop)
         if self.rows is None or out.bits is None or out.n_columns != self.n_columns:
             raise ValueError("Only rows can be packed, into bits of their own width.")
-        cdef bint done
         with nogil:
-            done = layer_kernels(current_isa()).pack_bits(
+            layer_kernels(current_isa()).pack_bits(
                 &self.source, start, stop, out.source.bits, n_threads
             )
-        check_memory(done)

@@ -200,8 +200,8 @@ def score(
 ):
     """Free energies or pseudo-log-likelihoods: see csrc/rbm/api.h. The weights are row-major."""
     cdef int64_t n_visible = len(machine.visible_bias), n_hidden = len(machine.hidden_bias)
-    cdef int64_t second = round_up(n_visible, 8)
-    biases = np.zeros(second + round_up(n_hidden, 8))
+    cdef int64_t second = round_up(n_visible, 64)
+    biases = np.zeros(second + round_up(n_hidden, 64))
     biases[:n_visible], biases[second : second + n_hidden] = machine.arrays[1:]
     cdef const double *first = <double *> data_of(biases)
     cdef PlainMachine plain = PlainMachine(

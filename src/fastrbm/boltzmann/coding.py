@@ -82,7 +82,7 @@ class SpinCoding(Coding):
     def source(self, rows: Rows) -> Source:
         if not are_spins(rows):
             return Source.of_rows(rows, np.full(rows.n_columns, -1.0), np.full(rows.n_columns, 0.5))
-        bits = Source.of_bits(rows.n_rows, rows.n_columns)
+        bits = Source.of_bits(rows.n_rows, rows.n_columns, density=0.5)
         for block in blocks(rows.n_rows, rows.n_columns):
             put(bits, dense(rows, block) > 0, block)
         return bits

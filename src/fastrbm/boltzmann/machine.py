@@ -77,9 +77,10 @@ class Machine(NamedTuple):
 
     def hidden_means(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
         """`up` spares a caller who comes often the packing of the weights."""
-        up = up or self.upward(_form_for(visible.n_rows))
+        by_tables = visible.suits_tables and self.weights.flags.c_contiguous
+        up = up or self.upward("plain" if by_tables else _form_for(visible.n_rows))
         means = np.empty((visible.n_rows, len(self.hidden_bias)), np.float32)
-        work = self.weights.size / 4 + 8 * len(self.hidden_bias)
+        work = self.weights.size / (32 if by_tables else 4) + 8 * len(self.hidden_bias)
         for start, stop in slices(visible.n_rows, work / 4):
             up.means(visible, start, stop, means, n_threads((stop - start) * work))
         return means
@@ -125,7 +126,7 @@ class Machine(NamedTuple):
         return chains
 
     def free_energy(self, visible: Source) -> np.ndarray:
-        work = self.weights.size / 8 + 10 * len(self.hidden_bias)
+        work = self.weights.size / (64 if visible.suits_tables else 8) + 10 * len(self.hidden_bias)
         return self._score(visible, 0, work) - self.constant
 
     def pseudo_likelihood(self, visible: Source, every: int = 1) -> np.ndarray:

@@ -1,0 +1,86 @@
+/* The product of many 0/1 rows with weights, four inputs at a time.
+ *
+ * Four inputs have sixteen states, so a table of their sums of weights serves all rows with one
+ * load where a dense product takes four multiply-adds (Arlazarov et al. 1970). The tables of 64
+ * inputs and 128 bytes of units fill 32 KB. They are made just before their use, from weights that
+ * lie as the user holds them. */
+#pragma once
+
+#include "layer/product.h"
+#include "layer/states.h"
+
+enum { TABLE_VECTORS = 128 / VECTOR_BYTES, TABLE_UNITS = TABLE_VECTORS * REAL_LANES };
+
+typedef struct {
+    vreal sums[16][TABLE_VECTORS];
+} Table;
+
+/* Rows to take at a time: enough to pay for the tables, while their fields stay in cache. */
+INLINE int64_t tabled_rows(int64_t n_rows, int64_t n_units)
+{
+    int64_t most = MAX(64, MIN(512, (1 << 19) / (n_units * (int64_t)sizeof(real))));
+    return CEIL_DIV(n_rows, n_rows / most + 1);
+}
+
+static inline Tile new_tabled_fields(Arena *arena, int64_t n_rows, int64_t n_units)
+{
+    int64_t stride = spread(ROUND_UP(n_units, TABLE_UNITS));
+    return (Tile){ALLOCATE(arena, real, n_rows * stride), stride};
+}
+
+/* Of up to four inputs, whose weights lie `stride` apart, and of the first n units. */
+INLINE void fill_table(Table *table, const float *weights, int64_t stride, int64_t n_inputs,
+                       int64_t n)
+{
+    UNROLLED for (int v = 0; v < TABLE_VECTORS; v++)
+    {
+        vreal sums[16] = {{0}};
+        UNROLLED for (int i = 0; i < 4; i++)
+        {
+            vreal weight = {0};
+            if (i < n_inputs && v * REAL_LANES < n)
+                weight = load_floats_as_reals(VECTOR_AT(weights + i * stride), n - v * REAL_LANES);
+            UNROLLED for (int state = 0; state < 1 << i; state++) sums[state + (1 << i)] =
+                sums[state] + weight;
+        }
+        UNROLLED for (int state = 0; state < 16; state++) table->sums[state][v] = sums[state];
+    }
+}
+
+INLINE void look_up(const Table *tables, int n_tables, Bits x, int64_t word, int64_t n_rows,
+                    Tile start, Tile fields)
+{
+    enum { n_vectors = TABLE_VECTORS };
+    for (int64_t r = 0; r < n_rows; r++) {
+        const uint64_t states = word_of(x, r, word);
+        vreal sums[TABLE_VECTORS];
+        EACH_VECTOR sums[v] = vload(VECTOR_AT(tile_row(start, r)));
+        UNROLLED for (int k = 0; k < 16; k++) if (k < n_tables) EACH_VECTOR sums[v] +=
+            tables[k].sums[states >> 4 * k & 15][v];
+        EACH_VECTOR vstore(VECTOR_AT(tile_row(fields, r)), sums[v]);
+    }
+}
+
+/* fields = bias + x times weights, which are `depth` by `n_units`. The bias is padded to 128 bytes.
+ */
+static void multiply_by_tables(Bits x, int64_t n_rows, const float *weights, int64_t depth,
+                               int64_t n_units, const real *bias, Tile fields)
+{
+    Table tables[16];
+    for (int64_t i = 0; i < depth; i += 64)
+        for (int64_t j = 0; j < n_units; j += TABLE_UNITS) {
+            const int n_tables = (int)CEIL_DIV(MIN(64, depth - i), 4);
+            for (int64_t k = 0, input = i; k < n_tables; k++, input += 4) {
+                const float *first = weights + input * n_units + j;
+                if (input + 4 <= depth && j + TABLE_UNITS <= n_units)
+                    fill_table(tables + k, first, n_units, 4, TABLE_UNITS);
+                else
+                    fill_table(tables + k, first, n_units, depth - input, n_units - j);
+            }
+            const Tile out = tile_from(fields, 0, j), start = i ? out : (Tile){(real *)bias + j, 0};
+            if (n_tables == 16)
+                look_up(tables, 16, x, i / 64, n_rows, start, out);
+            else
+                look_up(tables, n_tables, x, i / 64, n_rows, start, out);
+        }
+}
