@@ -15,7 +15,7 @@ from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.sources import blocks, compact, source_of, take
 from fastrbm.feedforward.inference import Matrix, propagate, run_rows
 
-USUAL_SWEEPS = 4
+USUAL_SWEEPS = 3
 NO_BIAS = np.zeros(1)
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 
@@ -85,7 +85,7 @@ class MeanField:
         (coefs, biases, activities), inputs = self.machine, Inputs(data)
         layers = PlainLayers(inputs, coefs, biases[1:], ["logistic"] * len(coefs), True)
         solver = Solver(inputs, layers, activities, self.tolerance, self.max_sweeps, wanted)
-        run_rows(solver, inputs.n_rows, USUAL_SWEEPS * layers.work)
+        run_rows(solver, inputs.n_rows, (USUAL_SWEEPS + self.max_sweeps / 8) * layers.work)
         return solver
 
 
