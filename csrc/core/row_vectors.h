@@ -36,3 +36,20 @@ INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
     return x;
 #endif
 }
+
+/* Up to a vector of bytes, as floats. The lanes past the first n are 0. */
+INLINE vfloat load_bytes(const uint8_t *bytes, int64_t n)
+{
+#if VECTOR_BYTES == 64
+    __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
+    return to_float((vint)_mm512_cvtepu8_epi32(some));
+#else
+#if VECTOR_BYTES == 32
+    if (n >= LANES)
+        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
+#endif
+    vint x = {0};
+    UNROLLED for (int i = 0; i < LANES; i++) if (i < n) x[i] = bytes[i];
+    return to_float(x);
+#endif
+}

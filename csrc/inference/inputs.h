@@ -4,22 +4,6 @@
 #include "inference/block.h"
 
 #ifndef DOUBLE_PRECISION
-INLINE vfloat load_bytes(const uint8_t *bytes, int64_t n)
-{
-#if VECTOR_BYTES == 64
-    __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
-    return to_float((vint)_mm512_cvtepu8_epi32(some));
-#else
-#if VECTOR_BYTES == 32
-    if (n >= LANES)
-        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
-#endif
-    vint x = {0};
-    UNROLLED for (int i = 0; i < LANES; i++) if (i < n) x[i] = bytes[i];
-    return to_float(x);
-#endif
-}
-
 INLINE vfloat narrowed(vdouble low, vdouble high)
 {
 #if VECTOR_BYTES == 64

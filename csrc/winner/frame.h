@@ -113,19 +113,7 @@ INLINE vreal load_reals(const RowView *rows, int64_t start, int64_t n)
         const float *floats = (const float *)rows->values + start;
         return n >= LANES ? vload(floats) : vload_part(floats, n);
     }
-    const uint8_t *bytes = (const uint8_t *)rows->values + start;
-#if VECTOR_BYTES == 64
-    __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
-    return to_float((vint)_mm512_cvtepu8_epi32(some));
-#else
-#if VECTOR_BYTES == 32
-    if (n >= LANES)
-        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)bytes)));
-#endif
-    vint wide = {0};
-    UNROLLED for (int lane = 0; lane < LANES; lane++) wide[lane] = lane < n ? bytes[lane] : 0;
-    return to_float(wide);
-#endif
+    return load_bytes((const uint8_t *)rows->values + start, n);
 #endif
 }
 
