@@ -104,7 +104,7 @@ static inline void read_bits(const RowSource *source, int64_t row, uint8_t *out)
         memset(out, 0, n_bytes);
         WITH_VALUES(rows, for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++)
                               out[rows->columns[k] / 8] |=
-                          (values[k] != 0) << rows->columns[k] % 8);
+                          (values[k] == 1) << rows->columns[k] % 8);
     } else if (source->one_hot) {
         write_one_hot(rows, row, source->n_columns / n, out);
     } else {

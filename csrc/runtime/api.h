@@ -10,7 +10,7 @@
 /* Of the stored values. The extremes pass over NaN. */
 typedef struct {
     double low, high;
-    int64_t n_nan, n_zeros, n_ones;
+    int64_t n_nan, n_zeros, n_ones, n_minus_ones;
 } Summary;
 
 enum { COLUMN_WEIGHT, COLUMN_SUM, COLUMN_SQUARES, COLUMN_LOW, COLUMN_HIGH, N_COLUMN_STATISTICS };

@@ -82,7 +82,7 @@ static void shuffle(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, 
     INLINE void summarize_##real(const real *values, int64_t n, Summary *summary)                  \
     {                                                                                              \
         vreal low = vsplat((real)INFINITY), high = -low;                                           \
-        vmask nans = {0}, zeros = {0}, ones = {0};                                                 \
+        vmask nans = {0}, zeros = {0}, ones = {0}, minus_ones = {0};                               \
         for (int64_t i = 0; i < n; i += lanes) {                                                   \
             vreal x = i + lanes <= n ? vload(values + i)                                           \
                                      : vblend((1u << (n - i)) - 1, vload_part(values + i, n - i),  \
@@ -92,16 +92,19 @@ static void shuffle(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, 
             nans -= x != x;                                                                        \
             zeros -= x == 0;                                                                       \
             ones -= x == 1;                                                                        \
+            minus_ones -= x == -1;                                                                 \
         }                                                                                          \
         summary->n_nan -= ROUND_UP(n, lanes) - n;                                                  \
         for (int lane = 0; lane < lanes; lane++)                                                   \
-            merge(summary, (Summary){low[lane], high[lane], nans[lane], zeros[lane], ones[lane]}); \
+            merge(summary, (Summary){low[lane], high[lane], nans[lane], zeros[lane], ones[lane],   \
+                                     minus_ones[lane]});                                           \
     }
 
 INLINE void merge(Summary *all, Summary part)
 {
-    *all = (Summary){MIN(all->low, part.low), MAX(all->high, part.high), all->n_nan + part.n_nan,
-                     all->n_zeros + part.n_zeros, all->n_ones + part.n_ones};
+    *all = (Summary){MIN(all->low, part.low),   MAX(all->high, part.high),
+                     all->n_nan + part.n_nan,   all->n_zeros + part.n_zeros,
+                     all->n_ones + part.n_ones, all->n_minus_ones + part.n_minus_ones};
 }
 
 DEFINE_SUMMARY(float, vfloat, vint, LANES)
@@ -117,7 +120,7 @@ INLINE void summarize_bytes(const uint8_t *values, int64_t n, Summary *summary)
         n_zeros += values[i] == 0;
         n_ones += values[i] == 1;
     }
-    merge(summary, (Summary){low, high, 0, n_zeros, n_ones});
+    merge(summary, (Summary){low, high, 0, n_zeros, n_ones, 0});
 }
 
 static void summarize_run(const RowView *rows, int64_t start, int64_t stop, Summary *summary)

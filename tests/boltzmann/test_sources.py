@@ -8,6 +8,7 @@ from scipy.stats import chisquare
 from fastrbm._core.rows import as_rows
 from fastrbm._native.layer import Source
 from fastrbm._native.runtime import shuffle
+from fastrbm.boltzmann.coding import SPIN
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.sources import compact, source_of, take
 from fastrbm.boltzmann.units import Categorical
@@ -68,6 +69,15 @@ def test_the_variance_is_that_of_the_widest_axis_and_of_all(layout):
     variances = np.linalg.eigvalsh(np.cov(X[::2].T, bias=True))
     measured = source_of(layout(X)).variance(np.arange(0, 200, 2))
     assert_allclose(measured, [variances[-1], variances.sum()], rtol=1e-3)
+
+
+@pytest.mark.parametrize("layout", [np.float32, np.float64, np.int8, sparse.csr_array])
+def test_spins_are_told_from_other_values(layout):
+    spins = 2 * random_bits(3, 37) - 1
+    assert as_rows(layout(spins)).are_spins
+    assert_array_equal(take(SPIN.source(as_rows(layout(spins)))), spins > 0)
+    spins[2, 36] = 0
+    assert not as_rows(layout(spins)).are_spins
 
 
 def test_every_order_is_as_likely():

@@ -55,3 +55,15 @@ def test_the_environment_picks_the_instruction_set():
     code = "from fastrbm._native.runtime import instruction_set; print(instruction_set())"
     assert run_python(code, FASTRBM_ISA="baseline").stdout == "baseline\n"
     assert "FASTRBM_ISA is 'mmx'" in run_python(code, FASTRBM_ISA="mmx").stderr
+
+
+@pytest.mark.parametrize(("given", "used"), [({}, "5000"), ({"GOMP_SPINCOUNT": "7"}, "7")])
+def test_waiting_threads_spin_briefly_and_the_environment_is_left_alone(given, used):
+    plain = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    code = "import os, fastrbm._native.runtime; print(os.environ.get('GOMP_SPINCOUNT'))"
+    environment = plain | given | {"OMP_DISPLAY_ENV": "verbose"}
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
+    assert run.stdout.strip() == str(given.get("GOMP_SPINCOUNT"))
+    assert "GOMP_SPINCOUNT" not in run.stderr or f"GOMP_SPINCOUNT = '{used}'" in run.stderr

@@ -15,7 +15,7 @@ cdef extern from "core/rows.h":
 cdef extern from "runtime/api.h":
     ctypedef struct Summary:
         double low, high
-        int64_t n_nan, n_zeros, n_ones
+        int64_t n_nan, n_zeros, n_ones, n_minus_ones
 
 
 cdef int current_isa() noexcept nogil

@@ -22,12 +22,13 @@ class Rows:
     n_columns: int
     n_stored: int
     is_sparse: bool
-    # These five hold after `summarize`.
+    # These hold after `summarize`.
     low: float
     high: float
     n_nan: int
     density: float
     is_binary: bool
+    are_spins: bool
     def __init__(self, data: Any, n_threads: int = 1) -> None: ...
     def summarize(self, n_threads: Callable[[float], int]) -> bool: ...
     def sum_columns(

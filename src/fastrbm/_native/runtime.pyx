@@ -224,6 +224,12 @@ cdef class Rows:
     def is_binary(self):
         return self.summary.n_zeros + self.summary.n_ones == self.n_stored
 
+    @property
+    def are_spins(self):
+        """Whether each value is -1, +1 or NaN."""
+        cdef int64_t n = self.summary.n_minus_ones + self.summary.n_ones + self.summary.n_nan
+        return n == self.view.n_rows * self.view.n_columns
+
     def summarize(self, n_threads):
         """Look at every value, and return whether all are finite. `n_threads` maps work to them."""
         cdef int64_t n_rows = self.view.n_rows, n_stored = self.n_stored, start = 0, stop

@@ -39,6 +39,8 @@ class CategoricalCoding(Coding):
     def encode(self, symbols: Any, frequencies: Callable[[], np.ndarray] | None = None) -> Rows:
         """With the `frequencies` of the units, an unknown symbol counts as its site's rarest."""
         known = {symbol: code for code, symbol in enumerate(self.categories.tolist())}
+        if (translated := _translated(symbols, known)) is not None:
+            return as_rows(translated)
         codes = np.empty(symbols.shape, np.uint8 if len(known) <= 256 else np.float32)
         for block, numbers, distinct in _numbered(symbols):
             table = np.array([*(known.get(symbol, -1) for symbol in distinct), np.nan], np.float32)
@@ -69,7 +71,11 @@ class CategoricalCoding(Coding):
 
     def values(self, states: np.ndarray) -> np.ndarray:
         """The likeliest symbol of each site."""
-        return self.categories[self.units.by_category(states).argmax(axis=-2)]
+        sites = self.units.by_category(states)
+        if states.dtype != bool:
+            return self.categories.take(sites.argmax(axis=-2))
+        codes = np.arange(len(self.categories), dtype=np.min_scalar_type(len(self.categories)))
+        return self.categories.take((sites * codes[:, None]).max(axis=-2))  # quicker than argmax
 
     def means(self, mean_states: np.ndarray) -> np.ndarray:
         return _regrouped(mean_states, self.units.n_categories)
@@ -134,6 +140,19 @@ def find_categories(symbols: Any) -> list[Any]:
         if isinstance(symbol, float) and not symbol.is_integer():
             raise ValueError(f"Categories are strings or whole numbers, but X holds {symbol}.")
     return sorted(found)
+
+
+def _translated(symbols: Any, known: dict[Any, int]) -> np.ndarray | None:
+    """The codes, if each symbol is a letter or number that fits a byte, and is known."""
+    if type(symbols) is not np.ndarray or len(known) > 255:
+        return None
+    are_letters = symbols.dtype == "U1"
+    numbers = symbols.view(np.uint32) if are_letters else symbols
+    if numbers.dtype.kind not in "iu" or not 0 <= numbers.min() <= (highest := numbers.max()) < 256:
+        return None
+    table = bytes(known.get(chr(n) if are_letters else n, 255) for n in range(int(highest) + 1))
+    codes = numbers.astype(np.uint8, copy=False).tobytes().translate(table.ljust(256))
+    return None if 255 in codes else np.frombuffer(codes, np.uint8).reshape(symbols.shape)
 
 
 def _numbered(symbols: Any) -> Iterator[tuple[slice, np.ndarray, list[Any]]]:

@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from fastrbm._core.rows import Rows, dense, first_cell
-from fastrbm._core.scaling import checked_statistics, of_one_kind, standard_scaling
+from fastrbm._core.scaling import Scaling, checked_statistics, of_one_kind, standard_scaling
 from fastrbm._native.layer import Source
+from fastrbm._native.runtime import largest_magnitude
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import blocks, put
+from fastrbm.boltzmann.sources import blocks, ones_of
 from fastrbm.boltzmann.units import BINARY, GAUSSIAN, RECTIFIED, Units
 
 WIDEST = 8  # a column's spread is at least its range over this, which keeps rare values in bounds
@@ -25,6 +26,11 @@ class Coding:
     def log_volume(self) -> float:
         """By how much a log-density of states exceeds that of the values."""
         return 0.0
+
+    @property
+    def scaling(self) -> Scaling | None:
+        """From values to what the user's own weights multiply."""
+        return None
 
     def attributes(self) -> dict[str, Any]:
         """What an RBM with this visible layer records of it."""
@@ -75,17 +81,14 @@ class SpinCoding(Coding):
         self.name, self.units = "spin", BINARY
 
     def check(self, rows: Rows, as_means: bool = False) -> None:
-        if not (-1 <= rows.low <= rows.high <= 1 if as_means else are_spins(rows)):
+        if not (-1 <= rows.low <= rows.high <= 1 if as_means else rows.are_spins):
             place = first_cell(rows, lambda x: np.abs(x) > 1 if as_means else _is_no_spin(x))
             raise ValueError(f"Spin units take -1 and +1, but X has another value at {place}.")
 
     def source(self, rows: Rows) -> Source:
-        if not are_spins(rows):
+        if not rows.are_spins:
             return Source.of_rows(rows, np.full(rows.n_columns, -1.0), np.full(rows.n_columns, 0.5))
-        bits = Source.of_bits(rows.n_rows, rows.n_columns, density=0.5)
-        for block in blocks(rows.n_rows, rows.n_columns):
-            put(bits, dense(rows, block) > 0, block)
-        return bits
+        return ones_of(Source.of_rows(rows), density=0.5)
 
     def states(self, rows: np.ndarray) -> np.ndarray:
         return (rows.astype(np.float32) + 1) / 2
@@ -127,13 +130,17 @@ class GaussianCoding(Coding):
     def log_volume(self) -> float:
         return float(np.log(self.std).sum())
 
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling(self.center, 1 / self.std)
+
     def attributes(self) -> dict[str, Any]:
         own = {"visible_center_": self.center, "visible_std_": self.std, "_spread": self.spread}
         return super().attributes() | own
 
     def check(self, rows: Rows, as_means: bool = False) -> None:
-        farthest = np.maximum(rows.high - self.center, self.center - rows.low) / self.std
-        if farthest.max() > 1e15:  # float32 could not square it
+        farthest = max(-rows.low, rows.high) + largest_magnitude(self.center)
+        if farthest * largest_magnitude(1 / self.std) > 1e15:  # float32 could not square it
             for block in blocks(rows.n_rows, rows.n_columns):
                 distances = np.abs(dense(rows, block) - self.center) / self.std
                 for row, column in np.argwhere(distances > 1e15)[:1]:
@@ -162,7 +169,7 @@ def numeric_coding(visible: str, rows: Rows, weights: np.ndarray | None) -> Codi
     """The coding of this name for new training data, which it checks."""
     if visible == "gaussian":
         return GaussianCoding.of_data(rows, weights)
-    if visible == "spin" or (visible == "auto" and rows.low == -1 and are_spins(rows)):
+    if visible == "spin" or (visible == "auto" and rows.low == -1 and rows.are_spins):
         SPIN.check(rows)
         return SPIN
     check_binary(rows, ' Or name a type: visible="gaussian" or "categorical".')
@@ -177,11 +184,6 @@ def check_binary(rows: Rows, remedy: str = "") -> None:
             f"{rows.high:g} (first outside at {place}). Scale them: for 8-bit pixels, use "
             f"X / 255 or X > 127.{remedy}"
         )
-
-
-def are_spins(rows: Rows) -> bool:
-    parts = blocks(rows.n_rows, 32 * rows.n_columns)
-    return not any(_is_no_spin(dense(rows, block)).any() for block in parts)
 
 
 def _is_no_spin(values: np.ndarray) -> np.ndarray:

@@ -37,7 +37,6 @@ from fastrbm.boltzmann.coding import (
     SPIN,
     Coding,
     GaussianCoding,
-    check_binary,
 )
 from fastrbm.boltzmann.machine import FEW_WEIGHTS, Machine
 from fastrbm.boltzmann.sources import blocks, source_of, take
@@ -61,14 +60,14 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
     def transform(self, X: Any) -> np.ndarray:
         """The mean of each hidden unit given each row, as float32. Gaps take their mean field."""
-        if self._visible_coding() is self._hidden_coding() is PLAIN_BINARY and hasattr(
-            self, "components_"
-        ):
+        coding = self._visible_coding()
+        is_network = self._hidden_coding() is PLAIN_BINARY and coding.name != "categorical"
+        if is_network and hasattr(self, "components_"):
             X, weights = self._numbers(X, reset=False), np.asarray(self.components_).T
-            if not X.n_nan and _suits_network(X, weights):
-                check_binary(X)
-                layer = (weights,), (self.intercept_hidden_,)
-                return propagate(X, None, layer, ("logistic",), check=lambda: self._observe(X))
+            if not X.n_nan and weights.shape[:1] == (X.n_columns,) and _suits_network(X, weights):
+                coding.check(X)
+                layer, check = ((weights,), (self.intercept_hidden_,)), lambda: self._observe(X)
+                return propagate(X, coding.scaling, layer, ("logistic",), check=check)
         machine, coding, rows = self._observe(X, allow_nan=True)
         if not rows.n_nan:
             return self._hidden_coding().means(machine.hidden_means(coding.source(rows)))

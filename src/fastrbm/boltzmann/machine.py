@@ -80,8 +80,8 @@ class Machine(NamedTuple):
         by_tables = visible.suits_tables and self.weights.flags.c_contiguous
         up = up or self.upward("plain" if by_tables else _form_for(visible.n_rows))
         means = np.empty((visible.n_rows, len(self.hidden_bias)), np.float32)
-        work = self.weights.size / (32 if by_tables else 4) + 8 * len(self.hidden_bias)
-        for start, stop in slices(visible.n_rows, work / 4):
+        work = self.weights.size / (48 if by_tables else 16) + 2 * len(self.hidden_bias)
+        for start, stop in slices(visible.n_rows, work):
             up.means(visible, start, stop, means, n_threads((stop - start) * work))
         return means
 
@@ -122,11 +122,11 @@ class Machine(NamedTuple):
         return chains.visible
 
     def _timed(self, chains: GibbsChains) -> GibbsChains:
-        chains.work = self.weights.size / 16 + 4 * sum(self.weights.shape)
+        chains.work = self.weights.size / 16 + sum(self.weights.shape)
         return chains
 
     def free_energy(self, visible: Source) -> np.ndarray:
-        work = self.weights.size / (64 if visible.suits_tables else 8) + 10 * len(self.hidden_bias)
+        work = self.weights.size / (32 if visible.suits_tables else 8) + 4 * len(self.hidden_bias)
         return self._score(visible, 0, work) - self.constant
 
     def pseudo_likelihood(self, visible: Source, every: int = 1) -> np.ndarray:

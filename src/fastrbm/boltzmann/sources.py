@@ -15,12 +15,15 @@ BLOCK_VALUES = 2**21
 
 def compact(source: Source) -> Source:
     """The same rows for reading many times: dense 0/1 data is packed into bits."""
-    rows = source.rows
-    if rows is None or rows.is_sparse or not source.is_binary:
-        return source
-    bits = Source.of_bits(source.n_rows, source.n_columns)
-    for start, stop in slices(rows.n_rows, rows.n_columns):
-        source.pack(bits, start, stop, n_threads((stop - start) * rows.n_columns))
+    is_compact = source.rows is None or source.rows.is_sparse or not source.is_binary
+    return source if is_compact else ones_of(source)
+
+
+def ones_of(source: Source, density: float = 0) -> Source:
+    """Bits that tell where the user's rows hold a 1."""
+    bits = Source.of_bits(source.n_rows, source.n_columns, density)
+    for start, stop in slices(source.n_rows, source.n_columns / 4):
+        source.pack(bits, start, stop, n_threads((stop - start) * source.n_columns / 2))
     return bits
 
 
