@@ -12,9 +12,9 @@ AUTOENCODER = [("fit", "fastrbm"), ("fit", "PyTorch")] + [
     for method in ("transform", "inverse_transform", "reconstruction_error")
     for who in ("fastrbm", "NumPy", "PyTorch")
 ]
-DBM = [("transform", "NumPy")] + [
+DBM = [("transform", "NumPy"), ("inverse_transform", "NumPy")] + [
     (method, who)
-    for method in ("fit", "transform", "free_energy")
+    for method in ("fit", "transform", "inverse_transform", "free_energy")
     for who in ("fastrbm", "PyTorch")
 ]
 
@@ -66,6 +66,11 @@ def race_dbm(race, title, model, X, method, who):
         recipe = X, model.batch_size, model.learning_rate / 10, model.k
         timed(race, row, who, lambda: peers.TorchDBM(model).fit(*recipe), None)
     else:
+        if method == "inverse_transform":
+            X = model.transform(X)
+            if who != "fastrbm":  # the same as `transform`, in the machine turned upside down
+                flipped, model, method = model._machine().upside_down, copy.copy(model), "transform"
+                model.coefs_, model.intercepts_, model.activities_ = flipped
         kinds = {"NumPy": peers.NumpyDBM, "PyTorch": peers.TorchDBM}
         run = getattr(kinds[who](model) if who in kinds else model, method)
         timed(race, row, who, lambda: run(X))

@@ -10,6 +10,7 @@ from bench.test_deep_shapes import CASES, rows
 from fastrbm import DBN, DBNClassifier
 
 dbn_peers = pytest.importorskip("bench.dbn_peers")
+PEERS = {"NumPy": peers.NumpyLayers, "PyTorch": peers.TorchLayers}
 each_case = pytest.mark.parametrize("case", CASES, ids=str)
 
 
@@ -43,9 +44,18 @@ def test_fit(race, case, who):
 @each_case
 def test_transform(race, case, who):
     model, X = trained(case), rows(case)
-    kinds = {"NumPy": peers.NumpyLayers, "PyTorch": peers.TorchLayers}
-    run = kinds[who](*model._recognition_layers()).outputs if who in kinds else model.transform
+    run = PEERS[who](*model._recognition_layers()).outputs if who in PEERS else model.transform
     timed(race, f"DBN.transform: {case}", who, lambda: run(X))
+
+
+@pytest.mark.parametrize("who", ["fastrbm", "NumPy", "PyTorch"])
+@each_case
+def test_inverse_transform(race, case, who):
+    model = trained(case)
+    means, rbms = model.transform(rows(case)), model.rbms_[::-1]
+    layers = [rbm.components_.copy() for rbm in rbms], [rbm.intercept_visible_ for rbm in rbms]
+    run = PEERS[who](*layers).outputs if who in PEERS else model.inverse_transform
+    timed(race, f"DBN.inverse_transform: {case}", who, lambda: run(means))
 
 
 @pytest.mark.parametrize("who", ["fastrbm", "PyTorch"])

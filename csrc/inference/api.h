@@ -18,11 +18,13 @@ typedef struct {
     const double *shift, *scale; /* both NULL, or shift alone, where they would change nothing */
 } InputView;
 
-/* A layer as the user holds it. Its weights are inputs by units. */
+/* A layer as the user holds it. Its weights are inputs by units, unless they are `transposed`,
+ * which those under CSR rows must not be. */
 typedef struct {
     int64_t n_inputs, n_units;
     const void *weights, *biases;
     int activation;
+    bool transposed;
 } PlainLayer;
 
 /* What is wanted of the top layer, for each row. */

@@ -7,13 +7,15 @@
 enum { STRIP_VECTORS = 8, STRIP_UNITS = STRIP_VECTORS * REAL_LANES };
 
 typedef struct {
-    Tile values; /* inputs by units */
+    Tile values; /* inputs by units or, if transposed, units by inputs: those have no strips */
     int64_t n_inputs, n_units;
+    bool transposed;
 } Weights;
 
 INLINE Weights weights_of(const PlainLayer *layer)
 {
-    return (Weights){{(real *)layer->weights, layer->n_units}, layer->n_inputs, layer->n_units};
+    Tile values = {(real *)layer->weights, layer->transposed ? layer->n_inputs : layer->n_units};
+    return (Weights){values, layer->n_inputs, layer->n_units, layer->transposed};
 }
 
 /* Vector v of a strip of weights. Only the last may be cut short. */

@@ -23,8 +23,8 @@ typedef struct {
 static inline void open_room(Room *room, Weights first, int64_t widest, int64_t width)
 {
     *room = (Room){.mode = flush_subnormals(),
-                   .holds_inputs = first.n_units > 6 * REAL_LANES && first.n_inputs <= DEEPEST &&
-                                   width > REAL_LANES};
+                   .holds_inputs = !first.transposed && first.n_units > 6 * REAL_LANES &&
+                                   first.n_inputs <= DEEPEST && width > REAL_LANES};
     const int64_t n_held = room->holds_inputs ? first.n_inputs : MIN(first.n_inputs, RUN);
     room->columns = ALLOCATE(&room->arena, real, n_held * width);
     room->lit.inputs = ALLOCATE(&room->arena, int32_t, MAX(n_held, widest));
@@ -65,10 +65,15 @@ INLINE int64_t run_length(int64_t n_inputs)
 static inline void add_run(Weights weights, Range run, const real *inputs, Block block, real *sums)
 {
     const int64_t n = run.stop - run.start, stride = weights.values.stride;
-    const Operand columns = {weights.n_units, n, .values = tile_row(weights.values, run.start),
-                             .row_stride = 1, .depth_stride = stride};
-    const Upcoming next = {columns.values + n * stride, n * stride * sizeof(real),
-                           run.stop < weights.n_inputs, 0};
+    Operand columns = dense_operand(tile_from(weights.values, 0, run.start), weights.n_units, n);
+    Upcoming next = {0};
+    if (!weights.transposed) {
+        const Operand rows =
+            dense_operand(tile_from(weights.values, run.start, 0), n, weights.n_units);
+        columns = transposed(&rows, NULL);
+        next = (Upcoming){rows.values + n * stride, n * stride * sizeof(real),
+                          run.stop < weights.n_inputs, 0};
+    }
     const Tile out = {sums, block.width};
     multiply_ahead(&columns, 0, weights.n_units, (Tile){(real *)inputs, block.width},
                    run.start ? out : NO_START, out, next);
@@ -88,7 +93,8 @@ INLINE bool worth_scattering(const Lit *lit, Weights weights, Block block)
 static void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
                      Block block, real *sums)
 {
-    if ((may_have_zeros || block.n_rows < REAL_LANES / 2) && weights.n_units > REAL_LANES) {
+    if ((may_have_zeros || block.n_rows < REAL_LANES / 2) && weights.n_units > REAL_LANES &&
+        !weights.transposed) {
         find_lit(&room->lit, tile, weights.n_inputs, block);
         if (worth_scattering(&room->lit, weights, block)) {
             sum_lit(&room->lit, tile, block, weights, sums);
@@ -104,7 +110,9 @@ static void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights 
 static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Block block,
                        real *sums)
 {
-    const double most = inputs->shift && block.n_rows > 4 ? 0 : worth_listing(weights, block);
+    const double most = weights.transposed || (inputs->shift && block.n_rows > 4)
+                            ? 0
+                            : worth_listing(weights, block);
     bool listed = inputs->rows.starts && !inputs->shift;
     int64_t next[PANEL];
     if (listed) {

@@ -181,7 +181,7 @@ static Weights transposed_copy(Arena *arena, Weights weights)
                  spread(weights.n_inputs)};
     if (copy.at)
         transpose(weights.values, weights.n_inputs, weights.n_units, copy);
-    return (Weights){copy, weights.n_units, weights.n_inputs};
+    return (Weights){copy, weights.n_units, weights.n_inputs, false};
 }
 
 static void add_field(const float *activities, Weights weights, float *restrict field)
@@ -200,9 +200,13 @@ static bool set_levels(Arena *arena, const Problem *problem, Level *levels)
         levels[l].n_units = layer->n_units;
         levels[l].biases = layer->biases;
         levels[l].guess = ALLOCATE(arena, float, layer->n_units);
-        if (l) {
-            levels[l - 1].up = weights_of(layer);
-            levels[l].down = transposed_copy(arena, weights_of(layer));
+        const Weights given = weights_of(layer);
+        if (l && given.transposed) {
+            levels[l].down = (Weights){given.values, given.n_units, given.n_inputs, false};
+            levels[l - 1].up = transposed_copy(arena, levels[l].down);
+        } else if (l) {
+            levels[l - 1].up = given;
+            levels[l].down = transposed_copy(arena, given);
         }
     }
     bool finite = true;

@@ -117,3 +117,15 @@ def test_a_gaussian_first_layer_learns_from_measurements():
 def test_the_layers_of_a_stack_stay_binary():
     with pytest.raises(ValueError, match="unit types"):
         DBN(rbm_params={"hidden": "relu"}).fit(np.eye(3))
+
+
+@pytest.mark.parametrize(("visible", "scale"), [("binary", 1), ("binary", 16), ("gaussian", 16)])
+def test_the_way_down_is_that_of_the_rbms(visible, scale):
+    X = np.random.default_rng(0).random((70, 19)) * scale
+    dbn = DBN((33, 9, 5), visible=visible, pretrain_iter=2, random_state=0).fit(X)
+    means = top = dbn.transform(X)
+    for rbm in reversed(dbn.rbms_):
+        means = rbm.inverse_transform(means)
+    assert_allclose(dbn.inverse_transform(top), dbn.input_scaling_.undo(means), atol=1e-5 * scale)
+    with pytest.raises(ValueError, match="top layer has 5 units"):
+        dbn.inverse_transform(top[:, 1:])

@@ -63,9 +63,11 @@ def test_outputs_do_not_depend_on_the_layout_or_on_other_rows(
     expected = expected_outputs(scaling.apply(X) if scaling else X * 1.0, layers, activations)
     found = outputs(X)
     assert_allclose(found, expected, atol=2e-5 if single else 1e-12)
-    for layout in LAYOUTS:
-        assert_array_equal(outputs(layout(X)), found)
-        assert_array_equal(outputs(layout(X[-1:])), found[-1:])
+    for order in "CF":
+        layers[0][:] = [np.asarray(weights, order=order) for weights in layers[0]]
+        for layout in LAYOUTS:
+            assert_array_equal(outputs(layout(X)), found)
+            assert_array_equal(outputs(layout(X[-1:])), found[-1:])
 
 
 @pytest.mark.usefixtures("isa")

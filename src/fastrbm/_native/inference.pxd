@@ -17,10 +17,11 @@ cdef extern from "inference/api.h":
         const void *weights
         const void *biases
         int activation
+        bint transposed
 
 
 cdef const void *values_of(
-    array, bint single, int64_t n_rows, int64_t n_columns, list kept
+    array, bint single, int64_t n_rows, int64_t n_columns, list kept, bint *transposed=*
 ) except NULL
 
 

@@ -37,9 +37,12 @@ cdef object ndarray = np.ndarray, empty = np.empty
 
 
 cdef const void *values_of(
-    array, bint single, int64_t n_rows, int64_t n_columns, list kept
+    array, bint single, int64_t n_rows, int64_t n_columns, list kept, bint *transposed=NULL
 ) except NULL:
-    """A matrix or, with -1 rows, a vector, as contiguous reals that live as long as `kept`."""
+    """A matrix or, with -1 rows, a vector, as contiguous reals that live as long as `kept`.
+
+    Given `transposed`, they may also lie column by column, and it says whether they do.
+    """
     dtype = FLOAT32 if single else FLOAT64
     cdef Py_buffer buffer
     cdef bint is_ready = type(array) is ndarray and (array.dtype is dtype or array.dtype == dtype)
@@ -48,9 +51,11 @@ cdef const void *values_of(
             with np.errstate(over="ignore"):
                 array = np.require(array, dtype, "CAE")
         PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
-        is_ready = PyBuffer_IsContiguous(&buffer, b"C") and not (
-            <uintptr_t> buffer.buf & (buffer.itemsize - 1)
-        )
+        is_ready = PyBuffer_IsContiguous(&buffer, b"C")
+        if transposed:
+            transposed[0] = not is_ready and PyBuffer_IsContiguous(&buffer, b"F")
+            is_ready |= transposed[0]
+        is_ready &= not <uintptr_t> buffer.buf & (buffer.itemsize - 1)
         values, fits = buffer.buf, n_columns > 0 and (
             buffer.ndim == (1 if n_rows < 0 else 2)
             and buffer.shape[0] == (n_columns if n_rows < 0 else n_rows)
@@ -131,6 +136,7 @@ cdef class PlainLayers:
         self.layers = <PlainLayer *> PyMem_Malloc(self.n_layers * sizeof(PlainLayer))
         check_memory(self.layers != NULL)
         cdef int64_t n = inputs.view.rows.n_columns, n_units
+        cdef bint transposed
         cdef double lit = inputs.per_row
         if inputs.view.shift:
             lit = n
@@ -141,7 +147,11 @@ cdef class PlainLayers:
             biases = intercepts[l]
             n_units = biases.size if type(biases) is ndarray else np.size(biases)
             self.layers[l].n_inputs, self.layers[l].n_units = n, n_units
-            self.layers[l].weights = values_of(coefs[l], single, n, n_units, self.kept)
+            transposed, is_listed = False, l == 0 and inputs.view.rows.starts != NULL
+            self.layers[l].weights = values_of(
+                coefs[l], single, n, n_units, self.kept, NULL if is_listed else &transposed
+            )
+            self.layers[l].transposed = transposed
             self.layers[l].biases = values_of(biases, single, -1, n_units, self.kept)
             self.layers[l].activation = ACTIVATIONS.index(activations[l])
             self.work += (lit / (32 if single else 16) + 1) * n_units

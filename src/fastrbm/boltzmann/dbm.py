@@ -24,7 +24,7 @@ from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.mean_field import MeanField
 from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.readout import least_squares_layer
-from fastrbm.boltzmann.stack import Stack
+from fastrbm.boltzmann.stack import Stack, check_top_means
 from fastrbm.feedforward.base import check_layer_sizes
 from fastrbm.feedforward.mlp import MLPClassifier
 from fastrbm.feedforward.settings import Settings
@@ -154,13 +154,10 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
     @blockwise
     def inverse_transform(self, X: Any) -> np.ndarray:
         """The means of the visible units, by mean field with the top layer held at X."""
-        machine, top = self._machine(), as_rows(X)
-        if top.n_columns != machine.sizes[-1]:
-            raise ValueError(
-                f"X has {top.n_columns} columns, but the top layer has {machine.sizes[-1]} units."
-            )
-        check_binary(top)
-        return self._mean_field(machine.upside_down).layer_means(top, len(machine.coefs))
+        mean_field, top = self._unchecked_mean_field(), as_rows(X)
+        check_top_means(top, self._n_features_out)
+        mean_field.machine = mean_field.machine.upside_down
+        return self._explained(mean_field.layer_means, top, len(self.coefs_))
 
     def sample(self, n_samples: int = 1, **options: Any) -> np.ndarray:
         """Visible states, as bool, by Gibbs sampling. `options` are those of `RBM.sample`."""
@@ -168,7 +165,10 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     @blockwise
     def free_energy(self, X: Any) -> np.ndarray:
-        """The mean-field free energy of each row, which is never below the true one."""
+        """The mean-field free energy of each row, which is never below the true one.
+
+        It is summed in float64, from hidden fields in float32.
+        """
         return self._explained(self._unchecked_mean_field().free_energy, self._check(X))
 
     def log_partition(self, method: str = "auto", **options: Any) -> Estimate:

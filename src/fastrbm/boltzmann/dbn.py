@@ -7,20 +7,21 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._core.rows import check_row_weights, check_rows
+from fastrbm._core.parameters import check_shaped
+from fastrbm._core.rows import as_rows, check_row_weights, check_rows, unread_matrix
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._native.network import Examples
+from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.readout import least_squares_layer
 from fastrbm.boltzmann.sources import source_of, take
-from fastrbm.boltzmann.stack import Stack
+from fastrbm.boltzmann.stack import Stack, check_top_means
 from fastrbm.feedforward.base import (
     NetworkClassifier,
     NetworkModel,
     NetworkRegressor,
 )
-from fastrbm.feedforward.inference import matrix_for, propagate
-from fastrbm.feedforward.network import Network
+from fastrbm.feedforward.inference import Matrix, matrix_for, propagate
 from fastrbm.feedforward.settings import Run, Settings
 
 
@@ -83,41 +84,64 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def transform(self, X: Any) -> np.ndarray:
         """The means of the top layer, as float32, with means passed up from layer to layer."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        self._check_fitted()
         coefs = [np.asarray(rbm.components_).T for rbm in self.rbms_]
         intercepts = [rbm.intercept_hidden_ for rbm in self.rbms_]
         data, logistic = matrix_for(self, X), ("logistic",) * len(coefs)
-
-        def check() -> None:
-            names = "rbms_[{}].components_.T", "rbms_[{}].intercept_hidden_"
-            sizes = (self.n_features_in_, *map(np.size, intercepts))
-            Network(sizes, logistic).join(coefs, intercepts, np.float32, names)
-
-        return propagate(data, self.input_scaling_, (coefs, intercepts), logistic, check=check)
+        return propagate(
+            data, self.input_scaling_, (coefs, intercepts), logistic, check=self._check_arrays
+        )
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        """The data that these top-layer means stand for."""
-        check_is_fitted(self)
-        for rbm in reversed(self.rbms_):
-            X = rbm.inverse_transform(X)
-        return self._in_data_units(X)
+        """The data that these top-layer means stand for; float32 if it needed no scaling."""
+        self._check_fitted()
+        top = as_rows(X)
+        check_top_means(top, self._n_features_out)
+        return self._pass_down(top, self.rbms_)
 
     def sample(self, n_samples: int = 1, n_steps: int = 1000, **options: Any) -> np.ndarray:
         """`RBM.sample` in the top layers, then one pass down that ends in the means of the data."""
-        check_is_fitted(self)
+        self._check_fitted()
         *lower, top = self.rbms_
         drawn = top.sample(n_samples, n_steps, **options)
         if not lower:
-            return self._in_data_units(drawn.astype(np.float32))
+            return self.input_scaling_.undo(drawn)
         for rbm in reversed(lower[1:]):
             states, key = source_of(drawn), draw_key(top._generator())
             drawn = take(rbm._machine().mirrored.sample_hidden(states, key))
-        return self._in_data_units(lower[0].inverse_transform(drawn))
+        return self._pass_down(unread_matrix(drawn), lower[:1])
 
-    def _in_data_units(self, means: np.ndarray) -> np.ndarray:
-        """Float32 if the data was in [0, 1], and otherwise float64."""
-        return means if self.input_scaling_.is_identity else self.input_scaling_.undo(means)
+    def _pass_down(self, top: Matrix, rbms: list[RBM]) -> np.ndarray:
+        """Float32 if the data needed no scaling, and otherwise float64."""
+        down, scaling = rbms[::-1], self.input_scaling_
+        layers = [rbm.components_ for rbm in down], [rbm.intercept_visible_ for rbm in down]
+        bottom = "identity" if rbms[0].visible == "gaussian" else "logistic"
+        return propagate(
+            top,
+            None,
+            layers,
+            ["logistic"] * (len(rbms) - 1) + [bottom],
+            "outputs" if scaling.is_identity else "targets",
+            undone=scaling,
+            check=self._check_arrays,
+        )
+
+    def _check_arrays(self) -> None:
+        n_visible = self.n_features_in_
+        for layer, rbm in enumerate(self.rbms_):
+            n_hidden = np.size(rbm.intercept_hidden_)
+            shapes = {
+                "components_": (n_hidden, n_visible),
+                "intercept_hidden_": (n_hidden,),
+                "intercept_visible_": (n_visible,),
+            }
+            for name, shape in shapes.items():
+                check_shaped(f"rbms_[{layer}].{name}", getattr(rbm, name), shape, np.float32)
+            n_visible = n_hidden
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
 
     @property
     def _n_features_out(self) -> int:

@@ -45,9 +45,10 @@ class DeepMachine(NamedTuple):
 
         Weights between layers that are not neighbours are replaced by the mean input they gave.
         """
-        coefs = [np.ascontiguousarray(block) for block in _blocks(joint.weights, sizes)]
+        coefs = _blocks(joint.weights, sizes)
         even_bias, odd_bias = joint.visible_bias, joint.hidden_bias
         if len(coefs) > 2:
+            coefs = [coef.copy() for coef in coefs]  # so that mean field can read them in place
             stray = joint.weights.copy()
             for block in _blocks(stray, sizes):
                 block[:] = 0
@@ -61,7 +62,7 @@ class DeepMachine(NamedTuple):
 
     @property
     def upside_down(self) -> "DeepMachine":
-        coefs = [coef.T for coef in reversed(self.coefs)]
+        coefs = [np.asarray(coef).T for coef in reversed(self.coefs)]
         return DeepMachine(coefs, self.biases[::-1], self.activities[::-1])
 
     def joint(self) -> Machine:

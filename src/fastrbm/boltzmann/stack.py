@@ -11,7 +11,7 @@ from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.rows import Rows, as_rows, check_rows
 from fastrbm._core.scaling import Scaling, unit_scaling
 from fastrbm._core.seeds import draw_key
-from fastrbm.boltzmann.coding import GaussianCoding
+from fastrbm.boltzmann.coding import GaussianCoding, check_binary
 from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.sources import compact
 from fastrbm.feedforward.base import check_layer_sizes
@@ -107,6 +107,12 @@ class Stack(Model):
         """The stack's upward weights and biases, as the layers of a network."""
         machines = [rbm._machine() for rbm in self.rbms_]
         return [each.weights for each in machines], [each.hidden_bias for each in machines]
+
+
+def check_top_means(top: Rows, n_units: int) -> None:
+    if top.n_columns != n_units:
+        raise ValueError(f"X has {top.n_columns} columns, but the top layer has {n_units} units.")
+    check_binary(top)
 
 
 def _joined(*parts: Rows) -> Rows:

@@ -47,18 +47,14 @@ class Network:
         return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
 
     def join(
-        self,
-        coefs: Sequence[np.ndarray],
-        intercepts: Sequence[np.ndarray],
-        dtype: DTypeLike,
-        names: tuple[str, str] = ("coefs_[{}]", "intercepts_[{}]"),
+        self, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], dtype: DTypeLike
     ) -> np.ndarray:
         """The flat vector of these weights and biases, whose shapes and values are checked."""
         if not len(coefs) == len(intercepts) == len(self.activations):
             raise ValueError(f"coefs_ and intercepts_ must hold {len(self.activations)} layers.")
         parts = []
         for layer, shape in enumerate(pairwise(self.sizes)):
-            weights, biases = (name.format(layer) for name in names)
+            weights, biases = f"coefs_[{layer}]", f"intercepts_[{layer}]"
             parts.append(check_shaped(weights, coefs[layer], shape, dtype).ravel())
             parts.append(check_shaped(biases, intercepts[layer], shape[1:], dtype))
         return np.concatenate(parts)
