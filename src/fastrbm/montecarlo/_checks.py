@@ -30,8 +30,8 @@ def check_bounds(
             raise ValueError(f"bounds must have low < high, unlike dimension {len(lows) - 1}.")
         if finite and (low == -FAR or high == FAR):
             raise ValueError(f"bounds must be finite here, not {bounds!r}.")
-    n_copies = (n_dims or len(pairs)) // len(pairs)
-    return np.array(lows).repeat(n_copies), np.array(highs).repeat(n_copies)
+    corners = np.array([lows, highs]).repeat((n_dims or len(pairs)) // len(pairs), 1)
+    return corners[0], corners[1]
 
 
 def check_starts(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ from scipy.stats import qmc
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._native.runtime import all_finite
 from fastrbm._native.variates import N_COPIES, sobol_copies
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keeping
@@ -187,12 +188,13 @@ def _checked(f: Any, n_dims: int) -> Integrand:
                 f"f must give real values as ({len(points)},) or ({len(points)}, k) for "
                 f"{len(points)} points, not {values.dtype} values as {values.shape}."
             )
-        if not np.isfinite(values).all():
+        values = np.ascontiguousarray(values[:, 0] if values.shape[1:] == (1,) else values, float)
+        if not all_finite(values):
             point = points[np.argwhere(~np.isfinite(values))[0, 0]]
             if isinstance(function, Target):
                 function.replay(point)
             raise ValueError(f"f is NaN or infinite at {describe(point)}.")
-        return np.asarray(values[:, 0] if values.shape[1:] == (1,) else values, float)
+        return values
 
     return integrand
 

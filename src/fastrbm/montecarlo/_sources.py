@@ -30,7 +30,9 @@ class Source:
             bounds, n_dims if n_dims > 1 else None, finite=distribution is None
         )
         self.n_dims = len(self.low)
-        self.is_bounded = max(self.low.tolist()) > -FAR or min(self.high.tolist()) < FAR
+        self.is_bounded = (
+            distribution is None or max(self.low.tolist()) > -FAR or min(self.high.tolist()) < FAR
+        )
         self.block = max(1, BLOCK // self.n_dims)
 
     def draw(self, n: int, generator: np.random.Generator) -> tuple[np.ndarray, Any]:
