@@ -4,6 +4,8 @@ import itertools
 import subprocess
 import sys
 import tracemalloc
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fastrbm
 from fastrbm import SOM
 from fastrbm._core.rows import as_rows
-from fastrbm.som import Grid
+from fastrbm.som import Grid, _training
 from fastrbm.som._search import unit_sums
 from fastrbm.som._smoothing import smoothed
 from fastrbm.som._training import OnlineRun
@@ -310,3 +312,22 @@ def test_ten_million_mapped_rows_need_little_memory(algorithm, tmp_path):
     megabytes = float(subprocess.check_output(command))
     print(f"{algorithm}: {megabytes:.0f} MB")
     assert megabytes < 300
+
+
+def test_a_team_that_lacks_cores_shrinks_and_trains_the_same_map(monkeypatch):
+    X, som = (
+        np.random.default_rng(0).random((40, 9)),
+        SOM((6, 7), algorithm="online", random_state=0),
+    )
+    expected, teams, run = som.fit(X).cluster_centers_, [], OnlineRun._run
+    clock = SimpleNamespace(
+        perf_counter=count(1, 0.1).__next__, process_time=count(0, 0.1).__next__
+    )
+    monkeypatch.setattr(_training, "time", clock)
+    monkeypatch.setattr(_training, "n_threads", lambda work: 2)
+    monkeypatch.setattr(_training, "slices", lambda n, *_: [(0, n // 2), (n // 2, n)])
+    monkeypatch.setattr(
+        OnlineRun, "_run", lambda self, *steps: (teams.append(self.team), run(self, *steps))
+    )
+    assert_array_equal(som.fit(X).cluster_centers_, expected)
+    assert teams == [2, 1]
