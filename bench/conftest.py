@@ -1,11 +1,15 @@
 """The `race` fixture, and the table of ratios that `pytest bench` prints at its end."""
 
+import os
 import time
 from collections import defaultdict
 from typing import NamedTuple
 
 import pytest
 from threadpoolctl import threadpool_info
+
+# PyTorch and Numba may share fastrbm's OpenMP library. They get its default, not our shorter spin.
+os.environ.setdefault("GOMP_SPINCOUNT", "300000")
 
 from fastrbm._core.threads import n_threads
 from fastrbm._native.runtime import instruction_set
