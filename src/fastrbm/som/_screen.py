@@ -9,6 +9,8 @@ here change the time of a search and never its result. There are three ways to b
 - *Sparse* rows touch only the features in which they have a value.
 """
 
+import math
+
 import numpy as np
 
 from fastrbm._core.rows import Rows
@@ -28,16 +30,16 @@ N_PROBES = 48  # rows on which each rank is tried
 
 def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     """A searcher with as much of a screen as these rows repay."""
-    searcher, threads = Searcher(rows, codebook, metric), n_threads(codebook.size)
+    searcher = Searcher(rows, codebook, metric)
     n_rows, (n_units, n_features) = rows.n_rows, codebook.shape
     if n_rows < ROWS_FOR_SKETCH or n_units < 2:
         return searcher
 
+    threads = n_threads(codebook.size)
     # A product sends each row with a missing value through the full search: fine, if they are few.
     many_missing = metric == "euclidean" and rows.n_nan > n_rows / 20
     by_product = metric != "manhattan" and not many_missing
-    dense_cost = min(codebook.size, 150 * (n_units + n_features))  # the second, in a typical basis
-    if by_product and sparse_cost(rows, n_units) < dense_cost:
+    if by_product and sparse_pays(rows, n_units, 150 * (n_units + n_features)):  # a typical basis
         searcher.use_sketch(True, True, True, threads)
         return searcher
 
@@ -56,9 +58,11 @@ def searcher_for(rows: Rows, codebook: np.ndarray, metric: str) -> Searcher:
     return searcher
 
 
-def sparse_cost(rows: Rows, n_units: int) -> float:
-    """The multiplications of a dense product that take as long as a row's stored values alone."""
-    return 3 * n_units * rows.n_stored / rows.n_rows if rows.is_sparse else np.inf
+def sparse_pays(rows: Rows, n_units: int, other_cost: float = math.inf) -> bool:
+    """Whether the stored values alone beat a dense product, and `other_cost` multiplications."""
+    if not rows.is_sparse:
+        return False
+    return 3 * n_units * rows.n_stored / rows.n_rows < min(n_units * rows.n_columns, other_cost)
 
 
 def _probes(rows: Rows, metric: str, searcher: Searcher) -> np.ndarray:

@@ -11,7 +11,7 @@ from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
 from fastrbm.som._grid import Grid, touch_table
-from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_cost
+from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_pays
 
 BYTES = np.uint8, bool
 BLOCK = 2**17  # rows whose winners are held at a time
@@ -56,8 +56,7 @@ def all_distances(rows: Rows, codebook: np.ndarray, metric: str, given_as: Any) 
     dtype = np.float32 if rows.data.dtype == np.float32 or given_as in BYTES else float
     ruler, distances = Ruler(rows, codebook, metric), np.empty((rows.n_rows, len(codebook)), dtype)
     if rows.n_rows >= ROWS_FOR_SKETCH:
-        sparse = sparse_cost(rows, len(codebook)) < codebook.size
-        sparse &= metric != "manhattan" and not rows.n_nan
+        sparse = sparse_pays(rows, len(codebook)) and metric != "manhattan" and not rows.n_nan
         ruler.use_sketch(distances.dtype, sparse, n_threads(codebook.size))
     for start, stop, threads in _blocks(rows, codebook):
         ruler.measure(start, distances[start:stop], threads)
