@@ -21,6 +21,8 @@ typedef struct {
     /* Copies a dense matrix whose rows and columns lie so many bytes apart into whole rows. */
     void (*copy_rows)(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
                       int n_threads);
+    /* Whether CSR rows keep within `n_stored` values, and their columns are in range and rise. */
+    bool (*is_canonical)(const RowView *rows, int64_t n_stored);
     /* Of n floats or, if `wide`, doubles. It is NaN if one of them is not finite. */
     double (*largest_magnitude)(const void *values, int64_t n, bool wide);
     /* Puts each of `n_lists` runs of n numbers into an order of its own. */

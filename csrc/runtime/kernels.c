@@ -28,6 +28,27 @@ static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_byt
                                    (char *)out + r * n * sizeof *values, sizeof *values));
 }
 
+/* A column that does not rise must start a row. Counting both takes no branch at a row's end. */
+static bool is_canonical(const RowView *rows, int64_t n_stored)
+{
+    const int64_t *starts = rows->starts, first = starts[0], stop = starts[rows->n_rows];
+    const int32_t *columns = rows->columns;
+    int64_t n_wrong = first < 0 || stop > n_stored;
+    for (int64_t row = 0; row < rows->n_rows; row++)
+        n_wrong += starts[row] > starts[row + 1];
+    if (n_wrong || first == stop)
+        return !n_wrong;
+    uint32_t largest = columns[first];
+    for (int64_t k = first + 1; k < stop; k++) {
+        largest = MAX(largest, (uint32_t)columns[k]);
+        n_wrong += columns[k] <= columns[k - 1];
+    }
+    for (int64_t row = 0; row < rows->n_rows; row++)
+        if (first < starts[row] && starts[row] < starts[row + 1])
+            n_wrong -= columns[starts[row]] <= columns[starts[row] - 1];
+    return !n_wrong && largest < MIN(rows->n_columns, (int64_t)1 << 31);
+}
+
 /* x - x has no bit set, unless x is not finite. Two maxima hide the latency of one. */
 #define DEFINE_LARGEST(real, vreal, vmask, lanes)                                                  \
     INLINE double largest_##real(const real *values, int64_t n)                                    \
@@ -246,5 +267,6 @@ static void philox_block(uint32_t counter[4], uint64_t key)
         counter[i] = block.word[i][LANES - 1];
 }
 
-DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {
-    copy_rows, largest_magnitude, shuffle, summarize, sum_columns, evaluate, draw, philox_block};
+DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, is_canonical, largest_magnitude,
+                                                   shuffle,   summarize,    sum_columns,
+                                                   evaluate,  draw,         philox_block};

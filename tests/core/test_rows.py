@@ -6,7 +6,7 @@ from scipy import sparse
 from fastrbm._core.epochs import Batches
 from fastrbm._core.rows import as_rows, check_row_weights, column_statistics
 from fastrbm._native.layer import Source
-from fastrbm._native.runtime import all_finite
+from fastrbm._native.runtime import Rows, all_finite
 
 
 @pytest.mark.usefixtures("isa")
@@ -42,6 +42,20 @@ def test_duplicates_in_a_sparse_matrix_add_up_and_stay_in_the_original():
     X = sparse.csr_array(([1.0, 2.0, 4.0], [1, 0, 1], [0, 3]), shape=(1, 2))
     assert_array_equal(as_rows(X).data.toarray(), [[2, 5]])
     assert X.nnz == 3
+
+
+@pytest.mark.usefixtures("isa")
+def test_sparse_rows_pass_only_if_their_columns_are_in_range_and_rise():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        X = sparse.random_array((12, 9), density=rng.choice([0.1, 0.5]), format="csr", rng=rng)
+        X.indices[rng.integers(X.nnz)] = rng.integers(-1, 10)
+        lists = np.split(X.indices, X.indptr[1:-1])
+        if all((np.diff(columns, prepend=-1, append=9) > 0).all() for columns in lists):
+            assert Rows(X).n_stored == X.nnz
+        else:
+            with pytest.raises(ValueError, match="damaged"):
+                Rows(X)
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])

@@ -24,6 +24,7 @@ cdef extern from "runtime/api.h" nogil:
         void (*copy_rows)(const RowView *, int64_t, int64_t, void *, int) noexcept nogil
         double (*largest_magnitude)(const void *, int64_t, bint) noexcept nogil
         void (*shuffle)(int64_t *, int64_t, int64_t, uint64_t, uint64_t) noexcept nogil
+        bint (*is_canonical)(const RowView *, int64_t) noexcept nogil
         void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
         void (*sum_columns)(
             const RowView *, int64_t, int64_t, const double *, const double *, double *
@@ -117,21 +118,6 @@ def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):
         runtime_kernels(isa).shuffle(&lists[0, 0], lists.shape[0], lists.shape[1], key, step)
 
 
-cdef bint is_canonical(
-    const int64_t[::1] starts, const int32_t[::1] columns, int64_t n_columns
-) noexcept nogil:
-    cdef int64_t row, at, previous
-    for row in range(starts.shape[0] - 1):
-        if not 0 <= starts[row] <= starts[row + 1] <= columns.shape[0]:
-            return False
-        previous = -1
-        for at in range(starts[row], starts[row + 1]):
-            if not previous < columns[at] < n_columns:
-                return False
-            previous = columns[at]
-    return True
-
-
 cdef class Rows:
     """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place."""
 
@@ -167,16 +153,16 @@ cdef class Rows:
         values = np.ascontiguousarray(data.data)
         starts = np.ascontiguousarray(data.indptr, np.int64)
         columns = np.ascontiguousarray(data.indices, np.int32)
-        if not (
-            len(starts) == self.view.n_rows + 1
-            and len(values) == len(columns)
-            and is_canonical(starts, columns, self.view.n_columns)
-        ):
-            raise ValueError("The sparse matrix is damaged: its indices are out of range or order.")
         self.buffers = values, starts, columns
         self.view.values = data_of(values)
         self.view.starts = <const int64_t *> data_of(starts)
         self.view.columns = <const int32_t *> data_of(columns)
+        if not (
+            starts.shape == (self.view.n_rows + 1,)
+            and values.shape == columns.shape == (len(values),)
+            and runtime_kernels(isa).is_canonical(&self.view, len(values))
+        ):
+            raise ValueError("The sparse matrix is damaged: its indices are out of range or order.")
         return 0
 
     cdef int check_range(self, int64_t start, int64_t stop) except -1:
