@@ -59,6 +59,17 @@ def test_few_rows_read_the_weights_in_place_to_the_same_effect(shape, density):
         assert_allclose(each.hidden_means(rows, each.upward("plain")), packed, atol=1e-5)
 
 
+@pytest.mark.parametrize("n_rows", [1, 50, 300])
+def test_weights_may_lie_in_either_order(n_rows):
+    rbm, X = random_rbm(70, 90), np.random.default_rng(0).random((n_rows, 70)) < 0.5
+    results = []
+    for order in "CF":
+        rbm.components_ = np.array(rbm.components_, np.float32, order=order)
+        hidden = rbm.transform(X)
+        results.append(np.column_stack([hidden, rbm.inverse_transform(hidden), rbm.free_energy(X)]))
+    assert_allclose(*results, atol=1e-4)
+
+
 def test_single_steps_of_one_row_follow_the_exact_distribution():
     rbm, visited = random_rbm(4, 3), [np.zeros((1, 4))]
     for _ in range(15_000):

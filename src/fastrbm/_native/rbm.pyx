@@ -3,9 +3,10 @@
 import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from fastrbm._native.layer cimport Bits, RowSource, Source
-from fastrbm._native.runtime cimport check_memory, current_isa, data_of
+from fastrbm._native.runtime cimport check_memory, current_isa, data_of, has_layout
 
 
 cdef extern from "rbm/api.h" nogil:
@@ -118,10 +119,19 @@ cdef int64_t round_up(int64_t n, int64_t size) noexcept:
     return (n + size - 1) // size * size
 
 
+cdef float *floats(array, shape, list kept) except NULL:
+    """The values as contiguous float32, which live as long as `kept`. None stands for zeros."""
+    if not has_layout(array, shape, FLOAT32):
+        array = np.zeros(shape, FLOAT32) if array is None else np.array(array, FLOAT32, order="C")
+        require(array.shape == shape)
+    kept.append(array)
+    return <float *> data_of(array)
+
+
 cdef const float *plain_weights(machine) except NULL:
     weights = machine.weights
-    require(weights.dtype == FLOAT32 and weights.flags.forc and weights.flags.aligned)
-    require(weights.shape == (len(machine.visible_bias), len(machine.hidden_bias)))
+    shape = len(machine.visible_bias), len(machine.hidden_bias)
+    require(has_layout(weights, shape, FLOAT32) or has_layout(weights.T, shape[::-1], FLOAT32))
     return <float *> data_of(weights)
 
 
@@ -149,16 +159,15 @@ cdef class Conditional:
         self.layer.plain = plain_weights(machine)
         self.layer.transposed = not machine.weights.flags.c_contiguous
         cdef int64_t n_inputs = len(machine.visible_bias), n_units = len(machine.hidden_bias)
-        cdef int64_t width = round_up(n_units, 128)
+        cdef int64_t width = round_up(n_units, 128), n_bytes = n_units * sizeof(float)
         self.layer.inputs = layer_of(machine.visible, n_inputs)
         self.layer.units = layer_of(machine.hidden, n_units)
-        self.biases = np.zeros(2 * width + 16, FLOAT32)
+        self.biases, kept = np.zeros(2 * width + 16, FLOAT32), []
         self.layer.bias = <float *> aligned(self.biases)
-        cdef int64_t first = self.layer.bias - <float *> data_of(self.biases)
-        self.biases[first : first + n_units] = machine.hidden_bias
+        memcpy(self.layer.bias, floats(machine.hidden_bias, (n_units,), kept), n_bytes)
         if base is not None:
-            self.biases[first + width : first + width + n_units] = base
             self.layer.base = self.layer.bias + width
+            memcpy(self.layer.base, floats(base, (n_units,), kept), n_bytes)
         if form == "packed":
             self.pack()
         elif form == "rounded":
@@ -291,14 +300,6 @@ cdef class Chains:
         check_memory(done)
 
 
-cdef float *floats(array, shape, list kept) except NULL:
-    """The values as contiguous float32, which live as long as `kept`. None stands for zeros."""
-    array = np.zeros(shape, FLOAT32) if array is None else np.ascontiguousarray(array, FLOAT32)
-    require(array.shape == shape and array.flags.aligned)
-    kept.append(array)
-    return <float *> data_of(array)
-
-
 cdef Parameters parameters(arrays, shape, list kept) except *:
     weights, visible_bias, hidden_bias = arrays or (None, None, None)
     return Parameters(
@@ -370,7 +371,7 @@ cdef class Trainer:
             )
 
     cdef tuple new_parameters(self, Parameters *out):
-        arrays = [np.empty(each, FLOAT32) for each in (self.shape, self.shape[0], self.shape[1])]
+        arrays = [np.empty(each, FLOAT32) for each in (self.shape, self.shape[:1], self.shape[1:])]
         out[0] = parameters(arrays, self.shape, [])
         return tuple(arrays)
 

@@ -20,6 +20,7 @@ cdef extern from "runtime/api.h":
 
 cdef int current_isa() noexcept nogil
 cpdef double largest_magnitude(array) except -1
+cpdef bint has_layout(array, tuple shape, dtype) except -1
 cpdef bint all_finite(array) except -1
 
 

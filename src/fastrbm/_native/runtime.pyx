@@ -94,7 +94,7 @@ cpdef bint all_finite(array) except -1:
     return largest_magnitude(array) < INFINITY
 
 
-def has_layout(array, tuple shape not None, dtype):
+cpdef bint has_layout(array, tuple shape, dtype) except -1:
     """Whether C can read this as an array of that shape and type. None is any length but 0."""
     if type(array) is not ndarray or not (array.dtype.type is dtype or array.dtype == dtype):
         return False

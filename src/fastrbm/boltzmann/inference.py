@@ -61,13 +61,10 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
     def transform(self, X: Any) -> np.ndarray:
         """The mean of each hidden unit given each row, as float32. Gaps take their mean field."""
         coding = self._visible_coding()
-        is_network = self._hidden_coding() is PLAIN_BINARY and coding.name != "categorical"
-        if is_network and hasattr(self, "components_"):
-            X, weights = self._numbers(X, reset=False), np.asarray(self.components_).T
-            if not X.n_nan and weights.shape[:1] == (X.n_columns,) and _suits_network(X, weights):
-                coding.check(X)
-                layer, check = ((weights,), (self.intercept_hidden_,)), lambda: self._observe(X)
-                return propagate(X, coding.scaling, layer, ("logistic",), check=check)
+        if coding.name != "categorical" and self._hidden_coding() is PLAIN_BINARY:
+            weights, X = self._components().T, self._numbers(X, reset=False)
+            if _suits_network(X, weights):
+                return self._as_network(X, coding, weights, "intercept_hidden_")
         machine, coding, rows = self._observe(X, allow_nan=True)
         if not rows.n_nan:
             return self._hidden_coding().means(machine.hidden_means(coding.source(rows)))
@@ -82,7 +79,12 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
         A categorical site gives the probability of each category, in the order of `components_`.
         """
-        machine, coding, hidden = self._machine(), self._hidden_coding(), as_rows(X)
+        weights, coding, hidden = self._components(), self._hidden_coding(), as_rows(X)
+        is_plain = self._visible_coding() is coding is PLAIN_BINARY
+        # The weights lie the wrong way round for a network, which only small ones can afford.
+        if is_plain and weights.size <= FEW_WEIGHTS and _suits_network(hidden, weights):
+            return self._as_network(hidden, coding, weights, "intercept_visible_")
+        machine = self._machine()
         if hidden.n_columns != len(machine.hidden_bias):
             raise ValueError(
                 f"X has {hidden.n_columns} columns, but there are {len(machine.hidden_bias)} "
@@ -251,6 +253,13 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         )
         return likelihood.converted(log_z, 1, coding.log_volume)
 
+    def _as_network(self, rows: Rows, coding: Coding, weights: np.ndarray, bias: str) -> np.ndarray:
+        """The means of a binary layer. The parameters are checked only to explain a failure."""
+        coding.check(rows)
+        check_fitted(self, bias)
+        layer = (weights,), (getattr(self, bias),)
+        return propagate(rows, coding.scaling, layer, ("logistic",), check=self._machine)
+
     def _observe(self, X: Any, allow_nan: bool = False) -> tuple[Machine, Coding, Rows]:
         machine, coding = self._machine(), self._visible_coding()
         return machine, coding, self._read(X, coding, machine, allow_nan)
@@ -262,7 +271,7 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 
         The `machine` stands in for unknown symbols. Without one, they are refused.
         """
-        n_units = len(machine.visible_bias if machine else np.transpose(self.components_))
+        n_units = len(machine.visible_bias if machine else self._components().T)
         n_sites = count_sites(coding.units, n_units)
         if isinstance(coding, CategoricalCoding):
             symbols = self._symbols(X, reset=False) if named else as_symbols(X)
@@ -310,13 +319,17 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         name = getattr(self, "hidden_", self.hidden)
         return HIDDEN_CODINGS[check_choice("hidden", name, HIDDEN_CODINGS)]
 
+    def _components(self) -> np.ndarray:
+        check_fitted(self, "components_")
+        return np.asarray(self.components_)
+
     def _machine(self) -> Machine:
         """The parameters as the kernels take them."""
-        check_fitted(self, "components_")
-        visible, hidden = self._visible_coding(), self._hidden_coding()
-        weights = check_shaped(
-            "components_", np.asarray(self.components_).T, (None, None), np.float32
-        )
+        weights, visible, hidden = self._components(), self._visible_coding(), self._hidden_coding()
+        if weights.flags.f_contiguous:  # as training leaves them; kernels take either order
+            weights = check_shaped("components_", weights.T, (None, None), np.float32)
+        else:
+            weights = check_shaped("components_", weights, (None, None), np.float32).T
         dtype = np.float64 if SPIN in (visible, hidden) else np.float32  # see `SpinCoding.outward`
         visible_bias = fitted_array(self, "intercept_visible_", weights.shape[:1], dtype)
         hidden_bias = fitted_array(self, "intercept_hidden_", weights.shape[1:], dtype)
@@ -378,6 +391,8 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
 def _suits_network(rows: Rows, weights: np.ndarray) -> bool:
     """A network reads weights in place, with a row in each lane. Packing pays for wide layers
     whose weights are each used many times."""
+    if rows.n_nan or weights.shape[:1] != (rows.n_columns,):
+        return False
     return rows.n_rows <= 128 or weights.size <= FEW_WEIGHTS or rows.n_rows * rows.density < 24
 
 
