@@ -107,7 +107,7 @@ def _halves(block: np.ndarray, ranks: np.ndarray | None, with_r_hats: bool = Fal
 
 
 def _sizes(halves: HalfChains) -> np.ndarray:
-    return halves.effective_sizes(_lagged_sums)
+    return halves.effective_sizes(_lagged_sums, n_threads(2 * halves.values.size))
 
 
 def _lagged_sums(halves: np.ndarray) -> np.ndarray:

@@ -38,7 +38,6 @@ cdef class HalfChains:
 
     cdef Halves halves
     cdef double[:, ::1] variances
-    cdef int n_threads
     cdef readonly object values, r_hats
 
     def __cinit__(
@@ -54,7 +53,7 @@ cdef class HalfChains:
         ):
             raise ValueError("There are too few draws, or the quantiles do not fit them.")
         self.values, self.r_hats = empty((n_dims, half, 2 * n_chains)), empty(n_dims)
-        self.variances, self.n_threads = empty((n_dims, 2)), n_threads
+        self.variances = empty((n_dims, 2))
         cdef double[:, :, ::1] values = self.values
         cdef double[::1] r_hats = self.r_hats
         self.halves = Halves(
@@ -75,23 +74,21 @@ cdef class HalfChains:
         if not done:
             raise MemoryError
 
-    def effective_sizes(self, lagged_sums):
+    def effective_sizes(self, lagged_sums, int n_threads):
         """Per dim. Chains with a long memory take `lagged_sums(values)`, as (dim, lag)."""
         result = empty(self.halves.n_dims)
         cdef double[::1] sizes = result
         cdef const double[:, ::1] sums
-        self.fill(sizes, NULL)
+        self.fill(sizes, NULL, n_threads)
         for dim in range(self.halves.n_dims):
             if sizes[dim] != sizes[dim]:
                 sums = lagged_sums(self.values)
                 if (sums.shape[0], sums.shape[1]) != self.values.shape[:2]:
                     raise ValueError("The lagged sums do not fit the chains.")
-                self.fill(sizes, &sums[0, 0])
+                self.fill(sizes, &sums[0, 0], n_threads)
                 break
         return result
 
-    cdef void fill(self, double[::1] sizes, const double *sums) noexcept:
+    cdef void fill(self, double[::1] sizes, const double *sums, int n_threads) noexcept:
         with nogil:
-            mixing_kernels(current_isa()).effective_sizes(
-                self.halves, sums, &sizes[0], self.n_threads
-            )
+            mixing_kernels(current_isa()).effective_sizes(self.halves, sums, &sizes[0], n_threads)
