@@ -15,19 +15,6 @@ typedef struct {
     vreal sums[16][TABLE_VECTORS];
 } Table;
 
-/* Rows to take at a time: enough to pay for the tables, while their fields stay in cache. */
-INLINE int64_t tabled_rows(int64_t n_rows, int64_t n_units)
-{
-    int64_t most = MAX(64, MIN(512, (1 << 19) / (n_units * (int64_t)sizeof(real))));
-    return CEIL_DIV(n_rows, n_rows / most + 1);
-}
-
-static inline Tile new_tabled_fields(Arena *arena, int64_t n_rows, int64_t n_units)
-{
-    int64_t stride = spread(ROUND_UP(n_units, TABLE_UNITS));
-    return (Tile){ALLOCATE(arena, real, n_rows * stride), stride};
-}
-
 /* Of up to four inputs, whose weights lie `stride` apart, and of the first n units. */
 INLINE void fill_table(Table *table, const float *weights, int64_t stride, int64_t n_inputs,
                        int64_t n)
@@ -61,26 +48,62 @@ INLINE void look_up(const Table *tables, int n_tables, Bits x, int64_t word, int
     }
 }
 
-/* fields = bias + x times weights, which are `depth` by `n_units`. The bias is padded to 128 bytes.
- */
-static void multiply_by_tables(Bits x, int64_t n_rows, const float *weights, int64_t depth,
-                               int64_t n_units, const real *bias, Tile fields)
+/* Goes through some rows of a source: enough at a time to pay for the tables, while their fields
+ * stay in cache. */
+typedef struct {
+    Arena arena;
+    const RowSource *source;
+    int64_t n_units, size, stop;
+    int64_t first, n_rows; /* of the block in hand */
+    Bits states;
+    Tile fields;
+} TabledBlocks;
+
+static inline TabledBlocks open_blocks(const RowSource *source, Range rows, int64_t n_units)
 {
+    int64_t most = MAX(64, MIN(512, (1 << 19) / (n_units * (int64_t)sizeof(real))));
+    int64_t n_rows = rows.stop - rows.start, size = CEIL_DIV(n_rows, n_rows / most + 1);
+    int64_t stride = spread(ROUND_UP(n_units, TABLE_UNITS));
+    Arena arena = {0};
+    Bits states = new_bits(&arena, size, source->n_columns);
+    Tile fields = {ALLOCATE(&arena, real, size * stride), stride};
+    return (TabledBlocks){arena, source, n_units, size, rows.stop, rows.start, 0, states, fields};
+}
+
+/* Moves on to the next block, if there is one, and sets its fields. The weights are inputs by
+ * units, and the bias is padded to 128 bytes. */
+static bool next_fields(TabledBlocks *blocks, const float *weights, const real *bias)
+{
+    const int64_t depth = blocks->source->n_columns, n_units = blocks->n_units;
+    const int64_t first = blocks->first += blocks->n_rows;
+    const int64_t n_rows = blocks->n_rows = MIN(blocks->size, blocks->stop - first);
+    if (!n_rows || blocks->arena.failed)
+        return false;
+    read_bit_rows(blocks->source, (Range){first, first + n_rows}, blocks->states);
     Table tables[16];
     for (int64_t i = 0; i < depth; i += 64)
         for (int64_t j = 0; j < n_units; j += TABLE_UNITS) {
             const int n_tables = (int)CEIL_DIV(MIN(64, depth - i), 4);
             for (int64_t k = 0, input = i; k < n_tables; k++, input += 4) {
-                const float *first = weights + input * n_units + j;
+                const float *row = weights + input * n_units + j;
                 if (input + 4 <= depth && j + TABLE_UNITS <= n_units)
-                    fill_table(tables + k, first, n_units, 4, TABLE_UNITS);
+                    fill_table(tables + k, row, n_units, 4, TABLE_UNITS);
                 else
-                    fill_table(tables + k, first, n_units, depth - input, n_units - j);
+                    fill_table(tables + k, row, n_units, depth - input, n_units - j);
             }
-            const Tile out = tile_from(fields, 0, j), start = i ? out : (Tile){(real *)bias + j, 0};
+            const Tile out = tile_from(blocks->fields, 0, j);
+            const Tile start = i ? out : (Tile){(real *)bias + j, 0};
             if (n_tables == 16)
-                look_up(tables, 16, x, i / 64, n_rows, start, out);
+                look_up(tables, 16, blocks->states, i / 64, n_rows, start, out);
             else
-                look_up(tables, n_tables, x, i / 64, n_rows, start, out);
+                look_up(tables, n_tables, blocks->states, i / 64, n_rows, start, out);
         }
+    return true;
+}
+
+/* Returns whether there was memory for them. */
+static inline bool close_blocks(TabledBlocks *blocks)
+{
+    release(&blocks->arena);
+    return !blocks->arena.failed;
 }

@@ -21,22 +21,13 @@ static void free_energy(const Block *block, const Operand *x, double *out)
 static bool free_energies_by_tables(const PlainMachine *machine, const RowSource *inputs,
                                     Range rows, double *out)
 {
-    Arena arena = {0};
-    int64_t n_units = machine->hidden.n_units, size = tabled_rows(rows.stop - rows.start, n_units);
-    Bits x = new_bits(&arena, size, inputs->n_columns);
-    Tile fields = new_tabled_fields(&arena, size, n_units);
-    bool done = !arena.failed;
-    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
-        int64_t n_rows = MIN(size, rows.stop - row);
-        read_bit_rows(inputs, (Range){row, row + n_rows}, x);
-        multiply_by_tables(x, n_rows, machine->weights, inputs->n_columns, n_units,
-                           machine->hidden_bias, fields);
-        for (int64_t r = 0; r < n_rows; r++)
-            out[row + r] = -dot_bits(bits_from(x, r).at, machine->visible_bias, inputs->n_columns) -
-                           log_normalizers(machine->hidden, tile_row(fields, r));
-    }
-    release(&arena);
-    return done;
+    TabledBlocks block = open_blocks(inputs, rows, machine->hidden.n_units);
+    while (next_fields(&block, machine->weights, machine->hidden_bias))
+        for (int64_t r = 0; r < block.n_rows; r++)
+            out[block.first + r] =
+                -dot_bits(bits_from(block.states, r).at, machine->visible_bias, inputs->n_columns) -
+                log_normalizers(machine->hidden, tile_row(block.fields, r));
+    return close_blocks(&block);
 }
 
 static Tile new_tile(Arena *arena, int64_t n_rows, int64_t n_columns)

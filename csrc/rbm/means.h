@@ -42,22 +42,14 @@ static void means_of_panel(const Conditional *layer, int64_t panel, const Operan
 static bool means_by_tables(const Conditional *layer, const RowSource *inputs, Range rows,
                             float *out)
 {
-    Arena arena = {0};
-    int64_t n_units = layer->units.n_units, size = tabled_rows(rows.stop - rows.start, n_units);
-    Bits x = new_bits(&arena, size, inputs->n_columns);
-    Tile fields = new_tabled_fields(&arena, size, n_units);
-    bool done = !arena.failed;
-    for (int64_t row = rows.start; row < rows.stop && done; row += size) {
-        int64_t n_rows = MIN(size, rows.stop - row);
-        Tile to = {out + row * n_units, n_units};
-        read_bit_rows(inputs, (Range){row, row + n_rows}, x);
-        multiply_by_tables(x, n_rows, layer->plain, inputs->n_columns, n_units, layer->bias,
-                           fields);
-        store_means(layer->units, fields, n_rows, n_units, to);
-        finish_means(layer->units, n_rows, to);
+    const int64_t n_units = layer->units.n_units;
+    TabledBlocks block = open_blocks(inputs, rows, n_units);
+    while (next_fields(&block, layer->plain, layer->bias)) {
+        Tile to = {out + block.first * n_units, n_units};
+        store_means(layer->units, block.fields, block.n_rows, n_units, to);
+        finish_means(layer->units, block.n_rows, to);
     }
-    release(&arena);
-    return done;
+    return close_blocks(&block);
 }
 
 static bool means_of_rows(const Conditional *layer, const RowSource *inputs, Range rows, float *out)

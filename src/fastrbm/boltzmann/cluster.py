@@ -49,10 +49,10 @@ def spread_run(rbm: Any, X: Any, sample_weight: Any, key: int) -> tuple["SpreadR
         coding = _common_scale(hands.each(_scale))
 
     sample = as_rows(hands.first_rows(max(SAMPLE // blocks.n_columns, 100)), allow_nan=True)
-    run = rbm._run(sample, None, key, n_epochs)
-    run.batches.n_batches, run.batches.largest = n_batches, -(-max(hands.sizes) // n_batches)
-    run.schedule = run.schedule._replace(n_updates=n_epochs * n_batches)
-    run.data = _Sample(sample, np.mean(hands.each(_mean, coding), axis=0))
+    data = _Sample(sample, np.mean(hands.each(_mean, coding), axis=0))
+    batches = Batches(sample.n_rows, 1)  # the rows are the sample's, and the cuts a replica's
+    batches.n_batches, batches.largest = n_batches, -(-max(hands.sizes) // n_batches)
+    run = rbm._run(data, batches, key, n_epochs)
     return SpreadRun(**vars(run), hands=hands), coding
 
 

@@ -8,55 +8,37 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.estimate import Estimate
-from fastrbm._core.model import Model
 from fastrbm._core.parameters import (
     check_choice,
     check_fitted,
     check_int,
-    check_shaped,
-    fitted_array,
 )
 from fastrbm._core.rows import (
     Rows,
     as_rows,
-    check_columns,
     check_row_weights,
-    check_rows,
     dense,
-    first_cell,
-    has_known_columns,
 )
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann import comparison, likelihood, missing, sampling
-from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
+from fastrbm.boltzmann.attributes import RBMAttributes
+from fastrbm.boltzmann.categories import CategoricalCoding
 from fastrbm.boltzmann.coding import (
-    HIDDEN_CODINGS,
     PLAIN_BINARY,
-    SPIN,
     Coding,
-    GaussianCoding,
 )
-from fastrbm.boltzmann.machine import FEW_WEIGHTS, Machine
-from fastrbm.boltzmann.sources import blocks, source_of, take
+from fastrbm.boltzmann.machine import FEW_WEIGHTS
+from fastrbm.boltzmann.sources import blocks, take
 from fastrbm.boltzmann.tempering import Ladders, count_rungs
-from fastrbm.boltzmann.units import count_sites
 from fastrbm.feedforward.inference import propagate
 
-VISIBLE_TYPES = ("auto", "binary", "spin", "categorical", "gaussian")
 N_RUNS, N_STEPS = 128, 10_000  # of AIS
-N_PILOTS, PILOT_STEPS = 64, 100  # chains that find the means of a machine that was not trained
 
 
-class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes):
     """The methods of `RBM` that read its parameters, whether they were learnt or assigned."""
-
-    visible: str
-    hidden: str
-    verbose: int
-    random_state: Seed
-    components_: np.ndarray
 
     def transform(self, X: Any) -> np.ndarray:
         """The mean of each hidden unit given each row, as float32. Gaps take their mean field."""
@@ -260,126 +242,9 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
         layer = (weights,), (getattr(self, bias),)
         return propagate(rows, coding.scaling, layer, ("logistic",), check=self._machine)
 
-    def _observe(self, X: Any, allow_nan: bool = False) -> tuple[Machine, Coding, Rows]:
-        machine, coding = self._machine(), self._visible_coding()
-        return machine, coding, self._read(X, coding, machine, allow_nan)
-
-    def _read(
-        self, X: Any, coding: Coding, machine: Machine | None, allow_nan: bool, named: bool = True
-    ) -> Rows:
-        """X as checked numbers or codes. Unless it is `named`, only its width must match.
-
-        The `machine` stands in for unknown symbols. Without one, they are refused.
-        """
-        n_units = len(machine.visible_bias if machine else self._components().T)
-        n_sites = count_sites(coding.units, n_units)
-        if isinstance(coding, CategoricalCoding):
-            symbols = self._symbols(X, reset=False) if named else as_symbols(X)
-            _check_width(symbols.shape[1], n_sites)
-            rows = coding.encode(
-                symbols, (lambda: self._mean_states(machine)[0]) if machine else None
-            )
-        else:
-            rows = X if isinstance(X, Rows) else self._numbers(X, False) if named else as_rows(X)
-            _check_width(rows.n_columns, n_sites)
-            coding.check(rows)
-        if rows.n_nan and not allow_nan:
-            raise ValueError(f"X contains NaN at {first_cell(rows, np.isnan)}. Use impute first.")
-        return rows
-
-    def _numbers(self, X: Any, reset: bool) -> Rows:
-        return check_rows(self, X, reset=reset, allow_nan=True)
-
-    def _symbols(self, X: Any, reset: bool) -> Any:
-        symbols = as_symbols(X)
-        named = X if hasattr(X, "columns") else symbols
-        if reset or not has_known_columns(self, named):
-            check_columns(self, named, reset)
-        return symbols
-
-    def _visible_coding(self) -> Coding:
-        match getattr(self, "visible_", self.visible):
-            case "binary" | "auto":
-                return PLAIN_BINARY
-            case "categorical":
-                check_fitted(self, "components_")
-                return CategoricalCoding(getattr(self, "categories_", ()))
-            case "gaussian":
-                shape = np.shape(getattr(self, "intercept_visible_", ()))
-                center = fitted_array(self, "visible_center_", shape)
-                std = fitted_array(self, "visible_std_", shape)
-                if std.min() <= 0:
-                    raise ValueError("visible_std_ must be positive.")
-                return GaussianCoding(center, std, getattr(self, "_spread", std))
-            case name:
-                check_choice("visible", name, VISIBLE_TYPES)
-                return SPIN
-
-    def _hidden_coding(self) -> Coding:
-        name = getattr(self, "hidden_", self.hidden)
-        return HIDDEN_CODINGS[check_choice("hidden", name, HIDDEN_CODINGS)]
-
-    def _components(self) -> np.ndarray:
-        check_fitted(self, "components_")
-        return np.asarray(self.components_)
-
-    def _machine(self) -> Machine:
-        """The parameters as the kernels take them."""
-        weights, visible, hidden = self._components(), self._visible_coding(), self._hidden_coding()
-        if weights.flags.f_contiguous:  # as training leaves them; kernels take either order
-            weights = check_shaped("components_", weights.T, (None, None), np.float32)
-        else:
-            weights = check_shaped("components_", weights, (None, None), np.float32).T
-        dtype = np.float64 if SPIN in (visible, hidden) else np.float32  # see `SpinCoding.outward`
-        visible_bias = fitted_array(self, "intercept_visible_", weights.shape[:1], dtype)
-        hidden_bias = fitted_array(self, "intercept_hidden_", weights.shape[1:], dtype)
-        machine = Machine(weights, visible_bias, hidden_bias, visible.units, hidden.units)
-        machine = visible.inward(machine)
-        return hidden.inward(machine.mirrored).mirrored if hidden is SPIN else machine
-
-    def _was_trained(self, machine: Machine) -> bool:
-        """Or else the parameters were assigned."""
-        means = getattr(self, "visible_mean_", 0), getattr(self, "hidden_mean_", 0)
-        return np.shape(means[0]) + np.shape(means[1]) == machine.weights.shape
-
-    def _mean_states(self, machine: Machine) -> tuple[np.ndarray, np.ndarray]:
-        """Of the visible and the hidden units: over the training data, or else over some chains."""
-        if self._was_trained(machine):
-            return (
-                fitted_array(self, "visible_mean_", machine.visible_bias.shape, np.float32),
-                fitted_array(self, "hidden_mean_", machine.hidden_bias.shape, np.float32),
-            )
-        hidden = machine.hidden_means(self._typical_states(machine))
-        visible = machine.mirrored.hidden_means(source_of(hidden))
-        return visible.mean(axis=0), hidden.mean(axis=0)
-
-    def _typical_states(self, machine: Machine) -> Source:
-        """Visible states of the training chains, or else of new ones. Always the same."""
-        if self._was_trained(machine):
-            hidden = self._chain_states(machine)
-        else:  # from all off to all on
-            chances = np.random.default_rng(0).random((N_PILOTS, len(machine.hidden_bias)))
-            hidden = chances < np.linspace(0, 1, N_PILOTS)[:, None]
-        states = machine.gibbs(machine.mirrored.sample_hidden(source_of(hidden), 0), PILOT_STEPS, 1)
-        if not np.isfinite(take(states)).all():
-            raise ValueError(likelihood.UNBOUNDED)
-        return states
-
-    def _chain_states(self, machine: Machine) -> np.ndarray:
-        values = fitted_array(self, "h_samples_", (None, len(machine.hidden_bias)), np.float32)
-        return self._hidden_coding().states(values)
-
-    def _generator(self) -> np.random.Generator:
-        if not hasattr(self, "random_state_"):
-            self.random_state_ = as_generator(self.random_state)
-        return as_generator(self.random_state_)
-
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -394,11 +259,6 @@ def _suits_network(rows: Rows, weights: np.ndarray) -> bool:
     if rows.n_nan or weights.shape[:1] != (rows.n_columns,):
         return False
     return rows.n_rows <= 128 or weights.size <= FEW_WEIGHTS or rows.n_rows * rows.density < 24
-
-
-def _check_width(n_columns: int, n_sites: int) -> None:
-    if n_columns != n_sites:
-        raise ValueError(f"X has {n_columns} features, but components_ has {n_sites} features.")
 
 
 def _values(coding: Coding, states: Source) -> np.ndarray:

@@ -19,11 +19,12 @@ from fastrbm._core.rows import Rows, check_row_weights
 from fastrbm._core.seeds import Seed, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
+from fastrbm.boltzmann.attributes import VISIBLE_TYPES
 from fastrbm.boltzmann.categories import CategoricalCoding, find_categories, has_text
 from fastrbm.boltzmann.cluster import spread_run
 from fastrbm.boltzmann.coding import PLAIN_BINARY, SPIN, Coding, numeric_coding
 from fastrbm.boltzmann.course import Course, Selection, Watch, hold_out
-from fastrbm.boltzmann.inference import VISIBLE_TYPES, FittedRBM
+from fastrbm.boltzmann.inference import FittedRBM
 from fastrbm.boltzmann.rates import SCHEDULES, Schedule
 from fastrbm.boltzmann.sources import compact
 from fastrbm.boltzmann.start import first_machine, first_state
@@ -237,7 +238,8 @@ class RBM(FittedRBM):
         """Train on X for one epoch, from where the last call of `fit` or `partial_fit` ended."""
         with self._undone_on_error():
             coding, rows, weights = self._training_data(X, sample_weight)
-            run = self._run(rows, weights, draw_key(self._generator()), None)
+            batches = self._batches(rows.n_rows, weights)
+            run = self._run(Data(rows), batches, draw_key(self._generator()), None)
             n_rows = len(run.batches.rows) + getattr(self, "n_rows_seen_", 0)
             state = self._first_state(run, coding, len(run.batches.rows) / n_rows)
             course = Course(run.key, state.n_updates, 1, run.batches.n_batches)
@@ -261,7 +263,8 @@ class RBM(FittedRBM):
         if self.early_stopping and X_val is None:
             fraction = check_real("validation_fraction", self.validation_fraction, 0, 1, "()")
             held_out, weights = hold_out(rows.n_rows, weights, fraction, key)
-        run = self._run(rows, weights, key, check_int("n_iter", self.n_iter, 0))
+        batches = self._batches(rows.n_rows, weights)
+        run = self._run(Data(rows), batches, key, check_int("n_iter", self.n_iter, 0))
         return self._train(run, coding, held_out and (run.data, *held_out), X_val, checkpoint)
 
     def _key(self) -> int:
@@ -363,9 +366,7 @@ class RBM(FittedRBM):
         n_counted = n_rows if weights is None else int(np.count_nonzero(weights))
         return Batches(n_rows, self._batch_size(n_counted), weights)
 
-    def _run(
-        self, rows: Rows | Source, weights: np.ndarray | None, key: int, n_epochs: int | None
-    ) -> Run:
+    def _run(self, data: Data, batches: Batches, key: int, n_epochs: int | None) -> Run:
         """With no `n_epochs`, for a part of a stream."""
         method, target = check_choice("method", self.method, METHODS), self.sparsity_target
         momentum = check_real("momentum", self.momentum, 0, 0.9999)
@@ -381,7 +382,7 @@ class RBM(FittedRBM):
             "sparsity_cost": check_real("sparsity_cost", self.sparsity_cost) * (target is not None),
             "key": key,
         }
-        batches, rate = self._batches(rows.n_rows, weights), self.learning_rate
+        rate = self.learning_rate
         schedule = Schedule(
             check_choice("schedule", self.schedule, SCHEDULES),
             None if rate == "auto" else check_real("learning_rate", rate, ends="()"),
@@ -391,7 +392,7 @@ class RBM(FittedRBM):
         )
         n_rungs = check_int("n_temperatures", self.n_temperatures, 2, 1000) if method == "pt" else 1
         floor = check_real("noise_floor", self.noise_floor, 0, 1, "(]")
-        return Run(recipe, Data(rows), batches, schedule, bool(self.shuffle), n_rungs, floor)
+        return Run(recipe, data, batches, schedule, bool(self.shuffle), n_rungs, floor)
 
     def _lifetime(self) -> float | None:
         if self.chain_lifetime is None:
