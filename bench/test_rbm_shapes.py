@@ -58,7 +58,7 @@ def machine(shape, who):
 
 
 def timed(race, row, who, run):
-    race(row, who, run, warm_up=run, settle=0.03, rounds=3)
+    race(row, who, run, warm_up=run, settle=0.15, rounds=3)
 
 
 @everyone

@@ -75,13 +75,14 @@ INLINE void write_bits(BitWriter *writer, uint64_t bits, int n)
 }
 
 /* A row of codes as bits, category by category. */
-INLINE void write_one_hot(const RowView *codes, int64_t row, int64_t n_categories, uint8_t *out)
+INLINE void write_one_hot(const RowView codes, int64_t row, int64_t n_categories,
+                          uint8_t *restrict out)
 {
     BitWriter writer = {out, 0, 0};
     for (int q = 0; q < n_categories; q++)
-        for (int64_t i = 0; i < codes->n_columns; i += 64) {
-            int n = (int)MIN(64, codes->n_columns - i);
-            write_bits(&writer, equal_lanes(codes, row * codes->stride + i, n, q), n);
+        for (int64_t i = 0; i < codes.n_columns; i += 64) {
+            int n = (int)MIN(64, codes.n_columns - i);
+            write_bits(&writer, equal_lanes(&codes, row * codes.stride + i, n, q), n);
         }
     if (writer.n_held)
         memcpy(writer.at, &writer.word, 8);
@@ -105,8 +106,12 @@ static inline void read_bits(const RowSource *source, int64_t row, uint8_t *out)
         WITH_VALUES(rows, for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++)
                               out[rows->columns[k] / 8] |=
                           (values[k] == 1) << rows->columns[k] % 8);
+    } else if (source->one_hot && rows->type == ROWS_UINT8 && n <= 64) { /* one load serves all */
+        write_one_hot((RowView){ROWS_UINT8, 1, MIN(n, 64),
+                                .values = (const uint8_t *)rows->values + row * rows->stride},
+                      0, source->n_columns / n, out);
     } else if (source->one_hot) {
-        write_one_hot(rows, row, source->n_columns / n, out);
+        write_one_hot(*rows, row, source->n_columns / n, out);
     } else {
         for (int64_t i = 0; i < n; i += 64) {
             uint64_t word = equal_lanes(rows, row * rows->stride + i, MIN(64, n - i), 1);
@@ -123,7 +128,7 @@ static inline void read_bit_rows(const RowSource *source, Range rows, Bits out)
 }
 
 /* The states of the vector of units from `first`, in the low bits. */
-INLINE uint32_t lanes_of(const uint8_t *row, int64_t first)
+INLINE uint32_t lanes_of(const uint8_t *row, uint64_t first)
 {
     uint16_t bits;
     memcpy(&bits, row + first / 16 * 2, 2);
@@ -136,7 +141,7 @@ static inline real dot_bits(const uint8_t *row, const real *values, int64_t n_un
     vreal sums[4] = {{0}};
     for (uint64_t first = 0; first < (uint64_t)n_units; first += 4 * REAL_LANES)
         UNROLLED for (int v = 0; v < 4; v++) sums[v] =
-            vblend(lanes_of(row, first + v * REAL_LANES),
+            vblend(lanes_of(row + first / 16 * 2, first % 16 + v * REAL_LANES),
                    sums[v] + vload(values + first + v * REAL_LANES), sums[v]);
     return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }

@@ -117,10 +117,12 @@ static void draw_categories(Units units, const float *fields, Random *random, ui
     memset(states, 0, bits_stride(units.n_units));
     for (int64_t site = 0; site < units.n_sites; site += LANES) {
         vfloat chosen = sum_categories(units, fields, site, sums) * random_uniform(random);
-        vint category = {0};
-        for (int64_t q = 0; q + 1 < n_categories; q++)
-            category -= sums[q] < chosen;
-        vuint unit = (vuint)(category * (int32_t)units.n_sites + lane_numbers() + (int32_t)site);
+        vfloat skipped[2] = {{0}}; /* units; the even and the odd categories count apart */
+        for (int64_t q = 0; q + 1 < n_categories; q += 2)
+            UNROLLED for (int k = 0; k < 2; k++) if (q + k + 1 < n_categories) skipped[k] =
+                vblend(vless(sums[q + k], chosen), skipped[k] + (float)units.n_sites, skipped[k]);
+        vuint unit = (vuint)(__builtin_convertvector(skipped[0] + skipped[1], vint) +
+                             lane_numbers() + (int32_t)site);
         for (int lane = 0; lane < MIN(LANES, units.n_sites - site); lane++)
             states[unit[lane] >> 3] |= 1 << (unit[lane] & 7);
     }

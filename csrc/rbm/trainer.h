@@ -227,6 +227,7 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
         return NULL;
     int64_t n_chains = recipe->persistent ? state->n_chains : largest_batch;
     int64_t n_strips = count_strips(state->hidden.n_units);
+    int64_t n_cached = MAX(48, FIELDS_IN_CACHE / state->visible.n_units);
     *t = (Trainer){.arena = arena,
                    .recipe = *recipe,
                    .data = data,
@@ -239,7 +240,7 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
                    .n_panels = count_panels(state->hidden.n_units),
                    .n_strips = n_strips,
                    .largest_batch = largest_batch,
-                   .n_at_once = MIN(n_chains, MAX(48, FIELDS_IN_CACHE / state->visible.n_units)),
+                   .n_at_once = n_chains < n_cached * 3 / 2 ? n_chains : n_cached,
                    .n_threads = (int)MIN(n_threads, n_strips),
                    .n_slabs = (int)MIN(MAX_SLABS, n_strips)};
     allocate(t, state);

@@ -129,6 +129,9 @@ def as_symbols(X: Any) -> Any:
 
 def find_categories(symbols: Any) -> list[Any]:
     """The distinct symbols, in order."""
+    if small := _as_bytes(symbols):
+        text = small[0].tobytes()
+        return [meaning for byte, meaning in enumerate(small[1]) if byte in text]
     found: set[Any] = set()
     for _, _, distinct in _numbered(symbols):
         found.update(distinct)
@@ -142,16 +145,25 @@ def find_categories(symbols: Any) -> list[Any]:
     return sorted(found)
 
 
-def _translated(symbols: Any, known: dict[Any, int]) -> np.ndarray | None:
-    """The codes, if each symbol is a letter or number that fits a byte, and is known."""
-    if type(symbols) is not np.ndarray or len(known) > 255:
+def _as_bytes(symbols: Any) -> tuple[np.ndarray, list[Any]] | None:
+    """If each symbol is a letter or a number that fits a byte: those, and what each byte means."""
+    if type(symbols) is not np.ndarray:
         return None
     are_letters = symbols.dtype == "U1"
     numbers = symbols.view(np.uint32) if are_letters else symbols
-    if numbers.dtype.kind not in "iu" or not 0 <= numbers.min() <= (highest := numbers.max()) < 256:
+    lowest = 1 if are_letters else 0  # the letter 0 is the empty string
+    if numbers.dtype.kind not in "iu" or numbers.min() < lowest or (highest := numbers.max()) > 255:
         return None
-    table = bytes(known.get(chr(n) if are_letters else n, 255) for n in range(int(highest) + 1))
-    codes = numbers.astype(np.uint8, copy=False).tobytes().translate(table.ljust(256))
+    meanings = list(map(chr if are_letters else int, range(int(highest) + 1)))
+    return numbers.astype(np.uint8, copy=False), meanings
+
+
+def _translated(symbols: Any, known: dict[Any, int]) -> np.ndarray | None:
+    """The codes of symbols that fit a byte, if all are known."""
+    if len(known) > 255 or not (small := _as_bytes(symbols)):
+        return None
+    table = bytes(known.get(meaning, 255) for meaning in small[1])
+    codes = small[0].tobytes().translate(table.ljust(256))
     return None if 255 in codes else np.frombuffer(codes, np.uint8).reshape(symbols.shape)
 
 
