@@ -57,7 +57,7 @@ def test_insertions_are_dropped_from_a2m_and_a3m(tmp_path):
         ("ACDE\n" + CLEAN, "starts with 'ACDE"),
         ("\n", "empty"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (gzip.compress(CLEAN.encode()), "must end in .gz"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "must end in .gz"),
     ],
 )
 def test_a_malformed_file_is_refused_with_the_cause(tmp_path, content, message):
