@@ -30,21 +30,27 @@ def check_rows(
     model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
-    if not reset and has_known_columns(model, X):
-        return as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
-    if hasattr(X, "columns"):  # a wrong name explains more than what follows from it
-        names = np.array(X.columns, object)
-        if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
-            model.feature_names_in_, model.n_features_in_ = names, len(names)
-        else:
-            check_columns(model, X, reset)
-        return as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
+    is_settled = not reset and has_known_columns(model, X)
+    if not is_settled and hasattr(X, "columns"):  # a wrong name explains more than what follows
+        _check_names(model, X, reset)
+        is_settled = True
     rows = as_rows(X, allow_nan=allow_nan, accept_sparse=accept_sparse)
+    if is_settled:
+        return rows
     if reset and not hasattr(model, "feature_names_in_"):
         model.n_features_in_ = rows.n_columns
     else:
         check_columns(model, rows.data, reset)
     return rows
+
+
+def _check_names(model: Any, frame: Any, reset: bool) -> None:
+    """`check_columns`, which plain and distinct names need not wait for."""
+    names = np.array(frame.columns, object)
+    if reset and set(map(type, names)) == {str} and len(set(names)) == len(names):
+        model.feature_names_in_, model.n_features_in_ = names, len(names)
+    else:
+        check_columns(model, frame, reset)
 
 
 def check_columns(model: Any, X: Any, reset: bool) -> None:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from fastrbm._native.layer cimport Bits, RowSource, Source
-from fastrbm._native.runtime cimport check_memory, current_isa, data_of, has_layout
+from fastrbm._native.runtime cimport check_memory, current_isa, data_of, has_layout, round_up
 
 
 cdef extern from "rbm/api.h" nogil:
@@ -113,10 +113,6 @@ cdef int require(bint condition) except -1:
 cdef void *aligned(memory) except NULL:
     """The first multiple of 64 bytes in an array."""
     return <void *> ((<size_t> data_of(memory) + 63) // 64 * 64)
-
-
-cdef int64_t round_up(int64_t n, int64_t size) noexcept:
-    return (n + size - 1) // size * size
 
 
 cdef float *floats(array, shape, list kept) except NULL:

@@ -33,6 +33,10 @@ cdef inline void *data_of(array) except? NULL:
     return first
 
 
+cdef inline int64_t round_up(int64_t n, int64_t size) noexcept:
+    return (n + size - 1) // size * size
+
+
 cdef inline int check_memory(bint sufficed) except -1:
     if not sufficed:
         raise MemoryError

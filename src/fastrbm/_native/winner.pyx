@@ -6,7 +6,7 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 
-from fastrbm._native.runtime cimport Rows, check_memory, current_isa
+from fastrbm._native.runtime cimport Rows, check_memory, current_isa, round_up
 
 METRICS = ("euclidean", "cosine", "manhattan")
 NEIGHBORHOODS = ("gaussian", "round", "square", "diamond")
@@ -39,10 +39,6 @@ cdef bint all_within(const int64_t *numbers, int64_t n, int64_t low, int64_t sto
         if not low <= numbers[i] < stop:
             return False
     return True
-
-
-cdef int64_t round_up(int64_t n, int64_t size) noexcept:
-    return (n + size - 1) // size * size
 
 
 def aligned_empty(shape, dtype):

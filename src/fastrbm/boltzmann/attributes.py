@@ -5,12 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.model import Model
-from fastrbm._core.parameters import (
-    check_choice,
-    check_fitted,
-    check_shaped,
-    fitted_array,
-)
+from fastrbm._core.parameters import check_choice, check_fitted, check_shaped, fitted_array
 from fastrbm._core.rows import (
     Rows,
     as_rows,
@@ -23,13 +18,7 @@ from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann import likelihood
 from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
-from fastrbm.boltzmann.coding import (
-    HIDDEN_CODINGS,
-    PLAIN_BINARY,
-    SPIN,
-    Coding,
-    GaussianCoding,
-)
+from fastrbm.boltzmann.coding import HIDDEN_CODINGS, PLAIN_BINARY, SPIN, Coding, GaussianCoding
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.sources import source_of, take
 from fastrbm.boltzmann.units import count_sites

@@ -8,27 +8,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.estimate import Estimate
-from fastrbm._core.parameters import (
-    check_choice,
-    check_fitted,
-    check_int,
-)
-from fastrbm._core.rows import (
-    Rows,
-    as_rows,
-    check_row_weights,
-    dense,
-)
+from fastrbm._core.parameters import check_choice, check_fitted, check_int
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, dense
 from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
 from fastrbm.boltzmann import comparison, likelihood, missing, sampling
 from fastrbm.boltzmann.attributes import RBMAttributes
 from fastrbm.boltzmann.categories import CategoricalCoding
-from fastrbm.boltzmann.coding import (
-    PLAIN_BINARY,
-    Coding,
-)
+from fastrbm.boltzmann.coding import PLAIN_BINARY, Coding
 from fastrbm.boltzmann.machine import FEW_WEIGHTS
 from fastrbm.boltzmann.sources import blocks, take
 from fastrbm.boltzmann.tempering import Ladders, count_rungs
