@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fastrbm._core.model import Model
-from fastrbm._core.parameters import check_int
+from fastrbm._core.parameters import check_fitted, check_int
 from fastrbm._core.rows import Rows
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._native.network import Examples
@@ -111,8 +110,7 @@ class NetworkModel(TrainingHistory, Model):
         )
 
     def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        check_fitted(self, "coefs_")
 
     def _fitted(self) -> tuple[Network, np.ndarray]:
         """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
