@@ -202,6 +202,8 @@ def blockwise(method: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(method)
     def wrapper(self: Any, *args: Any, **options: Any) -> Any:
+        if len(args) == 1 and not options and type(args[0]) is np.ndarray:
+            return method(self, args[0])  # in a third of the time of a call that unpacks
         if not is_dask(args[0] if args else options.get(name)):
             return method(self, *args, **options)
         X, *rest = args or [options.pop(name)]

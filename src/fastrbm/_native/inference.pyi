@@ -7,14 +7,12 @@ from fastrbm._native.runtime import Rows
 
 ACTIVATIONS: tuple[str, ...]
 
+def is_ready_for(model: object, X: object) -> bool: ...
+def are_single(coefs: Sequence[np.ndarray]) -> bool: ...
+
 class Inputs:
     n_rows: int
-    def __init__(
-        self,
-        data: Rows | np.ndarray,
-        shift: np.ndarray | None = None,
-        scale: np.ndarray | None = None,
-    ) -> None: ...
+    def __init__(self, data: Rows | np.ndarray, scaling: Any = None) -> None: ...
 
 class PlainLayers:
     work: float
@@ -29,7 +27,17 @@ class PlainLayers:
 
 class Propagation:
     out: np.ndarray
+    n_rows: int
+    work: float
     def __init__(
-        self, inputs: Inputs, layers: PlainLayers, kind: str, undone: Any = None
+        self,
+        data: Rows | np.ndarray,
+        scaling: Any,
+        coefs: Sequence[np.ndarray],
+        intercepts: Sequence[np.ndarray],
+        activations: Sequence[str],
+        kind: str,
+        single: bool | None,
+        undone: Any,
     ) -> None: ...
     def run(self, start: int, stop: int, n_threads: int) -> int | None: ...

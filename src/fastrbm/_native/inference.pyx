@@ -2,6 +2,7 @@
 
 import numpy as np
 
+cimport cython
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
@@ -30,10 +31,34 @@ cdef extern from "inference/api.h" nogil:
 
 
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "gaussian", "step", "softmax")
-cdef tuple ANSWERS = ("outputs", "targets", "probabilities", "winners", "errors")
+cdef dict UNITS = {name: number for number, name in enumerate(ACTIVATIONS)}
+cdef dict ANSWERS = dict(
+    outputs=OUTPUTS, targets=TARGETS, probabilities=PROBABILITIES, winners=WINNERS, errors=ERRORS
+)
 cdef object FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8"), INT64 = np.dtype("i8")
-cdef tuple ROW_TYPES = (FLOAT64, FLOAT32, np.dtype("u1"))
+cdef frozenset ROW_TYPES = frozenset([FLOAT64, FLOAT32, np.dtype("u1")])
 cdef object ndarray = np.ndarray, empty = np.empty
+
+
+def is_ready_for(model, X):
+    """Whether X is an array that needs no conversion, with the model's unnamed columns."""
+    if type(X) is not ndarray or X.dtype not in ROW_TYPES:
+        return False
+    cdef tuple shape = X.shape
+    return (
+        len(shape) == 2
+        and shape[0] != 0
+        and shape[1] == getattr(model, "n_features_in_", None)
+        and not hasattr(model, "feature_names_in_")
+    )
+
+
+cpdef bint are_single(coefs) except -1:
+    """Whether a network with these weights computes in float32."""
+    for weights in coefs:
+        if (weights if type(weights) is ndarray else np.asarray(weights)).itemsize != 4:
+            return False
+    return True
 
 
 cdef const void *values_of(
@@ -69,13 +94,14 @@ cdef const void *values_of(
             return values
 
 
+@cython.no_gc
 cdef class Inputs:
     """`Rows` or a matrix of one of their types, whose values may be anything.
 
-    They are read as (x - shift) * scale.
+    They are read through the scaling.
     """
 
-    def __cinit__(self, data, shift=None, scale=None):
+    def __cinit__(self, data, scaling=None):
         self.kept = [data]
         if type(data) is Rows or not self.view_in_place(data):
             rows = data if type(data) is Rows else Rows(data)
@@ -85,10 +111,10 @@ cdef class Inputs:
         if not (n and n_rows):
             raise ValueError("There are no rows, or no columns.")
         self.per_row = self.view.rows.starts[n_rows] // n_rows if self.view.rows.starts else n
-        if scale is None:
+        if scaling is None:
             return
-        self.view.shift = <const double *> values_of(shift, False, -1, n, self.kept)
-        self.view.scale = <const double *> values_of(scale, False, -1, n, self.kept)
+        self.view.shift = <const double *> values_of(scaling.shift, False, -1, n, self.kept)
+        self.view.scale = <const double *> values_of(scaling.scale, False, -1, n, self.kept)
         cdef const InferenceKernels *kernels = inference_kernels_double(current_isa())
         if kernels.all_equal(self.view.shift, n, 0):
             self.view.shift = NULL
@@ -123,6 +149,7 @@ cdef class Inputs:
         return self.view.rows.n_rows
 
 
+@cython.no_gc
 cdef class PlainLayers:
     """Layers that fit the inputs and each other, in float32 if `single`.
 
@@ -153,7 +180,9 @@ cdef class PlainLayers:
             )
             self.layers[l].transposed = transposed
             self.layers[l].biases = values_of(biases, single, -1, n_units, self.kept)
-            self.layers[l].activation = ACTIVATIONS.index(activations[l])
+            self.layers[l].activation = UNITS.get(activations[l], -1)
+            if self.layers[l].activation < 0:
+                raise ValueError(f"There is no activation {activations[l]!r}.")
             self.work += (lit / (32 if single else 16) + 1) * n_units
             lit = n = n_units
         self.n_outputs = n
@@ -162,26 +191,31 @@ cdef class PlainLayers:
         PyMem_Free(self.layers)
 
 
+@cython.no_gc
 cdef class Propagation:
     """Fills `out` with one of ANSWERS for each row: see csrc/inference/api.h."""
 
     cdef Inputs inputs
     cdef PlainLayers layers
     cdef Answers answers
-    cdef list kept
     cdef readonly object out
+    cdef readonly int64_t n_rows
+    cdef readonly double work
 
-    def __cinit__(self, Inputs inputs not None, PlainLayers layers not None, kind, undone=None):
-        self.inputs, self.layers, self.kept = inputs, layers, []
-        self.answers.kind = ANSWERS.index(kind)
+    def __cinit__(self, data, scaling, coefs, intercepts, activations, kind, single, undone):
+        cdef Inputs inputs = Inputs.__new__(Inputs, data, scaling)
+        single = are_single(coefs) if single is None else single
+        cdef PlainLayers layers = PlainLayers.__new__(
+            PlainLayers, inputs, coefs, intercepts, activations, single
+        )
         cdef int64_t n_rows = inputs.view.rows.n_rows, n = layers.n_outputs
-        if layers.layers[0].n_inputs != inputs.view.rows.n_columns or (
-            self.answers.kind == ERRORS and n != inputs.view.rows.n_columns
-        ):
+        self.inputs, self.layers, self.n_rows, self.work = inputs, layers, n_rows, layers.work
+        self.answers.kind = ANSWERS[kind]
+        if self.answers.kind == ERRORS and n != inputs.view.rows.n_columns:
             raise ValueError("The layers do not match the rows.")
         if self.answers.kind == TARGETS:
-            self.answers.shift = <const double *> values_of(undone.shift, False, -1, n, self.kept)
-            self.answers.scale = <const double *> values_of(undone.scale, False, -1, n, self.kept)
+            self.answers.shift = <const double *> values_of(undone.shift, False, -1, n, layers.kept)
+            self.answers.scale = <const double *> values_of(undone.scale, False, -1, n, layers.kept)
         if self.answers.kind == OUTPUTS:
             self.out = empty((n_rows, n), FLOAT32 if layers.single else FLOAT64)
         elif self.answers.kind in (WINNERS, ERRORS):

@@ -17,6 +17,7 @@ from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_fitted, check_int
 from fastrbm._core.rows import Rows
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
+from fastrbm._native.inference import are_single
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.inference import Layers, matrix_for, propagate
 from fastrbm.feedforward.network import Network
@@ -34,10 +35,6 @@ def check_layer_sizes(sizes: Any) -> tuple[int, ...]:
     """`hidden_layer_sizes`, which may be one number, as a tuple."""
     sizes = sizes if np.iterable(sizes) else [sizes]
     return tuple(check_int("Each of hidden_layer_sizes", size, 1, 2**24) for size in sizes)
-
-
-def _are_single(coefs: Sequence[np.ndarray]) -> bool:
-    return {np.asarray(weights).itemsize for weights in coefs} == {4}
 
 
 class TrainingHistory:
@@ -116,18 +113,18 @@ class NetworkModel(TrainingHistory, Model):
         """The network that `coefs_` and `intercepts_` make now, and a copy of its parameters."""
         self._check_fitted()
         network = self._network([np.size(biases) for biases in self.intercepts_[:-1]])
-        dtype = np.float32 if _are_single(self.coefs_) else np.float64
+        dtype = np.float32 if are_single(self.coefs_) else np.float64
         return network, network.join(self.coefs_, self.intercepts_, dtype)
 
     def _answers(self, X: Any, kind: str, undone: Scaling | None = None) -> np.ndarray:
         self._check_fitted()
-        coefs, intercepts, data = self.coefs_, self.intercepts_, matrix_for(self, X)
-        if np.size(intercepts[-1]) != self.n_outputs_:
+        layers, data = (self.coefs_, self.intercepts_), matrix_for(self, X)
+        if getattr(layers[1][-1], "size", None) != self.n_outputs_:
             self._fitted()
-        activations = [self.activation_] * (len(intercepts) - 1) + [self.out_activation_]
+        activations = (self.activation_,) * (len(layers[1]) - 1) + (self.out_activation_,)
         return propagate(
-            data, self.input_scaling_, (coefs, intercepts), activations, kind,
-            single=_are_single(coefs), undone=undone, check=self._fitted,
+            data, self.input_scaling_, layers, activations, kind,
+            single=None, undone=undone, check=self._fitted,
         )  # fmt: skip
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 from fastrbm._core.rows import Rows, as_rows, check_rows, has_known_columns, unread_matrix
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.slices import slices
-from fastrbm._core.threads import n_threads
-from fastrbm._native.inference import Inputs, PlainLayers, Propagation
+from fastrbm._core.threads import SMALL_JOB, n_threads
+from fastrbm._native.inference import Propagation, is_ready_for
 
 Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
 Matrix = Rows | np.ndarray
@@ -25,6 +25,8 @@ class RowJob(Protocol):
 
 def matrix_for(model: Any, X: Any) -> Matrix:
     """X, once its columns are seen to be the model's."""
+    if is_ready_for(model, X):
+        return X
     return unread_matrix(X) if has_known_columns(model, X) else check_rows(model, X, reset=False)
 
 
@@ -35,11 +37,11 @@ def propagate(
     activations: Sequence[str],
     kind: str = "outputs",
     *,
-    single: bool = True,
+    single: bool | None = True,
     undone: Scaling | None = None,
     check: Callable[[], object] = tuple,
 ) -> np.ndarray:
-    """An answer for each row, computed in float32 if `single`.
+    """An answer for each row, in float32 if `single`, which None leaves to the weights.
 
     Parameters
     ----------
@@ -50,10 +52,8 @@ def propagate(
         Raises an error that names the fitted array, if one is wrong.
     """
     try:
-        inputs = Inputs(data, scaling.shift, scaling.scale) if scaling else Inputs(data)
-        plain = PlainLayers(inputs, layers[0], layers[1], activations, single)
-        job = Propagation(inputs, plain, kind, undone)
-        run_rows(job, inputs.n_rows, plain.work)
+        job = Propagation(data, scaling, layers[0], layers[1], activations, kind, single, undone)
+        run_rows(job, job.n_rows, job.work)
     except ValueError as error:
         failure = error
     else:
@@ -67,6 +67,8 @@ def propagate(
 
 def run_rows(job: RowJob, n_rows: int, work: float) -> None:
     """Run a job whose rows take about `work` scalar operations each."""
+    if n_rows * work < SMALL_JOB and job.run(0, n_rows, 1) is None:
+        return
     for start, stop in slices(n_rows, work / 4):
         suspect = job.run(start, stop, n_threads((stop - start) * work))
         if suspect is not None:

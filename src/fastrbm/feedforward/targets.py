@@ -63,8 +63,8 @@ def check_partial_classes(model: Any, classes: Any) -> None:
 
 def classes_of(winners: np.ndarray, classes: np.ndarray, n_units: int) -> np.ndarray:
     """The classes that these units stand for."""
-    if len(classes) != max(2, n_units):
+    if len(classes) != (n_units if n_units > 1 else 2):
         raise ValueError("classes_ does not match the outputs of the model.")
     if len(winners) > 1000 and classes.dtype == np.int64 and (classes == range(len(classes))).all():
         return winners
-    return classes.take(winners)
+    return classes[winners]
