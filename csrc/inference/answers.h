@@ -1,6 +1,7 @@
 /* From the tile of the top layer to what the user asked for. */
 #pragma once
 
+#include "inference/fire.h"
 #include "inference/sums.h"
 
 static void write_targets(Block block, const real *tile, int64_t n, Answers answers)
@@ -55,16 +56,16 @@ static void write_winners(Block block, const real *fields, int64_t n, int64_t *o
         out[block.rows.start + r] = (int32_t)winners[r];
 }
 
-static void write_errors(Room *room, const InputView *inputs, Block block, const real *outputs,
-                         double *out)
+static void write_errors(const InputView *inputs, Block block, const real *outputs, double *out)
 {
+    _Alignas(64) real columns[RUN * PANEL];
     const int64_t n = inputs->rows.n_columns;
     double errors[PANEL] = {0};
     int64_t next[PANEL];
     for (int64_t first = 0; first < n; first += RUN) {
-        read_columns(inputs, block, (Range){first, MIN(first + RUN, n)}, next, room->columns);
+        read_columns(inputs, block, (Range){first, MIN(first + RUN, n)}, next, columns);
         for (int64_t j = first; j < MIN(first + RUN, n); j++) {
-            const real *wanted = room->columns + (j - first) * block.width;
+            const real *wanted = columns + (j - first) * block.width;
             const double weight = inputs->scale ? 1 / (inputs->scale[j] * inputs->scale[j]) : 1;
             EACH_LANE_OF (block, r) {
                 vreal gap = vload(outputs + j * block.width + r) - vload(wanted + r);
@@ -73,4 +74,36 @@ static void write_errors(Room *room, const InputView *inputs, Block block, const
         }
     }
     memcpy(out + block.rows.start, errors, block.n_rows * sizeof *out);
+}
+
+typedef struct {
+    const PlainLayer *layers;
+    int n_layers;
+    const InputView *inputs;
+    Answers answers;
+    int64_t widest[2]; /* of the even and of the odd layers, which take turns with two tiles */
+    Queue queue;
+} Job;
+
+/* From the sums of the top layer. Returns whether its fields are finite. */
+static bool write_answers(const Job *job, Block block, real *tile)
+{
+    const PlainLayer *top = job->layers + job->n_layers - 1;
+    const Answers answers = job->answers;
+    const bool by_fields =
+        answers.kind == WINNERS || (answers.kind == PROBABILITIES && top->n_units == 1);
+    if (!fire(by_fields ? IDENTITY : top->activation, top, block, tile))
+        return false;
+    switch (answers.kind) {
+    case OUTPUTS: write_rows(block, tile, top->n_units, answers.values); break;
+    case TARGETS: write_targets(block, tile, top->n_units, answers); break;
+    case WINNERS: write_winners(block, tile, top->n_units, answers.values); break;
+    case ERRORS: write_errors(job->inputs, block, tile, answers.values); break;
+    default:
+        if (by_fields)
+            write_chances(block, tile, answers.values);
+        else
+            write_shares(block, tile, top->n_units, answers.values);
+    }
+    return true;
 }

@@ -2,95 +2,20 @@
 #pragma once
 
 #include "inference/answers.h"
-#include "network/activation.h"
-
-INLINE bool fire_as(const int activation, const PlainLayer *layer, Block block, real *tile)
-{
-    const real *biases = layer->biases;
-    vmask not_finite = {0};
-    for (int64_t j = 0, n = layer->n_units; j < n; j++, tile += block.width) {
-        const real bias = biases[j];
-        EACH_LANE_OF (block, r) {
-            vreal field = vload(tile + r) + bias, output = respond(activation, field).value;
-            not_finite |= mark_not_finite(field);
-            vstore(tile + r, output);
-        }
-    }
-    return !lit_lanes((vreal)not_finite);
-}
-
-static void normalize(Block block, real *tile, int64_t n_units)
-{
-    const real *end = tile + n_units * block.width;
-    EACH_LANE_OF (block, r) {
-        vreal largest = vload(tile + r), sum = {0};
-#define EACH_UNIT for (real *at = tile; at < end; at += block.width)
-        EACH_UNIT largest = vmax(vload(at + r), largest);
-        EACH_UNIT
-        {
-            vstore(at + r, vexp(vload(at + r) - largest));
-            sum += vload(at + r);
-        }
-        EACH_UNIT vstore(at + r, vload(at + r) * (1 / sum));
-#undef EACH_UNIT
-    }
-}
-
-/* Turns sums into outputs. Returns whether the fields are finite. */
-static bool fire(int activation, const PlainLayer *layer, Block block, real *tile)
-{
-    switch (activation) {
-    case IDENTITY: return fire_as(IDENTITY, layer, block, tile);
-    case LOGISTIC: return fire_as(LOGISTIC, layer, block, tile);
-    case TANH: return fire_as(TANH, layer, block, tile);
-    case RELU: return fire_as(RELU, layer, block, tile);
-    }
-    bool finite = fire_as(activation, layer, block, tile);
-    if (activation == SOFTMAX)
-        normalize(block, tile, layer->n_units);
-    return finite;
-}
-
-typedef struct {
-    const PlainLayer *layers;
-    int n_layers;
-    const InputView *inputs;
-    Answers answers;
-    int64_t widest[2]; /* of the even and of the odd layers, which take turns with two tiles */
-    Queue queue;
-} Job;
+#include "inference/lone_row.h"
 
 /* Returns whether all fields are finite. */
 static bool answer_block(const Job *job, Room *room, Block block, real *tiles[2])
 {
-    const PlainLayer *top = job->layers + job->n_layers - 1;
-    const Answers answers = job->answers;
-    const bool by_fields =
-        answers.kind == WINNERS || (answers.kind == PROBABILITIES && top->n_units == 1);
-    real *tile = NULL;
-    for (const PlainLayer *layer = job->layers; layer <= top; layer++) {
-        real *below = tile;
-        tile = tiles[(layer - job->layers) % 2];
-        if (below)
-            sum_tile(room, below, layer[-1].activation == RELU || layer[-1].activation == STEP,
-                     weights_of(layer), block, tile);
-        else
-            sum_inputs(room, job->inputs, weights_of(layer), block, tile);
-        if (!fire(layer == top && by_fields ? IDENTITY : layer->activation, layer, block, tile))
+    sum_inputs(room, job->inputs, weights_of(job->layers), block, tiles[0]);
+    for (int l = 1; l < job->n_layers; l++) {
+        const PlainLayer *below = job->layers + l - 1;
+        if (!fire(below->activation, below, block, tiles[(l - 1) % 2]))
             return false;
+        sum_tile(room, tiles[(l - 1) % 2], below->activation == RELU || below->activation == STEP,
+                 weights_of(below + 1), block, tiles[l % 2]);
     }
-    switch (answers.kind) {
-    case OUTPUTS: write_rows(block, tile, top->n_units, answers.values); break;
-    case TARGETS: write_targets(block, tile, top->n_units, answers); break;
-    case WINNERS: write_winners(block, tile, top->n_units, answers.values); break;
-    case ERRORS: write_errors(room, job->inputs, block, tile, answers.values); break;
-    default:
-        if (by_fields)
-            write_chances(block, tile, answers.values);
-        else
-            write_shares(block, tile, top->n_units, answers.values);
-    }
-    return true;
+    return write_answers(job, block, tiles[(job->n_layers - 1) % 2]);
 }
 
 static void answer_blocks(Job *job)
@@ -120,6 +45,8 @@ static int64_t answer(const PlainLayer *layers, int n_layers, const InputView *i
                answers,
                {widest[0], widest[1]},
                new_queue(start, stop, MAX(widest[0], widest[1]), n_threads)};
+    if (stop - start == 1)
+        return answer_lone_row(&job, start);
     ON_THREADS(n_threads, answer_blocks(&job));
     return job.queue.outcome;
 }

@@ -29,12 +29,11 @@ static inline bool reserve(EntryLists *lists, int64_t n_entries)
     return !lists->failed;
 }
 
+/* There must be room for them. */
 static void list_stored(EntryLists *lists, const InputView *inputs, Block block)
 {
     const int64_t *starts = inputs->rows.starts + block.rows.start;
     const int64_t first = starts[0], n = starts[block.n_rows] - first;
-    if (!reserve(lists, n))
-        return;
     for (int64_t r = 0; r <= block.n_rows; r++)
         lists->starts[r] = starts[r] - first;
     const int32_t *columns = lists->indices = inputs->rows.columns + first;
@@ -104,8 +103,9 @@ static void sum_lone(const EntryLists *lists, Block block, Tile weights, real *o
 /* Sets the block's tile of sums. */
 static void sum_lists(const EntryLists *lists, Block block, Weights weights, real *out)
 {
-    if (weights.n_units == 1)
+    if (weights.n_units == 1) {
         sum_lone(lists, block, weights.values, out);
-    else
-        EACH_STRIP(block, weights, out, sum_strip(lists, block.n_rows, strip, n, sums, n_vectors));
+        return;
+    }
+    STRIPS_TO_TILE(block, weights, out, sum_strip(lists, block.n_rows, strip, n, sums, n_vectors));
 }

@@ -57,5 +57,6 @@ INLINE void scatter_strip(const Lit lit, const real *tile, Block block, Tile wei
 /* Sets the block's tile of sums. */
 static void sum_lit(const Lit *lit, const real *tile, Block block, Weights weights, real *out)
 {
-    EACH_STRIP(block, weights, out, scatter_strip(*lit, tile, block, strip, n, sums, n_vectors));
+    STRIPS_TO_TILE(block, weights, out,
+                   scatter_strip(*lit, tile, block, strip, n, sums, n_vectors));
 }

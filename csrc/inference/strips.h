@@ -25,19 +25,24 @@ INLINE vreal load_strip(const real *row, int64_t n_units, const int v, const int
                              : vload_part(VECTOR_AT(row), n_units - v * REAL_LANES);
 }
 
-/* The statement sets the rows of `sums` from the `n` units in a `strip` of the weights, which fill
- * a constant `n_vectors`. They then go to the block's tile. */
-#define EACH_STRIP(block, weights, out, ...)                                                       \
+/* Runs `statement` for each `strip` of the weights, whose `n` units from `j` fill a constant
+ * `n_vectors`, and then the rest. */
+#define EACH_STRIP(weights, statement, ...)                                                        \
     do {                                                                                           \
-        _Alignas(64) real sums[PANEL * STRIP_UNITS];                                               \
         const int64_t n_units = (weights).n_units;                                                 \
         const int64_t size = padded(CEIL_DIV(n_units, CEIL_DIV(n_units, STRIP_UNITS)));            \
         for (int64_t j = 0; j < n_units; j += size) {                                              \
             const int64_t n = MIN(size, n_units - j);                                              \
             const Tile strip = tile_from((weights).values, 0, j);                                  \
             UNROLLED for (int n_vectors = 1; n_vectors <= STRIP_VECTORS;                           \
-                          n_vectors++) if (padded(n) == n_vectors * REAL_LANES) __VA_ARGS__;       \
-            transpose((Tile){sums, STRIP_UNITS}, (block).n_rows, n,                                \
-                      (Tile){(out) + j * (block).width, (block).width});                           \
+                          n_vectors++) if (padded(n) == n_vectors * REAL_LANES) statement;         \
+            __VA_ARGS__;                                                                           \
         }                                                                                          \
     } while (0)
+
+/* The same for a statement that sets the rows of `sums`, which then go to the block's tile. */
+#define STRIPS_TO_TILE(block, weights, out, statement)                                             \
+    _Alignas(64) real sums[PANEL * STRIP_UNITS];                                                   \
+    EACH_STRIP(weights, statement,                                                                 \
+               transpose((Tile){sums, STRIP_UNITS}, (block).n_rows, n,                             \
+                         (Tile){(out) + j * (block).width, (block).width}))

@@ -116,7 +116,9 @@ static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Blo
     bool listed = inputs->rows.starts && !inputs->shift;
     int64_t next[PANEL];
     if (listed) {
-        list_stored(&room->lists, inputs, block);
+        const int64_t *starts = inputs->rows.starts;
+        if (reserve(&room->lists, starts[block.rows.stop] - starts[block.rows.start]))
+            list_stored(&room->lists, inputs, block);
     } else if (room->holds_inputs) {
         read_columns(inputs, block, (Range){0, weights.n_inputs}, next, room->columns);
         sum_tile(room, room->columns, true, weights, block, sums);

@@ -13,6 +13,7 @@ from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 
 cdef extern from "inference/api.h" nogil:
     enum: OUTPUTS, TARGETS, PROBABILITIES, WINNERS, ERRORS
+    enum: SOFTMAX
 
     ctypedef struct Answers:
         int kind
@@ -181,8 +182,8 @@ cdef class PlainLayers:
             self.layers[l].transposed = transposed
             self.layers[l].biases = values_of(biases, single, -1, n_units, self.kept)
             self.layers[l].activation = UNITS.get(activations[l], -1)
-            if self.layers[l].activation < 0:
-                raise ValueError(f"There is no activation {activations[l]!r}.")
+            if not 0 <= self.layers[l].activation < SOFTMAX + (l == self.n_layers - 1):
+                raise ValueError(f"Layer {l + 1} cannot have the activation {activations[l]!r}.")
             self.work += (lit / (32 if single else 16) + 1) * n_units
             lit = n = n_units
         self.n_outputs = n
