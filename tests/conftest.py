@@ -25,6 +25,7 @@ def _repeatable(request, monkeypatch):
     """Unseeded generators differ from each other, but are the same in every run of a test."""
     entropy = random.Random(request.node.name)
     monkeypatch.setattr(np.random.bit_generator, "randbits", entropy.getrandbits)
+    monkeypatch.setattr("secrets.randbits", entropy.getrandbits)
     np.random.seed(entropy.getrandbits(32))  # noqa: NPY002  (scikit-learn's default)
 
 

@@ -1,12 +1,17 @@
 #include "chains/normal.h"
 #include "chains/walk.h"
 
+static void evaluate_rows(const Density *density, const double *points, Range rows, int64_t n_dims,
+                          double *values)
+{
+    for (int64_t i = rows.start; i < rows.stop; i++)
+        values[i] = density->at_point((int)n_dims, points + i * n_dims, density->data);
+}
+
 static void evaluate(const Density *density, const double *points, int64_t n, int64_t n_dims,
                      double *values, int n_threads)
 {
-#pragma omp parallel for num_threads(n_threads)
-    for (int64_t i = 0; i < n; i++)
-        values[i] = density->at_point((int)n_dims, points + i * n_dims, density->data);
+    ON_THREADS(n_threads, evaluate_rows(density, points, my_share(n), n_dims, values));
 }
 
 static void transpose(const double *points, int64_t n, int64_t n_dims, double *columns)

@@ -157,13 +157,13 @@ static void walk_chains(const Run *run, const Walk *walk, Range chains, Outcome 
 static void walk_all(const Run *run, const Walk *walk, Outcome *outcome, int n_threads)
 {
     *outcome = (Outcome){WALK_DONE, run->stop, 0, outcome->point};
-    if (!walk->density.at_point || walk->move == MOVE_GIVEN) {
-        walk_chains(run, walk, (Range){0, run->n_chains}, outcome);
-        return;
-    }
     /* Groups of at most one vector, as many for each thread. */
     int64_t n_groups = CEIL_DIV(run->n_chains, MAX(1, LANES / walk->n_rungs));
     n_groups = MIN(run->n_chains, ROUND_UP(n_groups, n_threads));
+    if (n_groups == 1 || !walk->density.at_point || walk->move == MOVE_GIVEN) {
+        walk_chains(run, walk, (Range){0, run->n_chains}, outcome);
+        return;
+    }
 #pragma omp parallel for schedule(dynamic) num_threads(MIN(n_threads, n_groups))
     for (int64_t g = 0; g < n_groups; g++)
         walk_chains(run, walk, near_equal_part(run->n_chains, g, n_groups), outcome);

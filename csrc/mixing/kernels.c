@@ -60,36 +60,37 @@ static double r_hat(Variances variances)
     return variances.total ? sqrt(variances.total / variances.within) : 1;
 }
 
+static bool split_share(Draws draws, const double *quantiles, Halves halves, double *r_hats)
+{
+    int64_t n_draws = halves.n_draws, n_chains = halves.n_chains, n = n_draws * n_chains;
+    Arena arena = {0};
+    Ranks ranks = new_ranks(&arena, quantiles ? n : 0);
+    double *means = ALLOCATE(&arena, double, n_chains);
+    Range dims = my_share(draws.n_dims);
+    for (int64_t dim = dims.start; !arena.failed && dim < dims.stop; dim++) {
+        double *values = halves.values + dim * n, in_spread = 0;
+        copy_halves(draws, dim, values);
+        if (quantiles) {
+            sort_stays(&ranks, values, n_draws, n_chains);
+            if (r_hats) {
+                write_scores(&ranks, fold(&ranks), quantiles, values);
+                in_spread = r_hat(centre(values, n_draws, n_chains, means));
+            }
+            write_scores(&ranks, ranks.sorted, quantiles, values);
+        }
+        halves.variances[dim] = centre(values, n_draws, n_chains, means);
+        if (r_hats)
+            r_hats[dim] = MAX(in_spread, r_hat(halves.variances[dim]));
+    }
+    release(&arena);
+    return !arena.failed;
+}
+
 static bool split(Draws draws, const double *quantiles, Halves halves, double *r_hats,
                   int n_threads)
 {
-    int64_t n_draws = halves.n_draws, n_chains = halves.n_chains, n = n_draws * n_chains;
-    bool failed = false;
-#pragma omp parallel num_threads(MIN(n_threads, draws.n_dims)) reduction(| : failed)
-    {
-        Arena arena = {0};
-        Ranks ranks = new_ranks(&arena, quantiles ? n : 0);
-        double *means = ALLOCATE(&arena, double, n_chains);
-        failed = arena.failed;
-        Range dims = my_share(draws.n_dims);
-        for (int64_t dim = dims.start; !failed && dim < dims.stop; dim++) {
-            double *values = halves.values + dim * n, in_spread = 0;
-            copy_halves(draws, dim, values);
-            if (quantiles) {
-                sort_stays(&ranks, values, n_draws, n_chains);
-                if (r_hats) {
-                    write_scores(&ranks, fold(&ranks), quantiles, values);
-                    in_spread = r_hat(centre(values, n_draws, n_chains, means));
-                }
-                write_scores(&ranks, ranks.sorted, quantiles, values);
-            }
-            halves.variances[dim] = centre(values, n_draws, n_chains, means);
-            if (r_hats)
-                r_hats[dim] = MAX(in_spread, r_hat(halves.variances[dim]));
-        }
-        release(&arena);
-    }
-    return !failed;
+    RETURN_ON_THREADS((int)MIN(n_threads, draws.n_dims),
+                      split_share(draws, quantiles, halves, r_hats));
 }
 
 static double correlation(Halves halves, const double *lagged_sums, int64_t dim, int64_t lag)
@@ -121,11 +122,16 @@ static double effective_size(Halves halves, const double *lagged_sums, int64_t d
     return NAN;
 }
 
+static void fill_sizes(Halves halves, const double *lagged_sums, Range dims, double *sizes)
+{
+    for (int64_t dim = dims.start; dim < dims.stop; dim++)
+        sizes[dim] = effective_size(halves, lagged_sums, dim);
+}
+
 static void effective_sizes(Halves halves, const double *lagged_sums, double *sizes, int n_threads)
 {
-#pragma omp parallel for num_threads(MIN(n_threads, halves.n_dims))
-    for (int64_t dim = 0; dim < halves.n_dims; dim++)
-        sizes[dim] = effective_size(halves, lagged_sums, dim);
+    ON_THREADS((int)MIN(n_threads, halves.n_dims),
+               fill_sizes(halves, lagged_sums, my_share(halves.n_dims), sizes));
 }
 
 DEFINE_KERNELS(MixingKernels, mixing_kernels) = {split, effective_sizes};

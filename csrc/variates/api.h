@@ -1,5 +1,5 @@
-/* Independent draws: points of a box or of a normal distribution, what is made of them, and sums
- * over what they led to. Points lie as dims x n. */
+/* Independent draws: points of a box or of a bell-shaped distribution, what is made of them, and
+ * sums over what they led to. Points lie as dims x n. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,9 +47,10 @@ typedef struct {
     /* Never 0 and never 1. */
     void (*fill_uniform)(uint64_t key, double *numbers, int64_t n);
     void (*fill_box)(uint64_t key, const double *low, const double *high, Points points);
-    /* Independent normal coordinates, with the density at each point. */
-    void (*fill_normal)(uint64_t key, const double *means, const double *deviations, Points points,
-                        double *densities);
+    /* Independent coordinates from Student's t, with the density at each point. With infinite
+     * `freedom` they are normal. */
+    void (*fill_student)(uint64_t key, double freedom, const double *centres, const double *scales,
+                         Points points, double *densities);
     /* `sequence` is (points.n / N_COPIES) x dims, unscrambled. The key fixes the scramble. */
     void (*fill_sobol)(uint64_t key, const double *sequence, const double *low, const double *high,
                        Points points);

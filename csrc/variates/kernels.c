@@ -25,7 +25,7 @@ static void fill_congruential(Congruence rule, uint64_t state, uint64_t *states,
 DEFINE_KERNELS(VariateKernels, variate_kernels) = {
     .fill_uniform = fill_uniform,
     .fill_box = fill_box,
-    .fill_normal = fill_normal,
+    .fill_student = fill_student,
     .fill_sobol = fill_sobol,
     .fill_congruential = fill_congruential,
     .accept = accept,

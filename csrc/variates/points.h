@@ -33,27 +33,59 @@ static void fill_uniform(uint64_t key, double *numbers, int64_t n)
     fill_box(key, &(double){0}, &(double){1}, (Points){numbers, 1, n});
 }
 
-static void fill_normal(uint64_t key, const double *means, const double *deviations, Points points,
-                        double *densities)
+/* A pair of normals at a radius r has an independent angle, and exp(-r^2 / 2) is uniform. Moved to
+ * another radius, its first coordinate follows Student's t (Bailey 1994). */
+INLINE vdouble random_student(Random *random, double freedom)
+{
+    vdouble pair[2];
+    random_normals_double(random, pair);
+    vdouble share = (pair[0] * pair[0] + pair[1] * pair[1]) / freedom;
+    return pair[0] * vsqrt((exp_double(share) - 1) / share);
+}
+
+/* Two vectors of draws. `falls` gains how far their log-densities lie below the peak. */
+INLINE void draw_pair(Random *random, double freedom, vdouble draws[2], vdouble falls[2])
+{
+    if (freedom == INFINITY) {
+        random_normals_double(random, draws);
+        UNROLLED for (int k = 0; k < 2; k++) falls[k] += draws[k] * draws[k] / 2;
+        return;
+    }
+    UNROLLED for (int k = 0; k < 2; k++)
+    {
+        draws[k] = random_student(random, freedom);
+        falls[k] += (freedom + 1) / 2 * log_double(1 + draws[k] * draws[k] * (1 / freedom));
+    }
+}
+
+static double log_peak_of(double freedom)
+{
+    double of_normal = -0.9189385332046727; /* -log(2 pi) / 2 */
+    if (freedom == INFINITY)
+        return of_normal;
+    return of_normal + log(tgamma((freedom + 1) / 2) / tgamma(freedom / 2) / sqrt(freedom / 2));
+}
+
+static void fill_student(uint64_t key, double freedom, const double *centres, const double *scales,
+                         Points points, double *densities)
 {
     Random random = open_streams(key, 0, 0);
-    double log_peak = points.n_dims * -0.9189385332046727; /* -log(2 pi) / 2 */
+    double log_peak = points.n_dims * log_peak_of(freedom);
     for (int64_t j = 0; j < points.n_dims; j++)
-        log_peak -= log(deviations[j]);
+        log_peak -= log(scales[j]);
     for (int64_t first = 0, n = points.n; first < n; first += 2 * DOUBLE_LANES) {
-        vdouble normals[2], squares[2] = {{0}};
+        vdouble draws[2], falls[2] = {{0}};
         int n_vectors = 1 + (first + DOUBLE_LANES < n);
         for (int64_t j = 0; j < points.n_dims; j++) {
-            random_normals_double(&random, normals);
+            draw_pair(&random, freedom, draws, falls);
             for (int k = 0; k < n_vectors; k++) {
                 int64_t i = first + k * DOUBLE_LANES;
-                store_rest(points.values + j * n + i, means[j] + deviations[j] * normals[k], n - i);
-                squares[k] += normals[k] * normals[k];
+                store_rest(points.values + j * n + i, centres[j] + scales[j] * draws[k], n - i);
             }
         }
         for (int k = 0; k < n_vectors; k++) {
             int64_t i = first + k * DOUBLE_LANES;
-            vdouble logarithm = log_peak - squares[k] / 2, density = exp_double(logarithm);
+            vdouble logarithm = log_peak - falls[k], density = exp_double(logarithm);
             /* Where exp_double stops following, the caller must see that. */
             density = vselect(logarithm < -708, vsplat(0.0), density);
             store_rest(densities + i, vselect(logarithm > 708, vsplat((double)INFINITY), density),
@@ -99,22 +131,33 @@ static void fill_sobol(uint64_t key, const double *sequence, const double *low, 
     }
 }
 
+INLINE vdouble envelope_at(double height, const double *densities, int64_t i, int64_t n)
+{
+    return height * (densities ? vload_part(densities + i, n - i) : vsplat(1.0));
+}
+
+static bool are_within(const double *values, int64_t n, double height, const double *densities)
+{
+    vlong within = ~(vlong){0};
+    for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+        vdouble value = i + DOUBLE_LANES <= n ? vload(values + i) : vload_part(values + i, n - i);
+        within &= (value >= 0) & (value <= ROUNDING * envelope_at(height, densities, i, n));
+    }
+    return !vless(vselect(within, vsplat(0.0), vsplat(-1.0)), vsplat(0.0));
+}
+
 static int64_t accept(uint64_t key, Points points, const double *values, double height,
                       const double *densities, double *rows, int64_t room)
 {
+    if (!are_within(values, points.n, height, densities))
+        return -1;
     Random random = open_streams(key, 0, 0);
     int64_t n_accepted = 0;
-    for (int64_t first = 0, n = points.n; first < n; first += 64) {
+    for (int64_t first = 0, n = points.n; first < n && n_accepted < room; first += 64) {
         uint64_t under = 0; /* a bit for each point */
         for (int64_t i = first; i < MIN(first + 64, n); i += DOUBLE_LANES) {
-            vdouble value = vload_part(values + i, n - i);
-            vdouble envelope =
-                height * (densities ? vload_part(densities + i, n - i) : vsplat(1.0));
-            vlong within = (value >= 0) & (value <= ROUNDING * envelope);
-            if (vless(vselect(within, vsplat(0.0), vsplat(-1.0)), vsplat(0.0)))
-                return -1;
-            under |= (uint64_t)vless(random_uniform_double(&random) * envelope, value)
-                     << (i - first);
+            vdouble level = random_uniform_double(&random) * envelope_at(height, densities, i, n);
+            under |= (uint64_t)vless(level, vload_part(values + i, n - i)) << (i - first);
         }
         for (; under && n_accepted < room; under &= under - 1, n_accepted++) {
             const double *point = points.values + first + __builtin_ctzll(under);

@@ -9,9 +9,10 @@ from hypothesis.strategies import floats, integers
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from fastrbm._core.seeds import Keys
 from fastrbm.montecarlo import AccuracyWarning, chi_square, estimate, integrate
 from fastrbm.montecarlo._averages import Average
-from fastrbm.montecarlo._sources import Source, uniform
+from fastrbm.montecarlo._sources import as_source, quantile_function, uniform
 from tests.montecarlo.targets import agrees, compiled_normal, coverage, fits, normal
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -115,11 +116,41 @@ def test_importance_sampling(distribution, bounds, truth):
 
 
 @pytest.mark.parametrize("n", [1, 13, 4003])
-def test_normal_points_come_with_scipys_density(n, isa):
-    normal = stats.norm([0, 5, -1e3], scale=[1, 1e-3, 7])
-    points, densities = Source(None, normal).draw(n, np.random.default_rng(0))
-    assert_allclose(densities, normal.pdf(points).prod(axis=1), rtol=1e-9)
-    assert fits(normal.cdf(points), stats.uniform())
+@pytest.mark.parametrize("freedom", [None, 0.2, 0.5, 3, 300, 1e6])
+def test_bell_shaped_points_come_with_scipys_density(n, freedom, isa):
+    family, shapes = (stats.t, [freedom]) if freedom else (stats.norm, [])
+    bell = family(*shapes, [0, 5, -1e3], scale=[1, 1e-3, 7])
+    points, densities = as_source(None, bell).draw(n, Keys(0))
+    assert_allclose(densities, bell.pdf(points).prod(axis=1), rtol=1e-8)
+    assert fits(bell.cdf(points), stats.uniform())
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        stats.cauchy(),
+        stats.expon(scale=3),
+        stats.gamma(0.5, -1, 2),
+        stats.beta(b=3, a=2),
+        stats.lognorm(1, loc=4),
+        stats.triang(0.3),
+        stats.truncnorm(-1, 2),
+        stats.weibull_min(np.int64(2)),
+        stats.vonmises(2),
+    ],
+    ids=lambda named: named.dist.name,
+)
+def test_standard_forms_agree_with_scipys_public_methods(named):
+    points, densities = as_source([(None, None)] * 2, named).draw(2000, Keys(0))
+    assert_allclose(densities, named.pdf(points).prod(axis=1), rtol=1e-7)
+    assert fits(named.cdf(points), stats.uniform())
+    levels = np.linspace(0.01, 0.99, 5)
+    assert_allclose(quantile_function(named)(levels), named.ppf(levels), rtol=1e-12)
+
+
+@pytest.mark.parametrize("wrong", [stats.gamma(-1), stats.gamma(1, 0, -1), stats.gamma(1, np.nan)])
+def test_invalid_parameters_are_left_to_scipy(wrong):
+    assert np.isnan(quantile_function(wrong)(np.array([0.5])))
 
 
 @pytest.mark.parametrize("n", [2, 64])
@@ -239,7 +270,7 @@ def test_a_running_average_equals_numpys(values, block):
 
 
 def test_uniform_numbers_are_independent(isa):
-    numbers = uniform(100_003, np.random.default_rng(0))
+    numbers = uniform(100_003, Keys(0))
     assert fits(numbers, stats.uniform)
     assert not fits(numbers, stats.uniform(0, 1.02))
     for lag in 1, 2, 4, 8:

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from fastrbm._core.seeds import Keys
 from fastrbm._native import runtime
 from fastrbm.montecarlo import MixingWarning, _metropolis, metropolis
 from fastrbm.montecarlo._chains import collect
@@ -37,8 +38,7 @@ def two_modes(x):
 def test_the_kernel_follows_the_reference(isa, n_chains, n_dims):
     x0 = np.random.default_rng(0).random((n_chains, n_dims))
     widths, bounds = np.linspace(0.4, 0.8, n_dims), [(-1, 2)] * n_dims
-    walkers = _metropolis.start(normal, x0, bounds, None)
-    _metropolis.set_proposal(walkers, widths, None, None)
+    walkers = _metropolis.start(normal, x0, bounds, widths, None, Keys(0))
     walkers.key = 7
     draws = collect(walkers, 50, 1).draws
 
@@ -195,8 +195,9 @@ def test_resuming_and_thinning_equal_one_long_run(options):
 
 @pytest.mark.parametrize("target", [normal, compiled_normal])
 def test_any_range_of_chains_runs_alone_with_the_same_draws(target):
-    walkers = _metropolis.start(target, np.zeros((23, 3)), None, 3)
-    _metropolis.warm_up(walkers, 200, 1, np.random.default_rng(0), 0, True)
+    walkers = _metropolis.start(target, np.zeros((23, 3)), None, None, None, Keys(0))
+    walkers.add_rungs(np.array([1, 0.3, 0.1]))
+    _metropolis.warm_up(walkers, 200, 1, Keys(1), 0, True)
     parts = [pickle.loads(pickle.dumps(walkers.part(*ends))) for ends in [(0, 1), (1, 23)]]
     apart = np.concatenate([collect(part, 50, 2).draws for part in parts])
     assert_array_equal(apart, collect(walkers, 50, 2).draws)
@@ -228,7 +229,8 @@ def test_summary_and_arviz():
         ({"bounds": [(0, 1)] * 3}, "each of 2 dimensions"),
         ({"bounds": [(0, 1), (1, 0)]}, "dimension 1"),
         ({"n_draws": 0}, "n_draws"),
-        ({"width": -1}, "width must be positive"),
+        ({"width": -1}, r"width must be .* in \(0, inf\)"),
+        ({"width": [1, -1]}, "width must be positive"),
         ({"width": [[1, 2], [2, 1]]}, "positive definite"),
         ({"width": [[1, 0], [0.5, 1]]}, "symmetric"),
         ({"width": 1, "proposal": stats.norm()}, "not both"),

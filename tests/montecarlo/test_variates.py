@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.interpolate import make_interp_spline
 
 from fastrbm.montecarlo import LCG, inverse_transform_sample, rejection_sample
+from fastrbm.montecarlo._sources import quantile_function
 from tests.montecarlo.targets import fits, normal
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -30,9 +31,8 @@ def test_inverse_transform(source, right, wrong):
 
 def test_quantiles_on_threads_equal_those_of_a_plain_function():
     weibull = stats.weibull_min(2)
-    assert_array_equal(
-        *(inverse_transform_sample(q, 200_001, rng=0) for q in (weibull, weibull.ppf))
-    )
+    plain = quantile_function(weibull)
+    assert_array_equal(*(inverse_transform_sample(q, 200_001, rng=0) for q in (weibull, plain)))
 
 
 @pytest.mark.parametrize("n", [1, 67, 5000])

@@ -6,7 +6,7 @@ A dimension with one value throughout has R-hat 1, full effective size and no er
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import scipy  # which loads its packages on first use
 
 from fastrbm._core.threads import n_threads
-from fastrbm._native.mixing import HalfChains
+from fastrbm._native.mixing import diagnose
 
 MIN_DRAWS = 4
 MAX_R_HAT = 1.05
@@ -29,12 +29,17 @@ class MixingWarning(UserWarning):
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """Rank-normalised split R-hat: near 1 if all half chains agree in location and in spread."""
-    return _by_dimension(draws, lambda block, ranks: _halves(block, ranks, True).r_hats)
+
+    def statistic(block: np.ndarray, ranks: np.ndarray) -> list[float]:
+        threads = n_threads(WORK * block.size)
+        return [ratio for ratio, _ in diagnose(block, ranks, True, None, threads)]
+
+    return _by_dimension(draws, statistic)
 
 
 def effective_size(draws: np.ndarray) -> np.ndarray:
     """The bulk effective sample size: how many independent draws would tell as much."""
-    return _by_dimension(draws, lambda block, ranks: _sizes(_halves(block, ranks)))
+    return _by_dimension(draws, _sizes)
 
 
 def standard_error(draws: np.ndarray) -> np.ndarray:
@@ -44,7 +49,7 @@ def standard_error(draws: np.ndarray) -> np.ndarray:
         rows = np.subtract(block.transpose(2, 0, 1), block[0, 0, :, None, None], order="C")
         spans = np.ptp(rows, axis=(1, 2))  # scaled, so that squares neither overflow nor vanish
         rows /= np.where(spans, spans, 1)[:, None, None]
-        sizes = _sizes(_halves(rows.transpose(1, 2, 0), None))
+        sizes = _sizes(rows.transpose(1, 2, 0), None)
         return spans * rows.std(axis=(1, 2), ddof=1) / np.sqrt(sizes)
 
     return _by_dimension(draws, statistic, ranked=False)
@@ -56,58 +61,57 @@ def mixing_problem(draws: np.ndarray) -> str | None:
     Ranking every draw can take longer than making it. So some evenly spaced draws, enough to give
     R-hat to about 0.005, are looked at first. Only a dimension near a limit is ranked in full.
     """
-    n_chains, n_draws, _ = draws.shape
+    n_chains, n_draws, n_dims = draws.shape
     if n_draws < MIN_DRAWS:
         return f"{n_draws} draws a chain are too few to judge"
-    stride = max(1, n_draws // max(8, 256 // math.isqrt(n_chains), 1024 // n_chains))
-    few, all_ranks = draws[:, ::stride], None
-    ranks = _quantiles(few)
-    for first, block in _blocks(few):
-        for dim, (ratio, size) in enumerate(_verdicts(block, ranks), first):
+    stride = n_draws // max(8, 256 // math.isqrt(n_chains), 1024 // n_chains) or 1
+    n_kept = -(-n_draws // stride)
+    ranks, all_ranks, first, n_values = _quantiles(n_chains, n_kept), None, 0, FIRST_BLOCK
+    while first < n_dims:
+        stop = first + _block_width(n_chains * n_kept, n_values)
+        for dim, (ratio, size) in enumerate(
+            _verdicts(draws[:, ::stride, first:stop], ranks), first
+        ):
             if ratio < (1 + MAX_R_HAT) / 2 and size > 2 * MIN_EFFECTIVE_SIZE:
                 continue
             if stride > 1 and not 2 * MAX_R_HAT - 1 < ratio < np.inf:
-                all_ranks = _quantiles(draws) if all_ranks is None else all_ranks
+                all_ranks = _quantiles(n_chains, n_draws) if all_ranks is None else all_ranks
                 [(ratio, size)] = _verdicts(draws[:, :, dim : dim + 1], all_ranks)
             if not ratio <= MAX_R_HAT:
                 return f"R-hat is about {ratio:.3g} in dimension {dim}, above {MAX_R_HAT}"
             if not size >= MIN_EFFECTIVE_SIZE:
                 return f"dimension {dim} has {size:.0f} effective draws, under {MIN_EFFECTIVE_SIZE}"
+        first, n_values = stop, min(8 * n_values, LARGEST_BLOCK)  # the first may have been enough
     return None
 
 
-def _verdicts(block: np.ndarray, ranks: np.ndarray) -> Iterator[tuple[float, float]]:
-    halves = _halves(block, ranks, True)
-    return zip(halves.r_hats.tolist(), _sizes(halves).tolist(), strict=True)
+def _verdicts(block: np.ndarray, ranks: np.ndarray) -> list[tuple[float, float]]:
+    threads = n_threads(WORK * block.size)
+    return diagnose(np.asarray(block, float), ranks, True, _lagged_sums, threads)
 
 
-def _blocks(draws: np.ndarray, size: int = FIRST_BLOCK) -> Iterator[tuple[int, np.ndarray]]:
-    """The first of some dimensions, and their draws. Blocks grow, as the first may be enough."""
-    n_chains, n_draws, n_dims = draws.shape
-    first, n_values = 0, n_chains * n_draws
-    while first < n_dims:
-        stop = first + max(n_threads(WORK * n_values), size // n_values)
-        yield first, draws[:, :, first:stop]
-        first, size = stop, min(8 * size, LARGEST_BLOCK)
+def _sizes(block: np.ndarray, ranks: np.ndarray | None) -> list[float]:
+    threads = n_threads(WORK * block.size)
+    return [size for _, size in diagnose(block, ranks, False, _lagged_sums, threads)]
+
+
+def _block_width(per_dimension: int, n_values: int) -> int:
+    """How many dimensions make about `n_values`, with one for each thread."""
+    return max(n_threads(WORK * per_dimension), n_values // per_dimension)
 
 
 def _by_dimension(
-    draws: np.ndarray, statistic: Callable[[np.ndarray, Any], np.ndarray], ranked: bool = True
+    draws: np.ndarray, statistic: Callable[[np.ndarray, Any], Any], ranked: bool = True
 ) -> np.ndarray:
-    values = np.full(draws.shape[2], np.nan)
-    if draws.shape[1] >= MIN_DRAWS:
-        ranks = _quantiles(draws) if ranked else None
-        for first, block in _blocks(draws, LARGEST_BLOCK):
-            values[first : first + block.shape[2]] = statistic(np.asarray(block, float), ranks)
+    n_chains, n_draws, n_dims = draws.shape
+    values = np.full(n_dims, np.nan)
+    if n_draws >= MIN_DRAWS:
+        ranks = _quantiles(n_chains, n_draws) if ranked else None
+        width = _block_width(n_chains * n_draws, LARGEST_BLOCK)
+        for first in range(0, n_dims, width):
+            block = np.asarray(draws[:, :, first : first + width], float)
+            values[first : first + width] = statistic(block, ranks)
     return values
-
-
-def _halves(block: np.ndarray, ranks: np.ndarray | None, with_r_hats: bool = False) -> HalfChains:
-    return HalfChains(np.asarray(block, float), ranks, with_r_hats, n_threads(WORK * block.size))
-
-
-def _sizes(halves: HalfChains) -> np.ndarray:
-    return halves.effective_sizes(_lagged_sums, n_threads(2 * halves.values.size))
 
 
 def _lagged_sums(halves: np.ndarray) -> np.ndarray:
@@ -119,9 +123,9 @@ def _lagged_sums(halves: np.ndarray) -> np.ndarray:
     return scipy.fft.irfft(squares, padded)[:, :n_draws].copy()
 
 
-def _quantiles(draws: np.ndarray) -> np.ndarray:
+def _quantiles(n_chains: int, n_draws: int) -> np.ndarray:
     """The normal quantile of each rank in the half chains: 1, 1.5, 2, ..., as ties share theirs."""
-    n = len(draws) * (draws.shape[1] // 2 * 2)
+    n = n_chains * (n_draws // 2 * 2)
     return (_quantiles_of if n <= LARGEST_BLOCK else _quantiles_of.__wrapped__)(n)
 
 

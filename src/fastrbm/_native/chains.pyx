@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from cpython.buffer cimport (
-    PyBUF_C_CONTIGUOUS, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-)
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
+from cpython.time cimport perf_counter_ns
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.arrays cimport start_of, to_count, to_read, to_write
+from fastrbm._native.runtime cimport current_isa, has_layout
 
 
 cdef extern from "chains/api.h" nogil:
@@ -74,35 +74,77 @@ cdef extern from "chains/api.h" nogil:
 MOVES = ("normal", "two_sided", "scale_free", "uniform")
 SCANS = ("all", "one", "mixed")
 
-cdef object empty = np.empty, as_contiguous = np.ascontiguousarray, DOUBLE = np.dtype(float)
-cdef object INTEGER = np.dtype(np.int64)
+cdef object empty = np.empty, np_float64 = np.float64, DOUBLE = np.dtype(float)
+cdef double SLICE = 1e8  # nanoseconds between two looks for Ctrl-C
 
 
-cdef void *address(array, int flags=0) except? NULL:
-    """Where a contiguous array starts. A memoryview would cost a tenth of a step in Python."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | flags)
-    cdef void *start = view.buf
-    PyBuffer_Release(&view)
-    return start
+cdef class Function:
+    """The user's function of points: vectorised Python, or else the C function in `capsule`.
 
+    Its values count `sign` times. `work` is what one point took it, in nanoseconds.
+    """
 
-cdef class Buffers:
-    """Checks arrays before C gets them, and keeps them alive."""
+    cdef public object function, capsule
+    cdef public double work
+    cdef readonly object name
+    cdef readonly double sign
+    cdef tuple arguments
 
-    cdef list kept
+    def __cinit__(self, name, function, n_dims, double sign=1, dtype=None):
+        self.arguments = name, function, n_dims, sign, dtype or DOUBLE
+        self.name, self.function, self.sign, self.work = name, function, sign, SLICE / 5
 
-    def __cinit__(self):
-        self.kept = []
+    def __reduce__(self):
+        return type(self), self.arguments, (None, {"work": self.work})
 
-    cdef void *read(self, array, tuple shape, dtype=DOUBLE, int flags=0) except NULL:
-        if array.shape != shape or array.dtype != dtype or not array.flags.aligned:
-            raise ValueError(f"The chains' state is damaged: {array.shape} is not {shape} {dtype}.")
-        self.kept.append(array)
-        return address(array, flags)
+    def __deepcopy__(self, memo):
+        return self
 
-    cdef void *write(self, array, tuple shape, dtype=DOUBLE) except NULL:
-        return self.read(array, shape, dtype, PyBUF_WRITABLE)
+    def __call__(self, points):
+        """`sign` times the value at each row of `points`, maybe in the function's own array."""
+        values = self.of_compiled(points) if self.capsule is not None else self.of_python(points)
+        return values if self.sign == 1 else self.sign * values
+
+    cdef of_python(self, points):
+        cdef int64_t n = len(points), began
+        if n > 1 and n == points.shape[1]:
+            # On a square array, a function of one point would return the right number of values.
+            return self.of_python(np.concatenate([points, points[:1]]))[:n]
+        began = perf_counter_ns()
+        values = one_per_point(self.function(points.astype(DOUBLE)), n)
+        self.work = (perf_counter_ns() - began) / <double> n
+        return values
+
+    cdef of_compiled(self, points):
+        """In slices that start at one point, since nothing is known of the function's speed."""
+        points = points.astype(DOUBLE, "C")
+        cdef int64_t n = len(points), n_dims = points.shape[1], start = 0, size = 1, began
+        cdef const double *rows = to_read(points, n, n_dims)
+        cdef int threads = 1
+        cdef Density density = self.as_density()
+        values = empty(n)
+        cdef double *out = to_write(values, n)
+        while start < n:
+            began = perf_counter_ns()
+            with nogil:
+                chain_kernels(current_isa()).evaluate(
+                    &density, rows + start * n_dims, size, n_dims, out + start, threads
+                )
+            self.work = (perf_counter_ns() - began + 1) / <double> size
+            PyErr_CheckSignals()
+            start += size
+            size = min(n - start, 64 * size, 1 + <int64_t> (SLICE / self.work))
+            threads = self.n_threads(self.work * size) if size > 1 else 1
+        return values
+
+    cdef Density as_density(self) except *:
+        cdef Density density = Density(NULL, call_density, NULL, self.sign)
+        if self.capsule is not None:
+            density.at_point = <PointFunction> PyCapsule_GetPointer(
+                self.capsule, PyCapsule_GetName(self.capsule)
+            )
+            density.data = PyCapsule_GetContext(self.capsule)
+        return density
 
 
 cdef class Callback:
@@ -121,22 +163,24 @@ cdef class Callback:
         cdef int64_t n_dims = self.n_dims
         if n < 4 * n_dims or n_dims == 1:
             array = empty((n, n_dims))
-            memcpy(address(array), points, n * n_dims * sizeof(double))
+            memcpy(to_write(array, n, n_dims), points, n * n_dims * sizeof(double))
             return self.function(array)
         array = empty((n_dims, n))
-        chain_kernels(current_isa()).transpose(points, n, n_dims, <double *> address(array))
+        chain_kernels(current_isa()).transpose(points, n, n_dims, to_write(array, n_dims, n))
         return self.function(array.T)
 
 
 cpdef one_per_point(values, int64_t n):
     """What a vectorised function returned for n points, as n doubles."""
-    array = as_contiguous(values, DOUBLE)
+    if has_layout(values, (n,), np_float64):
+        return values
+    array = np.array(values, DOUBLE, ndmin=1)
     if values is None or not (array.size == len(array) == n):
         raise ValueError(
             f"A function of {n} points, given as rows, must return {n} values, "
             f"not {'None' if values is None else f'shape {np.shape(values)}'}."
         )
-    return array
+    return array.ravel()
 
 
 cdef flag call_density(
@@ -145,7 +189,7 @@ cdef flag call_density(
     cdef Callback callback = <Callback> data
     try:
         result = one_per_point(callback.call(points, n), n)
-        memcpy(values, address(result), n * sizeof(double))
+        memcpy(values, to_read(result, n), n * sizeof(double))
         return True
     except BaseException as error:
         callback.error = error
@@ -156,110 +200,91 @@ cdef flag call_proposal(
     void *data, const double *points, int64_t n, double *proposals, double *log_ratios
 ) noexcept with gil:
     cdef Callback callback = <Callback> data
-    cdef Buffers buffers = Buffers()
     try:
         moved, ratios = callback.call(points, n)
-        memcpy(
-            proposals,
-            buffers.read(moved, (n, callback.n_dims)),
-            n * callback.n_dims * sizeof(double),
-        )
-        memcpy(log_ratios, buffers.read(ratios, (n,)), n * sizeof(double))
+        memcpy(proposals, to_read(moved, n, callback.n_dims), n * callback.n_dims * sizeof(double))
+        memcpy(log_ratios, to_read(ratios, n), n * sizeof(double))
         return True
     except BaseException as error:
         callback.error = error
         return False
 
 
-cdef int open_capsule(Density *density, capsule) except -1:
-    density.at_point = <PointFunction> PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
-    density.data = PyCapsule_GetContext(capsule)
-    return 0
+cdef inline held(list arrays, array):
+    """The user's function may drop an array while C still points into it."""
+    arrays.append(array)
+    return array
 
 
-def evaluate(capsule, const double[:, ::1] points not None, int n_threads):
-    """A compiled function at each point."""
-    cdef Density density
-    cdef int64_t n = points.shape[0], n_dims = points.shape[1]
-    open_capsule(&density, capsule)
-    values = np.empty(n)
-    cdef double *out = <double *> address(values)
-    with nogil:
-        chain_kernels(current_isa()).evaluate(&density, &points[0, 0], n, n_dims, out, n_threads)
-    return values
-
-
-cdef Run as_run(Buffers buffers, sampler, int64_t n_steps, record) except *:
+cdef Run as_run(list arrays, sampler, int64_t n_rungs, int64_t n_steps, record) except *:
     cdef Run run
     run.key, run.first_chain, run.start = sampler.key, sampler.first_chain, sampler.step
-    run.n_chains, run.n_dims = sampler.n_chains, sampler.n_dims
+    run.n_chains, run.n_dims = sampler.points.shape
+    run.n_chains //= n_rungs
     run.stop, run.thin = run.start + n_steps, record.thin
-    run.first_draw, run.n_draws = record.first, record.n_draws - record.first
+    run.first_draw = record.first
+    run.n_draws = <int64_t> record.n_draws - run.first_draw
     if not (
         min(run.n_chains, run.n_dims, run.thin) > 0
         and 0 <= run.start <= run.stop
         and 0 <= run.first_draw <= run.start // run.thin
-        and (run.stop == 0 or (run.stop - 1) // run.thin < record.n_draws)
+        and (run.stop == 0 or (run.stop - 1) // run.thin < run.first_draw + run.n_draws)
     ):
         raise ValueError(f"Steps {run.start} to {run.stop} do not fit the record.")
-    run.low = <double *> buffers.read(sampler.low, (run.n_dims,))
-    run.high = <double *> buffers.read(sampler.high, (run.n_dims,))
+    run.low = to_read(held(arrays, sampler.low), run.n_dims)
+    run.high = to_read(held(arrays, sampler.high), run.n_dims)
     run.draws = NULL
     if record.draws is not None:
-        run.draws = <double *> buffers.write(record.draws, (run.n_chains, run.n_draws, run.n_dims))
+        run.draws = to_write(held(arrays, record.draws), run.n_chains, run.n_draws, run.n_dims)
     return run
 
 
-cdef Walk as_walk(Buffers buffers, const Run *run, walkers, record) except *:
+cdef Walk as_walk(list arrays, const Run *run, walkers, int64_t n_rungs, record) except *:
     cdef Walk walk
+    cdef int64_t n = run.n_chains * n_rungs, n_dims = run.n_dims, n_stages
     memset(&walk, 0, sizeof(walk))
-    walk.n_rungs = max(1, len(walkers.betas))
-    cdef tuple replicas = (run.n_chains * walk.n_rungs,)
-    cdef tuple points = replicas + (run.n_dims,)
-    walk.betas = <double *> buffers.read(walkers.betas, (walk.n_rungs,))
+    walk.n_rungs, walk.betas = n_rungs, to_read(held(arrays, walkers.betas), n_rungs)
     walk.grow, walk.shrink = walkers.adaptation
-    walk.points = <double *> buffers.write(walkers.points, points)
-    walk.widths = <double *> buffers.write(walkers.widths, points)
-    walk.values = <double *> buffers.write(walkers.values, replicas)
-    walk.n_accepted = <int64_t *> buffers.write(walkers.n_accepted, replicas, INTEGER)
-    walk.n_swapped = <int64_t *> buffers.write(walkers.n_swapped, replicas, INTEGER)
+    walk.points = to_write(held(arrays, walkers.points), n, n_dims)
+    walk.widths = to_write(held(arrays, walkers.widths), n, n_dims)
+    walk.values = to_write(held(arrays, walkers.values), n)
+    walk.n_accepted = to_count(held(arrays, walkers.n_accepted), n)
+    walk.n_swapped = to_count(held(arrays, walkers.n_swapped), n)
     if walkers.factor is not None:
-        walk.factor = <float *> buffers.read(
-            walkers.factor.astype(np.float32, order="C"), (run.n_dims, run.n_dims), np.float32
-        )
+        factor = held(arrays, walkers.factor.astype(np.float32, order="C"))
+        walk.factor = <float *> start_of(factor, b"f", 0, n_dims, n_dims, -1)
     if walkers.schedule is not None:
         n_stages = (run.stop + run.thin - 1) // run.thin
-        walk.schedule = <double *> buffers.read(walkers.schedule[:n_stages], (n_stages,))
+        walk.schedule = to_read(held(arrays, walkers.schedule[:n_stages]), n_stages)
     if walkers.best_values is not None:
-        walk.best_points = <double *> buffers.write(walkers.best_points, points)
-        walk.best_values = <double *> buffers.write(walkers.best_values, replicas)
+        walk.best_points = to_write(held(arrays, walkers.best_points), n, n_dims)
+        walk.best_values = to_write(held(arrays, walkers.best_values), n)
     if record.trace is not None:
-        walk.trace = <double *> buffers.write(record.trace, (run.n_chains, run.n_draws))
+        walk.trace = to_write(held(arrays, record.trace), run.n_chains, run.n_draws)
     return walk
 
 
 def walk(walkers, int64_t n_steps, record, int n_threads):
     """Step the walkers. Returns None, or (replica, point) where the log-density was invalid."""
-    cdef Buffers buffers = Buffers()
-    cdef Run run = as_run(buffers, walkers, n_steps, record)
-    cdef Walk job = as_walk(buffers, &run, walkers, record)
-    target = walkers.target
-    cdef Callback density = Callback(target.function, run.n_dims)
-    cdef Callback proposal = Callback(walkers.move, run.n_dims)
+    cdef list arrays = []
+    cdef int64_t n_rungs = max(1, len(walkers.betas))
+    cdef Run run = as_run(arrays, walkers, n_rungs, n_steps, record)
+    cdef Walk job = as_walk(arrays, &run, walkers, n_rungs, record)
+    cdef Function target = <Function?> walkers.target
+    cdef Callback density = Callback.__new__(Callback, target.function, run.n_dims)
+    cdef Callback proposal = Callback.__new__(Callback, walkers.move, run.n_dims)
 
-    job.density.sign = target.sign
-    if target.capsule is None:
-        job.density.at_points, job.density.data = call_density, <void *> density
-    else:
-        open_capsule(&job.density, target.capsule)
-    if callable(walkers.move):
+    job.density = target.as_density()
+    if not job.density.at_point:
+        job.density.data = <void *> density
+    if callable(proposal.function):
         job.move, job.propose, job.proposer = MOVE_GIVEN, call_proposal, <void *> proposal
     else:
         job.move, job.scan = MOVES.index(walkers.move), SCANS.index(walkers.scan)
 
     cdef Outcome outcome
-    point = np.empty(run.n_dims)
-    outcome.point = <double *> address(point)
+    point = empty(run.n_dims)
+    outcome.point = to_write(point, run.n_dims)
     if job.density.at_point and job.move != MOVE_GIVEN:
         with nogil:
             chain_kernels(current_isa()).walk(&run, &job, &outcome, n_threads)
@@ -276,13 +301,13 @@ def walk(walkers, int64_t n_steps, record, int n_threads):
 
 def sweep_normal(sampler, int64_t n_steps, record, int n_threads):
     """Gibbs sweeps of a normal distribution in a box."""
-    cdef Buffers buffers = Buffers()
-    cdef Run run = as_run(buffers, sampler, n_steps, record)
+    cdef list arrays = []
+    cdef Run run = as_run(arrays, sampler, 1, n_steps, record)
     cdef Conditionals normal
-    normal.mean = <double *> buffers.read(sampler.mean, (run.n_dims,))
-    normal.weights = <double *> buffers.read(sampler.weights, (run.n_dims, run.n_dims))
-    normal.deviations = <double *> buffers.read(sampler.deviations, (run.n_dims,))
-    normal.points = <double *> buffers.write(sampler.points, (run.n_chains, run.n_dims))
+    normal.mean = to_read(held(arrays, sampler.mean), run.n_dims)
+    normal.weights = to_read(held(arrays, sampler.weights), run.n_dims, run.n_dims)
+    normal.deviations = to_read(held(arrays, sampler.deviations), run.n_dims)
+    normal.points = to_write(held(arrays, sampler.points), run.n_chains, run.n_dims)
     cdef bint done
     with nogil:
         done = chain_kernels(current_isa()).sweep_normal(&run, &normal, n_threads)

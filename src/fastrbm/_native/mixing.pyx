@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.arrays cimport to_read, to_write
+from fastrbm._native.runtime cimport check_memory, current_isa
 
 
 cdef extern from "mixing/api.h" nogil:
@@ -30,65 +32,56 @@ cdef extern from "mixing/api.h" nogil:
 cdef object empty = np.empty
 
 
-cdef class HalfChains:
-    """The halves of (chain, draw, dim) draws, as centred `values` of shape (dim, draw, half).
+cdef Draws as_draws(array) except *:
+    cdef Py_buffer view
+    cdef Draws draws = Draws(NULL, 0, 0, 0, 0, 0, 0)
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    if view.ndim == 3 and view.format[0] == b"d":
+        draws = Draws(
+            <double *> view.buf, view.shape[0], view.shape[1], view.shape[2],
+            view.strides[0] // 8, view.strides[1] // 8, view.strides[2] // 8,
+        )
+    PyBuffer_Release(&view)
+    if min(draws.n_chains, draws.n_draws - 3, draws.n_dims) < 1:
+        raise ValueError("The draws must be (chain, draw, dim) doubles, four a chain or more.")
+    return draws
 
-    With `quantiles`, one for each of the ranks 1, 1.5, 2, ..., draws are replaced by theirs.
+
+def diagnose(draws, quantiles, bint with_r_hats, lagged_sums, int n_threads):
+    """The R-hat, if asked for, and the effective size of each dim of (chain, draw, dim) draws.
+
+    With `quantiles`, one for each of the ranks 1, 1.5, 2, ..., draws are replaced by theirs. Chains
+    with a long memory take `lagged_sums`, from centred (dim, draw, half chain) values to (dim, lag).
+    If that is None, so are the sizes.
     """
-
-    cdef Halves halves
-    cdef double[:, ::1] variances
-    cdef readonly object values, r_hats
-
-    def __cinit__(
-        self,
-        const double[:, :, :] draws not None,
-        const double[::1] quantiles,
-        bint with_r_hats,
-        int n_threads,
-    ):
-        cdef int64_t n_chains = draws.shape[0], half = draws.shape[1] // 2, n_dims = draws.shape[2]
-        if min(n_chains, half - 1, n_dims, n_threads) < 1 or (
-            quantiles is not None and quantiles.shape[0] != 4 * n_chains * half - 1
-        ):
-            raise ValueError("There are too few draws, or the quantiles do not fit them.")
-        self.values, self.r_hats = empty((n_dims, half, 2 * n_chains)), empty(n_dims)
-        self.variances = empty((n_dims, 2))
-        cdef double[:, :, ::1] values = self.values
-        cdef double[::1] r_hats = self.r_hats
-        self.halves = Halves(
-            n_dims, half, 2 * n_chains, &values[0, 0, 0], <Variances *> &self.variances[0, 0]
-        )
-        cdef Draws whole = Draws(
-            &draws[0, 0, 0], n_chains, draws.shape[1], n_dims,
-            draws.strides[0] // 8, draws.strides[1] // 8, draws.strides[2] // 8,
-        )
-        cdef const double *ranks = NULL
-        if quantiles is not None:
-            ranks = &quantiles[0]
-        cdef bint done
-        with nogil:
-            done = mixing_kernels(current_isa()).split(
-                whole, ranks, self.halves, &r_hats[0] if with_r_hats else NULL, n_threads
-            )
-        if not done:
-            raise MemoryError
-
-    def effective_sizes(self, lagged_sums, int n_threads):
-        """Per dim. Chains with a long memory take `lagged_sums(values)`, as (dim, lag)."""
-        result = empty(self.halves.n_dims)
-        cdef double[::1] sizes = result
-        cdef const double[:, ::1] sums
-        self.fill(sizes, NULL, n_threads)
-        for dim in range(self.halves.n_dims):
-            if sizes[dim] != sizes[dim]:
-                sums = lagged_sums(self.values)
-                if (sums.shape[0], sums.shape[1]) != self.values.shape[:2]:
-                    raise ValueError("The lagged sums do not fit the chains.")
-                self.fill(sizes, &sums[0, 0], n_threads)
-                break
-        return result
-
-    cdef void fill(self, double[::1] sizes, const double *sums, int n_threads) noexcept:
-        with nogil:
-            mixing_kernels(current_isa()).effective_sizes(self.halves, sums, &sizes[0], n_threads)
+    cdef const MixingKernels *kernels = mixing_kernels(current_isa())
+    cdef Draws whole = as_draws(draws)
+    cdef int64_t n_dims = whole.n_dims, half = whole.n_draws // 2, n_halves = 2 * whole.n_chains, dim
+    values, table = empty((n_dims, half, n_halves)), empty(4 * n_dims)
+    cdef double *r_hats = to_write(table, 4 * n_dims)
+    cdef double *sizes = r_hats + n_dims
+    cdef Halves halves = Halves(
+        n_dims, half, n_halves, to_write(values, n_dims, half, n_halves), <Variances *> (sizes + n_dims)
+    )
+    cdef const double *ranks = NULL
+    cdef const double *sums
+    if quantiles is not None:
+        ranks = to_read(quantiles, 2 * n_halves * half - 1)
+    cdef bint with_sizes = lagged_sums is not None, done
+    n_threads = max(n_threads, 1)
+    with nogil:
+        done = kernels.split(whole, ranks, halves, r_hats if with_r_hats else NULL, n_threads)
+        if done and with_sizes:
+            kernels.effective_sizes(halves, NULL, sizes, n_threads)
+    check_memory(done)
+    for dim in range(n_dims if with_sizes else 0):
+        if sizes[dim] != sizes[dim]:
+            by_lag = lagged_sums(values)
+            sums = to_read(by_lag, n_dims, half)
+            with nogil:
+                kernels.effective_sizes(halves, sums, sizes, n_threads)
+            break
+    return [
+        (r_hats[dim] if with_r_hats else None, sizes[dim] if with_sizes else None)
+        for dim in range(n_dims)
+    ]

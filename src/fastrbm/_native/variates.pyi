@@ -1,11 +1,13 @@
+from typing import Any
+
 import numpy as np
 
 N_COPIES: int
+BLOCK: int
 
 def fill_uniform(key: int, numbers: np.ndarray) -> None: ...
-def in_box(key: int, n: int, low: np.ndarray, high: np.ndarray) -> np.ndarray: ...
-def normal(
-    key: int, n: int, means: np.ndarray, deviations: np.ndarray
+def student(
+    key: int, n: int, freedom: float, centres: np.ndarray, scales: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def sobol_copies(
     key: int, sequence: np.ndarray, low: np.ndarray, high: np.ndarray
@@ -13,14 +15,22 @@ def sobol_copies(
 def fill_congruential(
     multiplier: int, increment: int, modulus: int, state: int, states: np.ndarray
 ) -> None: ...
-def accept(
-    key: int,
-    points: np.ndarray,
-    values: np.ndarray,
-    height: float,
-    densities: np.ndarray | None,
-    rows: np.ndarray,
-) -> int: ...
+
+class Box:
+    low: np.ndarray
+    high: np.ndarray
+    n_dims: int
+    block: int
+    def __init__(self, bounds: Any) -> None: ...
+    def draw(self, n: int, keys: Any) -> tuple[np.ndarray, Any]: ...
+
+class Rejection:
+    draws: np.ndarray
+    n_accepted: int
+    def __init__(self, n: int, source: Any) -> None: ...
+    def run(
+        self, density: Any, height: float, keys: Any
+    ) -> tuple[np.ndarray, np.ndarray, Any] | None: ...
 
 class Bins:
     def __init__(self, edges: np.ndarray, n_values: int) -> None: ...

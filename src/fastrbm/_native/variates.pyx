@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 
+from fastrbm._native.box import check_bounds
+
+from fastrbm._native.arrays cimport to_read, to_write
 from fastrbm._native.runtime cimport current_isa
 
 
@@ -36,7 +40,9 @@ cdef extern from "variates/api.h" nogil:
     ctypedef struct VariateKernels:
         void fill_uniform(uint64_t, double *, int64_t) noexcept nogil
         void fill_box(uint64_t, const double *, const double *, Points) noexcept nogil
-        void fill_normal(uint64_t, const double *, const double *, Points, double *) noexcept nogil
+        void fill_student(
+            uint64_t, double, const double *, const double *, Points, double *
+        ) noexcept nogil
         void fill_sobol(
             uint64_t, const double *, const double *, const double *, Points
         ) noexcept nogil
@@ -55,6 +61,13 @@ cdef extern from "variates/api.h" nogil:
 
 N_COPIES = C_N_COPIES
 
+cdef enum:
+    C_BLOCK = 1 << 15  # numbers handled at a time: enough to hide a call's cost, few for the cache
+    MIN_TRIED = 1024  # proposals: even for one draw, enough to test the envelope
+    MAX_FUTILE = 10_000_000  # proposals, none of them accepted
+
+BLOCK = C_BLOCK
+
 cdef object empty = np.empty
 
 
@@ -62,53 +75,60 @@ cdef const VariateKernels *kernels() noexcept nogil:
     return variate_kernels(current_isa())
 
 
-cdef object new_points(Points *points, int64_t n, int64_t n_dims, int64_t n_dims_too):
-    if n < 1 or n_dims < 1 or n_dims != n_dims_too:
-        raise ValueError(f"There are no {n} points of {n_dims} and {n_dims_too} coordinates.")
+cdef object new_points(Points *points, int64_t n, int64_t n_dims):
+    if n < 1 or n_dims < 1:
+        raise ValueError(f"There are no {n} points of {n_dims} coordinates.")
     array = empty((n_dims, n))
-    cdef double[:, ::1] values = array
-    points[0] = Points(&values[0, 0], n_dims, n)
+    points[0] = Points(to_write(array, n_dims, n), n_dims, n)
     return array.T
 
 
-def fill_uniform(uint64_t key, double[::1] numbers not None):
+def fill_uniform(uint64_t key, numbers):
     """Uniform numbers that are never 0 and never 1."""
-    kernels().fill_uniform(key, &numbers[0], numbers.shape[0])
+    kernels().fill_uniform(key, to_write(numbers, len(numbers)), len(numbers))
 
 
-def in_box(
-    uint64_t key, int64_t n, const double[::1] low not None, const double[::1] high not None
-):
-    """Uniform points."""
+cdef class Box:
+    """Uniform points within the user's bounds, best drawn a `block` at a time."""
+
+    cdef readonly object low, high
+    cdef readonly int64_t n_dims, block
+
+    def __cinit__(self, bounds):
+        self.low, self.high = check_bounds(bounds, None, True)
+        self.n_dims = len(self.low)
+        self.block = max(1, C_BLOCK // self.n_dims)
+
+    def draw(self, int64_t n, keys):
+        """The points, and None for their densities."""
+        cdef Points points
+        array = new_points(&points, n, self.n_dims)
+        kernels().fill_box(
+            keys.draw(), to_read(self.low, self.n_dims), to_read(self.high, self.n_dims), points
+        )
+        return array, None
+
+
+def student(uint64_t key, int64_t n, double freedom, centres, scales):
+    """Points with independent coordinates from Student's t or a normal, and the density at each."""
     cdef Points points
-    array = new_points(&points, n, low.shape[0], high.shape[0])
-    kernels().fill_box(key, &low[0], &high[0], points)
-    return array
-
-
-def normal(
-    uint64_t key, int64_t n, const double[::1] means not None, const double[::1] deviations not None
-):
-    """Points with independent normal coordinates, and the density at each."""
-    cdef Points points
-    array, densities = new_points(&points, n, means.shape[0], deviations.shape[0]), empty(n)
-    cdef double[::1] out = densities
-    kernels().fill_normal(key, &means[0], &deviations[0], points, &out[0])
+    cdef int64_t n_dims = len(centres)
+    array, densities = new_points(&points, n, n_dims), empty(n)
+    kernels().fill_student(
+        key, freedom, to_read(centres, n_dims), to_read(scales, n_dims), points,
+        to_write(densities, n),
+    )
     return array, densities
 
 
-def sobol_copies(
-    uint64_t key,
-    const double[:, ::1] sequence not None,
-    const double[::1] low not None,
-    const double[::1] high not None,
-):
+def sobol_copies(uint64_t key, sequence, low, high):
     """N_COPIES random copies, one after the other, of a stretch of the plain Sobol' sequence."""
     cdef Points points
-    if low.shape[0] != high.shape[0]:
-        raise ValueError("The corners of the box do not match.")
-    array = new_points(&points, C_N_COPIES * sequence.shape[0], sequence.shape[1], low.shape[0])
-    kernels().fill_sobol(key, &sequence[0, 0], &low[0], &high[0], points)
+    cdef int64_t n = len(sequence), n_dims = len(low)
+    array = new_points(&points, C_N_COPIES * n, n_dims)
+    kernels().fill_sobol(
+        key, to_read(sequence, n, n_dims), to_read(low, n_dims), to_read(high, n_dims), points
+    )
     return array
 
 
@@ -118,27 +138,53 @@ def fill_congruential(multiplier, increment, modulus, state, uint64_t[::1] state
     kernels().fill_congruential(rule, state, &states[0], states.shape[0])
 
 
-def accept(
-    uint64_t key,
-    const double[::1, :] points not None,
-    const double[::1] values not None,
-    double height,
-    const double[::1] densities,
-    double[:, ::1] rows not None,
-):
-    """Fill `rows` by rejection. Returns how many, or -1 if a value is not within the envelope."""
-    cdef int64_t n = points.shape[0]
-    cdef const double *envelope = NULL
-    if densities is not None:
-        envelope = &densities[0]
-    if (n, points.shape[1]) != (values.shape[0], rows.shape[1]) or (
-        envelope and densities.shape[0] != n
-    ):
-        raise ValueError("The values or the rows do not fit the points.")
-    cdef Points all_points = Points(<double *> &points[0, 0], points.shape[1], n)
-    return kernels().accept(
-        key, all_points, &values[0], height, envelope, &rows[0, 0], rows.shape[0]
-    )
+cdef class Rejection:
+    """Room for `n` draws from the points of `source`, of which `n_accepted` are made so far."""
+
+    cdef readonly object draws
+    cdef readonly int64_t n_accepted
+    cdef object source
+    cdef int64_t n, n_dims
+    cdef double *rows
+
+    def __cinit__(self, int64_t n, source):
+        self.n, self.n_dims, self.source = n, source.n_dims, source
+        self.draws = empty(n) if self.n_dims == 1 else empty((n, self.n_dims))
+        self.rows = to_write(self.draws, n, -1 if self.n_dims == 1 else self.n_dims)
+
+    def run(self, density, double height, keys):
+        """Returns None, or the points, values and densities of a round that broke the envelope."""
+        cdef int64_t n_dims = self.n_dims, block = self.source.block, n_tried = 0, size, n_new
+        cdef const double *envelope = NULL
+        cdef double needed
+        while self.n_accepted < self.n:
+            if n_tried >= MAX_FUTILE and not self.n_accepted:
+                raise ValueError(
+                    f"None of {n_tried:,} points was accepted: the envelope is too wide."
+                )
+            needed = (self.n - self.n_accepted) * (n_tried + 1.0) / (self.n_accepted + 1)
+            size = <int64_t> min(block, max(MIN_TRIED, 1.1 * needed))
+            points, densities = self.source.draw(size, keys)
+            n_tried += size
+            size = len(points)
+            if not size:
+                continue
+            values = density(points)
+            if densities is not None:
+                envelope = to_read(densities, size)
+            n_new = kernels().accept(
+                keys.draw(),
+                Points(<double *> to_read(points.T, n_dims, size), n_dims, size),
+                to_read(values, size),
+                height,
+                envelope,
+                self.rows + self.n_accepted * n_dims,
+                self.n - self.n_accepted,
+            )
+            if n_new < 0:
+                return points, values, densities
+            self.n_accepted += n_new
+            PyErr_CheckSignals()
 
 
 cdef class Bins:
@@ -198,14 +244,15 @@ cdef class Quantiles:
         return levels
 
 
-def add_to_spreads(earlier, int64_t n_earlier, const double[:, ::1] rows not None):
+def add_to_spreads(earlier, int64_t n_earlier, rows):
     """Each row's `Spread` as three numbers, together with the `earlier` values."""
+    cdef int64_t n_rows, n, row
+    n_rows, n = rows.shape
+    if not n or n_rows != len(earlier):
+        raise ValueError(f"{n_rows} values a point follow {len(earlier)} a point.")
     result = earlier.copy()
-    cdef double[:, ::1] spreads = result
-    if not rows.shape[1] or (spreads.shape[0], spreads.shape[1]) != (rows.shape[0], 3):
-        raise ValueError(f"{rows.shape[0]} values a point follow {spreads.shape[0]} a point.")
-    cdef Spread *out = <Spread *> &spreads[0, 0]
-    cdef Py_ssize_t row
-    for row in range(rows.shape[0]):
-        out[row] = kernels().add_to_spread(out[row], n_earlier, &rows[row, 0], rows.shape[1])
+    cdef Spread *out = <Spread *> to_write(result, n_rows, 3)
+    cdef const double *values = to_read(rows, n_rows, n)
+    for row in range(n_rows):
+        out[row] = kernels().add_to_spread(out[row], n_earlier, values + row * n, n)
     return result

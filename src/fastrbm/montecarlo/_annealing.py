@@ -12,8 +12,9 @@ from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures
 from fastrbm._core.threads import single_thread_blas
-from fastrbm.montecarlo._checks import check_bounds, check_starts, check_width
-from fastrbm.montecarlo._partial import keeping
+from fastrbm._native.box import check_bounds
+from fastrbm.montecarlo._checks import check_starts, check_width
+from fastrbm.montecarlo._partial import keep
 from fastrbm.montecarlo._proposals import SymmetricMove
 from fastrbm.montecarlo._sampler import Record
 from fastrbm.montecarlo._target import Target
@@ -116,7 +117,7 @@ def minimize(
     best_points = walkers.best_points = walkers.points.copy()
     best_values = walkers.best_values = walkers.values.copy()
     walkers.schedule = 1 / temperatures
-    walkers.restart(generator)
+    walkers.restart(draw_key(generator))
 
     def result(finished: bool = False) -> optimize.OptimizeResult:
         assert record.trace is not None
@@ -137,11 +138,15 @@ def minimize(
             history=-record.trace[:, :n_stages],
         )
 
-    with keeping(result), progress(len(temperatures) * n_steps, "Cooling", "step", verbose) as bar:
-        walkers.run(record, bar, client)
+    try:
+        with progress(len(temperatures) * n_steps, "Cooling", "step", verbose) as advance:
+            walkers.run(record, advance, client)
         annealed = result(finished=True)
         if polish and move is None and annealed.success:
             _polish(annealed, walkers, _spread(probes))
+    except BaseException as error:
+        keep(error, result())
+        raise
     return annealed
 
 

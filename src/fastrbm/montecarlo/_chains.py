@@ -11,8 +11,9 @@ import numpy as np
 from fastrbm._core import diagnostics
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_int
+from fastrbm._core.seeds import Keys
 from fastrbm._core.slices import Advance, progress
-from fastrbm.montecarlo._partial import keeping
+from fastrbm.montecarlo._partial import keep
 from fastrbm.montecarlo._sampler import Record, Sampler
 
 MIN_ACCEPTANCE = 0.01
@@ -38,7 +39,11 @@ class Chains:
     def __init__(self, sampler: Sampler, draws: np.ndarray, thin: int) -> None:
         self._sampler, self._thin = sampler, thin
         self.draws = draws
-        self.acceptance_rate, self.swap_rate = sampler.acceptance_rate, sampler.swap_rate
+        self.acceptance_rate = sampler.acceptance_rate
+
+    @cached_property
+    def swap_rate(self) -> np.ndarray:
+        return self._sampler.swap_rate
 
     @cached_property
     def r_hat(self) -> np.ndarray:
@@ -54,10 +59,7 @@ class Chains:
 
     @cached_property
     def problem(self) -> str | None:
-        chain = self.acceptance_rate.argmin()
-        if self.acceptance_rate[chain] < MIN_ACCEPTANCE:
-            return f"chain {chain} accepted {self.acceptance_rate[chain]:.2%} of its proposals"
-        return diagnostics.mixing_problem(self.draws)
+        return self._find_problem()
 
     @property
     def mixed(self) -> bool:
@@ -124,25 +126,29 @@ class Chains:
             raise ValueError(f"names must be {n_dims} different names, not {names!r}.")
         return [str(name) for name in names]
 
+    def _find_problem(self) -> str | None:
+        rates = self.acceptance_rate.tolist()
+        if (least := min(rates)) < MIN_ACCEPTANCE:
+            return f"chain {rates.index(least)} accepted {least:.2%} of its proposals"
+        return diagnostics.mixing_problem(self.draws)
+
     def _complaint(self) -> str:
         return f"The chains did not mix: {self.problem}."
 
 
 @contextmanager
 def warming_up(
-    sampler: Sampler, n_steps: int, thin: int, generator: np.random.Generator, verbose: int
+    sampler: Sampler, n_steps: int, thin: int, keys: Keys, verbose: int
 ) -> Iterator[Advance]:
     """Steps taken inside do not count: however they end, the sampler is then at step 0."""
-    no_draws = np.empty((sampler.n_chains, 0, sampler.n_dims))
-    sampler.restart(generator)
-    with (
-        keeping(lambda: Chains(sampler, no_draws, thin)),
-        progress(n_steps, "Warm-up", "step", verbose) as advance,
-    ):
-        try:
+    try:
+        with progress(n_steps, "Warm-up", "step", verbose) as advance:
             yield advance
-        finally:
-            sampler.restart(generator)
+    except BaseException as error:
+        sampler.restart(keys.draw())
+        keep(error, Chains(sampler, np.empty((sampler.n_chains, 0, sampler.n_dims)), thin))
+        raise
+    sampler.restart(keys.draw())
 
 
 def collect(
@@ -157,17 +163,19 @@ def collect(
     draws = np.empty((sampler.n_chains, n_draws, sampler.n_dims))
     if earlier is not None:
         draws[:, : earlier.shape[1]] = earlier
-    with (
-        keeping(lambda: Chains(sampler, draws[:, : sampler.step // thin], thin)),
-        progress(n_draws * thin - sampler.step, "Sampling", "step", verbose) as advance,
-    ):
-        sampler.run(Record(n_draws, thin, draws), advance, client)
+    try:
+        with progress(n_draws * thin - sampler.step, "Sampling", "step", verbose) as advance:
+            sampler.run(Record(n_draws, thin, draws), advance, client)
+    except BaseException as error:
+        keep(error, Chains(sampler, draws[:, : sampler.step // thin], thin))
+        raise
     return Chains(sampler, draws, thin)
 
 
 def checked(chains: Chains) -> Chains:
     """Warn the caller of the public function if the chains did not mix."""
-    if not chains.mixed:
+    chains.problem = chains._find_problem()
+    if chains.problem:
         advice = "Run them longer or, if there are several modes, use temperatures."
         warnings.warn(f"{chains._complaint()} {advice}", diagnostics.MixingWarning, stacklevel=3)
     return chains

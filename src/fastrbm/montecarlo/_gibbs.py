@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from fastrbm._core.parameters import check_int, check_shaped
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed, as_generator
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native import chains as native
 from fastrbm.montecarlo._chains import Chains, checked, collect, warming_up
@@ -57,14 +57,15 @@ def gibbs(
     """
     n_draws, thin = check_int("n_draws", n_draws, high=2**40), check_int("thin", thin)
     n_warmup = check_int("n_warmup", n_warmup, 0, 2**40)
-    generator = as_generator(rng)
-    sampler = start(conditionals, x0, bounds, generator)
-    with warming_up(sampler, n_warmup, thin, generator, verbose) as advance:
+    keys = Keys(rng)
+    sampler = start(conditionals, x0, bounds, keys)
+    sampler.restart(keys.draw())
+    with warming_up(sampler, n_warmup, thin, keys, verbose) as advance:
         sampler.run(Record(n_warmup), advance, client)
     return checked(collect(sampler, n_draws, thin, verbose, client))
 
 
-def start(conditionals: Any, x0: Any, bounds: Any, generator: np.random.Generator) -> Sampler:
+def start(conditionals: Any, x0: Any, bounds: Any, keys: Keys) -> Sampler:
     points, low, high = check_starts(x0, bounds)
     n_dims = points.shape[1]
     if type(conditionals).__name__ == "multivariate_normal_frozen":
@@ -83,7 +84,7 @@ def start(conditionals: Any, x0: Any, bounds: Any, generator: np.random.Generato
         )
     if bounds is not None:
         raise ValueError("bounds truncate a normal distribution; your conditionals keep their own.")
-    blocks = OwnCode(_blocks(conditionals, n_dims), as_generator(draw_key(generator)))
+    blocks = OwnCode(_blocks(conditionals, n_dims), as_generator(keys.draw()))
     return OwnSweeps(points=points, low=low, high=high, blocks=blocks)
 
 

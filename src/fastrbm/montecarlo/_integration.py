@@ -9,12 +9,12 @@ from scipy.stats import qmc
 
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_real
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed
 from fastrbm._native.runtime import all_finite
-from fastrbm._native.variates import N_COPIES, sobol_copies
+from fastrbm._native.variates import N_COPIES, Box, sobol_copies
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
-from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import Source, uniform
+from fastrbm.montecarlo._partial import keep
+from fastrbm.montecarlo._sources import Source, as_source, uniform
 from fastrbm.montecarlo._target import Target, describe, is_compiled
 
 METHODS = ("mean", "hit_or_miss", "importance", "qmc")
@@ -77,22 +77,21 @@ def integrate(
         raise ValueError('height is for method="hit_or_miss".')
     n_points = check_int("n_points", n_points, 2, 2**50)
     max_points = check_int("max_points", max_points, high=2**50)
-    wanted, generator, source = (
-        check_stderr(stderr),
-        as_generator(rng),
-        Source(bounds, distribution),
-    )
+    wanted, keys, source = check_stderr(stderr), Keys(rng), as_source(bounds, distribution)
 
     integrand = _checked(f, source.n_dims)
     if method == "hit_or_miss":
         height = check_real("height", 1.0 if height is None else height, ends="()")
-        integrand = _hits(integrand, height, generator)
-    rule = (SobolRule if method == "qmc" else RandomRule)(integrand, source, generator)
-    with keeping(rule.estimate):
+        integrand = _hits(integrand, height, keys)
+    rule = (SobolRule if method == "qmc" else RandomRule)(integrand, source, keys)
+    try:
         while rule.values.n < n_points:
             rule.extend(n_points)
             estimate = rule.estimate()
             n_points = next_size(rule.values.n, estimate.stderr, wanted, max_points)
+    except BaseException as error:
+        keep(error, rule.estimate())
+        raise
     rule.values.warn_if_lopsided()
     return estimate
 
@@ -103,16 +102,16 @@ Integrand = Callable[[np.ndarray], np.ndarray]
 class RandomRule:
     """The mean of f / q at independent points of density q."""
 
-    def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
-        self.f, self.source, self.generator, self.values = f, source, generator, Average()
+    def __init__(self, f: Integrand, source: Source, keys: Keys) -> None:
+        self.f, self.source, self.keys, self.values = f, source, keys, Average()
         self.volume = 1.0
-        if source.distribution is None:
+        if isinstance(source, Box):
             volume = math.prod((source.high - source.low).tolist())
             self.volume = check_real("The volume of the box", volume, ends="()")
 
     def extend(self, n_points: int) -> None:
         while n := min(self.source.block, n_points - self.values.n):
-            points, densities = self.source.draw(n, self.generator)
+            points, densities = self.source.draw(n, self.keys)
             self.values.add(
                 self.f(points) if densities is None else self._ratios(n, points, densities)
             )
@@ -143,10 +142,10 @@ class SobolRule(RandomRule):
     to normal than those of separate scrambles, a few of which are far worse than the rest.
     """
 
-    def __init__(self, f: Integrand, source: Source, generator: np.random.Generator) -> None:
-        super().__init__(f, source, generator)
-        self.sequence = qmc.Sobol(source.n_dims, scramble=False, bits=BITS, rng=generator)
-        self.key = draw_key(generator)
+    def __init__(self, f: Integrand, source: Source, keys: Keys) -> None:
+        super().__init__(f, source, keys)
+        self.sequence = qmc.Sobol(source.n_dims, scramble=False, bits=BITS, rng=keys.generator)
+        self.key = keys.draw()
         self.origin: Any = 0.0  # measured from its first value, a constant has no error
         self.sums: Any = 0.0
         self.has_steps: Any = False
@@ -199,7 +198,7 @@ def _checked(f: Any, n_dims: int) -> Integrand:
     return integrand
 
 
-def _hits(f: Integrand, height: float, generator: np.random.Generator) -> Integrand:
+def _hits(f: Integrand, height: float, keys: Keys) -> Integrand:
     """`height`, with the sign of f, where a random level lies under the graph; elsewhere 0."""
 
     def integrand(points: np.ndarray) -> np.ndarray:
@@ -208,7 +207,7 @@ def _hits(f: Integrand, height: float, generator: np.random.Generator) -> Integr
         if sizes.max() > height:
             point = describe(points[np.argwhere(sizes == sizes.max())[0, 0]])
             raise ValueError(f"abs(f) is {sizes.max():g} at {point}, above height={height:g}.")
-        levels = height * uniform(len(values), generator)
+        levels = height * uniform(len(values), keys)
         return np.copysign(height, values) * (levels < sizes.T).T
 
     return integrand

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.parameters import check_int
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed, as_generator
 from fastrbm._core.tempering import check_temperatures
+from fastrbm._native.runtime import all_finite
 from fastrbm.montecarlo import _warmup
 from fastrbm.montecarlo._chains import Chains, checked, collect, warming_up
 from fastrbm.montecarlo._checks import check_starts, check_width
@@ -16,7 +17,7 @@ from fastrbm.montecarlo._proposals import HastingsProposal, IndependenceProposal
 from fastrbm.montecarlo._sampler import Record
 from fastrbm.montecarlo._sources import Distribution, is_distribution
 from fastrbm.montecarlo._target import Target, describe
-from fastrbm.montecarlo._walkers import Walkers
+from fastrbm.montecarlo._walkers import Proposal, Walkers
 
 
 def metropolis(
@@ -85,53 +86,62 @@ def metropolis(
     ((16, 2000, 1), array([3.]))
     """
     n_draws, thin = check_int("n_draws", n_draws, high=2**40), check_int("thin", thin)
-    generator = as_generator(rng)
-    walkers = start(log_density, x0, bounds, temperatures)
-    set_proposal(walkers, width, proposal, generator)
-    warm_up(
-        walkers,
-        n_warmup,
-        thin,
-        generator,
-        verbose,
-        isinstance(temperatures, int | np.integer),
-        client,
-    )
+    keys = Keys(rng)
+    walkers = start(log_density, x0, bounds, width, proposal, keys)
+    if temperatures is not None:
+        walkers.add_rungs(_betas(temperatures, walkers.n_dims))
+    if n_warmup is not None:
+        n_warmup = check_int("n_warmup", n_warmup, 0, 2**40)
+    if n_warmup != 0 or walkers.move == "two_sided":
+        move_rungs = isinstance(temperatures, int | np.integer)
+        warm_up(walkers, n_warmup, thin, keys, verbose, move_rungs, client)
     return checked(collect(walkers, n_draws, thin, verbose, client))
 
 
-def start(log_density: Any, x0: Any, bounds: Any, temperatures: Any) -> Walkers:
-    """Walkers at `x0`, with a random walk that is yet to be tuned."""
+def start(log_density: Any, x0: Any, bounds: Any, width: Any, proposal: Any, keys: Keys) -> Walkers:
+    """Walkers at `x0`, with the user's move or else a random walk that is yet to be tuned."""
+    if width is not None and proposal is not None:
+        raise ValueError("Give width or proposal, not both.")
     points, low, high = check_starts(x0, bounds)
-    betas = _betas(temperatures, points.shape[1])
-    target = Target("log_density", log_density, points.shape[1])
+    target = Target("log_density", log_density, len(low))
     values = target(points)
-    for chain in (~np.isfinite(values)).nonzero()[0]:
+    if not all_finite(values):
+        chain = np.isfinite(values).argmin()
         if values[chain] != -np.inf:
             raise target.invalid(points[chain], f", where chain {chain} starts")
         raise ValueError(
             f"Chain {chain} starts at {describe(points[chain])}, where the density is 0."
         )
-    # The size of the starts is the only hint at the units.
-    sizes = np.abs(points).max(axis=0)
-    widths = np.minimum(np.where(sizes > 0, sizes, 1), high - low) / 4
+    move: str | Proposal
+    widths, factor = np.empty(points.shape), None
+    if width is not None:
+        move, (widths[:], factor) = "normal", check_width(width, len(low))
+    else:
+        move = "two_sided" if proposal is None else _own_move(proposal, keys)
+        sizes = np.abs(points).max(axis=0)  # the only hint at the units
+        widths[:] = np.minimum(np.where(sizes > 0, sizes, 1), high - low) / 4
     return Walkers(
         target=target,
-        points=points.repeat(len(betas), axis=0),
-        values=values.repeat(len(betas)),
-        widths=(widths / np.sqrt(betas)[None, :, None])
-        .repeat(len(points), 0)
-        .reshape(-1, len(low)),
-        move="two_sided",
-        betas=betas,
+        points=points,
+        values=values.copy(),
+        widths=widths,
+        factor=factor,
+        move=move,
         low=low,
         high=high,
+        key=keys.draw(),
     )
 
 
+def _own_move(proposal: Any, keys: Keys) -> Proposal:
+    if is_distribution(proposal):
+        return IndependenceProposal(Distribution(proposal), as_generator(keys.draw()))
+    if callable(proposal):
+        return HastingsProposal(proposal, as_generator(keys.draw()))
+    raise TypeError(f"proposal must be a function or a SciPy distribution, not {proposal!r}.")
+
+
 def _betas(temperatures: Any, n_dims: int) -> np.ndarray:
-    if temperatures is None:
-        return np.ones(1)
     if isinstance(temperatures, int | np.integer):
         # On a normal, rungs a factor exp(2 / sqrt(dim)) apart swap about a third of the time.
         ratio = min(3, math.exp(2 / math.sqrt(n_dims)))
@@ -142,31 +152,11 @@ def _betas(temperatures: Any, n_dims: int) -> np.ndarray:
     return 1 / ladder
 
 
-def set_proposal(
-    walkers: Walkers, width: Any, proposal: Any, generator: np.random.Generator
-) -> None:
-    """Put the user's choice, if any, in place of the tuned random walk."""
-    if width is not None and proposal is not None:
-        raise ValueError("Give width or proposal, not both.")
-    if width is not None:
-        deviations, walkers.factor = check_width(width, walkers.n_dims)
-        walkers.move = "normal"
-        walkers.by_rung(walkers.widths)[:] = deviations / np.sqrt(walkers.betas)[:, None]
-    elif is_distribution(proposal):
-        walkers.move = IndependenceProposal(
-            Distribution(proposal), as_generator(draw_key(generator))
-        )
-    elif callable(proposal):
-        walkers.move = HastingsProposal(proposal, as_generator(draw_key(generator)))
-    elif proposal is not None:
-        raise TypeError(f"proposal must be a function or a SciPy distribution, not {proposal!r}.")
-
-
 def warm_up(
     walkers: Walkers,
     n_warmup: int | None,
     thin: int,
-    generator: np.random.Generator,
+    keys: Keys,
     verbose: int,
     move_rungs: bool,
     client: Any = None,
@@ -175,12 +165,9 @@ def warm_up(
     tuned, may_extend = walkers.move == "two_sided", n_warmup is None
     if n_warmup is None:
         n_warmup = _warmup.default_length(walkers.n_chains, walkers.n_dims, tuned)
-    n_warmup = check_int("n_warmup", n_warmup, 0, 2**40)
-    with warming_up(walkers, n_warmup, thin, generator, verbose) as advance:
+    with warming_up(walkers, n_warmup, thin, keys, verbose) as advance:
         run = partial(walkers.run, advance=advance, client=client)
         if tuned:
-            _warmup.tune(
-                walkers, n_warmup, generator, run, move_rungs=move_rungs, may_extend=may_extend
-            )
+            _warmup.tune(walkers, n_warmup, keys, run, move_rungs=move_rungs, may_extend=may_extend)
         else:
             run(Record(n_warmup))

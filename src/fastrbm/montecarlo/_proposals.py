@@ -8,7 +8,7 @@ import numpy as np
 
 from fastrbm._core.parameters import check_shaped
 from fastrbm._native.chains import one_per_point
-from fastrbm.montecarlo._sources import BLOCK
+from fastrbm._native.variates import BLOCK
 
 
 @dataclass
@@ -34,7 +34,7 @@ class HastingsProposal(OwnCode):
         proposals, log_ratios = result
         if np.ndim(log_ratios) == 0:
             log_ratios = np.full(len(points), log_ratios)
-        log_ratios = one_per_point(log_ratios, len(points)).ravel()
+        log_ratios = one_per_point(log_ratios, len(points))
         if np.isnan(log_ratios).any():
             raise ValueError("The log_ratio that proposal returned contains NaN.")
         return check_shaped("The proposals", proposals, points.shape), log_ratios

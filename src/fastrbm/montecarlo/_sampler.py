@@ -9,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from fastrbm._core.cluster import run_jobs, shares
-from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import Advance, slices
 
 ROUND = 20  # slices in one trip to the workers: two seconds, against some 20 ms for the trip
@@ -68,9 +67,9 @@ class Sampler(ABC):
     def advance(self, n_steps: int, record: Record) -> None:
         """Take steps, and count them in `step` even if one fails."""
 
-    def restart(self, generator: np.random.Generator) -> None:
+    def restart(self, key: int) -> None:
         """Count from step 0 again, with new random numbers."""
-        self.key, self.step = draw_key(generator), 0
+        self.key, self.step = key, 0
 
     def run(self, record: Record, advance: Advance | None = None, client: Any = None) -> None:
         """Take the steps that are missing from `record`, here or on the workers of `client`."""

@@ -10,9 +10,9 @@ from scipy import stats
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Seed, as_generator
+from fastrbm._native.variates import BLOCK
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
-from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import BLOCK
+from fastrbm.montecarlo._partial import keep
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def estimate(
             value, average.stderr, np.concatenate(per_sample), average.n * size
         )
 
-    with keeping(result):
+    try:
         while average.n < n_samples:
             count = min(n_samples - average.n, max(1, BLOCK // size))
             draws = _simulated(simulate, count * size, generator)
@@ -106,6 +106,9 @@ def estimate(
             average.add(values)
             if average.n == n_samples:
                 n_samples = next_size(n_samples, average.stderr, wanted, limit)
+    except BaseException as error:
+        keep(error, result())
+        raise
     average.warn_if_lopsided()
     return result()
 

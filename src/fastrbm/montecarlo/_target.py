@@ -2,8 +2,6 @@
 
 import ctypes
 import math
-import sys
-import time
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -11,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import LowLevelCallable
 
-from fastrbm._core.slices import FIRST_SLICE, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native import chains as native
 
@@ -21,69 +18,44 @@ SIGNATURES = (
     "double (int, double *)",
     "double (int, double const *)",
 )
+POINTERS = LowLevelCallable, ctypes._CFuncPtr  # type: ignore[attr-defined]
+DOUBLE = np.dtype(float)
 
 
 def is_compiled(function: Any) -> bool:
-    return _is_numba(function) or isinstance(function, LowLevelCallable | ctypes._CFuncPtr)  # type: ignore[attr-defined]
+    return _kind(function.__class__) != "python"
 
 
-class Target:
-    """A function of points with `n_dims` coordinates, whose values count `sign` times.
+class Target(native.Function):
+    """A function of points with `n_dims` coordinates, which it is given as `dtype`."""
 
-    The function is given points of `dtype`. `work` is what one point took it, in nanoseconds.
-    """
+    is_portable = True
+    _has_threads = False
+    _raising: Callable[[np.ndarray], Any] | None = None
 
     def __init__(
-        self, name: str, function: Any, n_dims: int, sign: float = 1.0, dtype: Any = float
+        self, name: str, function: Any, n_dims: int, sign: float = 1.0, dtype: np.dtype = DOUBLE
     ) -> None:
-        self._arguments = name, function, n_dims, sign, dtype
-        self.name, self.function, self.sign, self.work = name, function, sign, FIRST_SLICE
-        self.capsule: Any = None
-        self.is_portable = not is_compiled(function) or hasattr(function, "py_func")
-        self._raising: Callable[[np.ndarray], Any] | None = None
-        # Numba's own thread pool aborts the process if two threads enter it.
-        self._has_threads = bool(getattr(function, "targetoptions", {}).get("parallel"))
-        dtype = np.dtype(dtype)
-        if _is_numba(function):
+        kind = _kind(function.__class__)
+        if kind == "numba":
             self._compiled, self.capsule, self._raising = _guard(function, n_dims, dtype)
-        elif is_compiled(function):
+            self.is_portable = hasattr(function, "py_func")
+            # Numba's own thread pool aborts the process if two threads enter it.
+            self._has_threads = self.is_portable and function.targetoptions.get("parallel", False)
+        elif kind == "pointer":
             if _calls_python(function):
                 raise TypeError(
                     f"{name} is a Python function behind ctypes, which would hide its exceptions. "
                     "Pass a vectorised Python function or a Numba function."
                 )
-            self.capsule = _capsule(function)
+            self.capsule, self.is_portable = _capsule(function), False
         elif not callable(function):
             raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
-        elif dtype.type is not np.float64:
+        elif dtype is not DOUBLE:
             self.function = lambda points: function(points.astype(dtype))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Target, self._arguments, {"work": self.work}
-
-    def __deepcopy__(self, memo: Any) -> "Target":
-        return self
 
     def n_threads(self, work: float) -> int:
         return 1 if self._has_threads else n_threads(work)
-
-    def __call__(self, points: np.ndarray) -> np.ndarray:
-        """`sign` times the value at each row of `points`."""
-        if self.capsule is None and len(points) == points.shape[1] > 1:
-            # On a square array, a function of one point would return the right number of values.
-            return self(np.concatenate([points, points[:1]]))[:-1]
-        if self.capsule is None:
-            began = time.perf_counter_ns()
-            values = native.one_per_point(self.function(np.array(points, float)), len(points))
-            self.work = (time.perf_counter_ns() - began) / len(points)
-            return self.sign * values.ravel()
-        points, values = np.array(points, float, order="C"), np.empty(len(points))
-        for start, stop in slices(len(points), self.work):
-            began, n_points = time.perf_counter_ns(), stop - start
-            threads = self.n_threads(self.work * n_points if start else 0)
-            values[start:stop] = native.evaluate(self.capsule, points[start:stop], threads)
-            self.work = (time.perf_counter_ns() - began) / n_points
-        return self.sign * values
 
     def replay(self, point: np.ndarray) -> None:
         """Raise the exception, if there was one, that a Numba function reported as NaN."""
@@ -102,8 +74,11 @@ def describe(point: Any) -> str:
     return np.array2string(np.asarray(point), separator=", ", floatmode="unique", threshold=100)
 
 
-def _is_numba(function: Any) -> bool:
-    return "numba" in sys.modules and type(function).__module__.startswith("numba.core.")
+@lru_cache
+def _kind(cls: type) -> str:
+    if cls.__module__.startswith("numba.core."):
+        return "numba"
+    return "pointer" if issubclass(cls, POINTERS) else "python"
 
 
 def _calls_python(function: Any) -> bool:

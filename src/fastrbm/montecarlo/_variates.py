@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fastrbm._core.parameters import check_int, check_real, check_shaped
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import SLICE_SECONDS
 from fastrbm._core.threads import map_blocks
 from fastrbm._native import variates as native
-from fastrbm.montecarlo._partial import keeping
-from fastrbm.montecarlo._sources import BLOCK, Source, is_scipys, quantile_function
+from fastrbm._native.variates import BLOCK
+from fastrbm.montecarlo._named import is_scipys
+from fastrbm.montecarlo._partial import keep
+from fastrbm.montecarlo._sources import as_source, quantile_function
 from fastrbm.montecarlo._target import Target, describe
-
-MAX_FUTILE = 10**7  # proposals, none of them accepted
 
 
 def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> np.ndarray:
@@ -38,7 +38,7 @@ def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> 
     n, quantiles = check_int("n", n, 0, 2**40), quantile_function(distribution)
     if not callable(quantiles):
         quantiles = _tabulated(distribution, n)
-    draws, generator = np.empty(n), as_generator(rng)
+    draws, keys = np.empty(n), Keys(rng)
 
     def fill(job: tuple[int, int]) -> None:
         start, key = job
@@ -46,10 +46,8 @@ def inverse_transform_sample(distribution: Any, n: int, *, rng: Seed = None) -> 
         native.fill_uniform(key, block)
         block[:] = check_shaped("The quantiles", quantiles(block), block.shape)
 
-    jobs, began = (
-        [(start, draw_key(generator)) for start in range(0, n, BLOCK)],
-        time.perf_counter(),
-    )
+    jobs = [(start, keys.draw()) for start in range(0, n, BLOCK)]
+    began = time.perf_counter()
     for job in jobs[:1]:
         fill(job)
     # The user's own code stays on the user's thread, and so does what would keep Ctrl-C waiting.
@@ -103,32 +101,21 @@ def rejection_sample(
     0.75
     """
     n, height = check_int("n", n, 0, 2**40), check_real("height", height, ends="()")
-    source, generator = Source(bounds, distribution), as_generator(rng)
-    target = Target("density", density, source.n_dims)
-    draws = np.empty((n, source.n_dims))
-    result = draws[:, 0] if source.n_dims == 1 else draws
-    n_accepted = n_tried = 0
-    while n_accepted < n:
-        if n_tried >= MAX_FUTILE and not n_accepted:
-            raise ValueError(f"None of {n_tried:,} points was accepted: the envelope is too wide.")
-        # Even for one draw, enough points to test the envelope.
-        size = min(source.block, 1024 + int((n - n_accepted) * (n_tried + 1) / (n_accepted + 1)))
-        points, densities = source.draw(size, generator)
-        n_tried += size
-        if not len(points):
-            continue
-        with keeping(lambda: result[:n_accepted]):  # noqa: B023 (called within this round)
-            values = target(points)
-        key, rows = draw_key(generator), draws[n_accepted:]
-        n_new = native.accept(key, points, values, height, densities, rows)
-        if n_new < 0:
-            raise _not_under(target, points, values, height, densities)
-        n_accepted += n_new
-    return result
+    source = as_source(bounds, distribution)
+    target, rejection = Target("density", density, source.n_dims), native.Rejection(n, source)
+    keys = Keys(rng)
+    try:
+        failure = rejection.run(target, height, keys)
+    except BaseException as error:
+        keep(error, rejection.draws[: rejection.n_accepted])
+        raise
+    if failure:
+        raise _not_under(target, height, *failure)
+    return rejection.draws
 
 
 def _not_under(
-    target: Target, points: np.ndarray, values: np.ndarray, height: float, densities: Any
+    target: Target, height: float, points: np.ndarray, values: np.ndarray, densities: Any
 ) -> ValueError:
     if not (values >= 0).all():
         point = points[np.argmin(values >= 0)]

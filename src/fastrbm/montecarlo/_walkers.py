@@ -11,6 +11,7 @@ from fastrbm.montecarlo._target import Target
 
 Proposal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 FIXED = (1.0, 1.0)
+ONE_RUNG = np.ones(1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,7 +29,7 @@ class Walkers(Sampler):
     scan: str = "all"
     factor: np.ndarray | None = None  # lower triangular, with rows of length 1
     adaptation: tuple[float, float] = FIXED
-    betas: np.ndarray = field(default_factory=lambda: np.ones(1))
+    betas: np.ndarray = field(default_factory=ONE_RUNG.copy)
     schedule: np.ndarray | None = None  # annealing: the beta that leads to each draw
     best_points: np.ndarray | None = None
     best_values: np.ndarray | None = None
@@ -39,6 +40,9 @@ class Walkers(Sampler):
     )
 
     def __post_init__(self) -> None:
+        self._clear_counts()
+
+    def _clear_counts(self) -> None:
         self.n_accepted = np.zeros(len(self.points), np.int64)
         self.n_swapped = np.zeros(len(self.points), np.int64)
 
@@ -48,7 +52,7 @@ class Walkers(Sampler):
 
     @property
     def acceptance_rate(self) -> np.ndarray:
-        return self.by_rung(self.n_accepted)[:, 0] / max(self.step, 1)
+        return self.n_accepted[:: len(self.betas)] / (self.step or 1.0)
 
     @property
     def swap_rate(self) -> np.ndarray:
@@ -71,9 +75,16 @@ class Walkers(Sampler):
         """A view of an array of replicas as (chain, rung, ...)."""
         return rows.reshape(self.n_chains, len(self.betas), *rows.shape[1:])
 
-    def restart(self, generator: np.random.Generator) -> None:
-        super().restart(generator)
-        self.n_accepted[:] = self.n_swapped[:] = 0
+    def add_rungs(self, betas: np.ndarray) -> None:
+        """Give each chain of one replica a copy at each beta, with moves to suit it."""
+        self.points, self.values = self.points.repeat(len(betas), 0), self.values.repeat(len(betas))
+        self.widths = (self.widths[:, None] / np.sqrt(betas)[:, None]).reshape(self.points.shape)
+        self.betas = betas
+        self._clear_counts()
+
+    def restart(self, key: int) -> None:
+        super().restart(key)
+        self._clear_counts()
 
     def advance(self, n_steps: int, record: Record) -> None:
         # Timed on a few points, a cheap function seems many times slower than it is.

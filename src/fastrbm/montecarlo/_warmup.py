@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from fastrbm._core.seeds import Keys
 from fastrbm._core.tempering import respace
 from fastrbm._core.threads import single_thread_blas
 from fastrbm.montecarlo._sampler import Record
@@ -29,7 +30,7 @@ def default_length(n_chains: int, n_dims: int, tuned: bool) -> int:
 def tune(
     walkers: Walkers,
     n_steps: int,
-    generator: np.random.Generator,
+    keys: Keys,
     run: Callable[[Record], None],
     *,
     move_rungs: bool,
@@ -44,7 +45,7 @@ def tune(
     best_rate = 0.234 + 0.07 / n_dims
 
     def stage(record: Record, gain: float, rate: float = best_rate, scan: str = "all") -> None:
-        walkers.restart(generator)
+        walkers.restart(keys.draw())
         try:
             # The widths settle where rate * log(grow) + (1 - rate) * log(shrink) = 0.
             walkers.adaptation = math.exp(gain * (1 - rate)), math.exp(-gain * rate)

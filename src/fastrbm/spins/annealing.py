@@ -12,7 +12,7 @@ import numpy as np
 from fastrbm._core.cluster import spread
 from fastrbm._core.parameters import check_int, check_real
 from fastrbm._core.saveable import Saveable
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import Advance, progress, slices
 from fastrbm._core.tempering import check_temperatures
 from fastrbm._native.spins import Graph
@@ -196,7 +196,7 @@ class Annealing:
         if n_starts not in (1, self.n_reads):
             raise ValueError(f"There are {n_starts} initial_states for {n_reads} reads.")
         self.held = read_clamp(model, clamp)
-        self.key = draw_key(as_generator(rng))
+        self.key = Keys(rng).draw()
         if schedule is not None:
             self.schedule = check_temperatures("schedule", schedule).copy()
             return

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastrbm._core.diagnostics import MixingWarning
 from fastrbm._core.parameters import check_int, check_real
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import progress
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.ising import (
@@ -88,7 +88,7 @@ def sample(
     burn_in, thin = check_int("burn_in", burn_in, 0), check_int("thin", thin)
     n_rungs = check_int("n_replicas", n_replicas, 1, 4096)
     n_chains = check_int("n_chains", n_chains, 1, 2**24 // n_rungs)
-    held, key = read_clamp(model, clamp), draw_key(as_generator(rng))
+    held, key = read_clamp(model, clamp), Keys(rng).draw()
     graph, ladder = model_graph(model, n_chains * n_rungs), None
     if n_rungs > 1:  # even a ferromagnet melts at half its gap
         top = 0.75 * np.quantile(energy_gaps(model, graph, key), 0.9) / temperature
