@@ -4,9 +4,11 @@
 #include <math.h>
 
 #include "core/threads.h"
-#include "winner/frame.h"
+#include "sketch/frame.h"
+#include "winner/api.h"
 
-enum { AT_ONCE = 64 }; /* distances that are held at a time */
+enum { AT_ONCE = 128 };  /* distances that are held at a time */
+enum { STRETCH = 512 }; /* features that stay in the cache for all pairs that share them */
 
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
 {
@@ -35,39 +37,54 @@ typedef struct {
     int64_t n;
 } Pairs;
 
-/* The lanes of a pair's sums are added up for a vector of pairs at once. */
+/* Adds to `totals` the features from start to stop of a vector of pairs, from `first` on. The lanes
+ * of each pair's sums are added up for all at once. */
+INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
+                        int64_t first, int64_t start, int64_t stop, vdouble totals[3])
+{
+    vdouble sums[3][DOUBLE_LANES];
+    for (int64_t i = 0; i < DOUBLE_LANES; i++) {
+        vdouble even[3] = {{0}}, odd[3] = {{0}};
+        if (first + i < pairs.n) {
+            const double *w = codebook->units + pairs.units[first + i] * codebook->n_features;
+            int64_t at = pairs.rows[(first + i) * pairs.row_step] * rows->stride, j = start;
+            for (; j + 2 * DOUBLE_LANES <= stop; j += 2 * DOUBLE_LANES) {
+                int64_t k = j + DOUBLE_LANES;
+                if (stop < codebook->n_features) {
+                    __builtin_prefetch((void *)((uintptr_t)(w + j) + STRETCH * sizeof *w), 0, 2);
+                    __builtin_prefetch((void *)((uintptr_t)(w + k) + STRETCH * sizeof *w), 0, 2);
+                }
+                add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), even);
+                add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k), odd);
+            }
+            for (; j < stop; j += DOUBLE_LANES)
+                add_terms(metric, load_doubles(rows, at + j, stop - j), vload_part(w + j, stop - j),
+                          even);
+        }
+        UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = even[k] + odd[k];
+    }
+    UNROLLED for (int k = 0; k < 3; k++) if (!k || metric == COSINE) totals[k] =
+        start ? totals[k] + sum_each(sums[k]) : sum_each(sums[k]);
+}
+
 INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
                        double *distances)
 {
-    int64_t n = codebook->n_features;
-    for (int64_t first = 0; first < pairs.n; first += DOUBLE_LANES) {
-        vdouble sums[3][DOUBLE_LANES];
-        for (int64_t i = 0; i < DOUBLE_LANES; i++) {
-            vdouble even[3] = {{0}}, odd[3] = {{0}};
-            if (first + i < pairs.n) {
-                const double *w = codebook->units + pairs.units[first + i] * n;
-                int64_t at = pairs.rows[(first + i) * pairs.row_step] * rows->stride, j = 0;
-                for (; j + 2 * DOUBLE_LANES <= n; j += 2 * DOUBLE_LANES) {
-                    int64_t k = j + DOUBLE_LANES;
-                    add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), even);
-                    add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k), odd);
-                }
-                for (; j < n; j += DOUBLE_LANES)
-                    add_terms(metric, load_doubles(rows, at + j, n - j), vload_part(w + j, n - j),
-                              even);
-            }
-            UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = even[k] + odd[k];
+    vdouble totals[AT_ONCE / DOUBLE_LANES][3];
+    for (int64_t start = 0, n = codebook->n_features; start < n; start += STRETCH)
+        for (int64_t first = 0; first < pairs.n; first += DOUBLE_LANES) {
+            vdouble *sums = totals[first / DOUBLE_LANES];
+            add_stretch(metric, codebook, rows, pairs, first, start, MIN(start + STRETCH, n), sums);
+            if (start + STRETCH >= n)
+                vstore_part(distances + first,
+                            metric == COSINE      ? cosine_distances(sums[0], sums[1], sums[2])
+                            : metric == EUCLIDEAN ? vsqrt(sums[0])
+                                                  : sums[0],
+                            pairs.n - first);
         }
-        vdouble sum = sum_each(sums[0]);
-        vstore_part(distances + first,
-                    metric == COSINE ? cosine_distances(sum, sum_each(sums[1]), sum_each(sums[2]))
-                    : metric == EUCLIDEAN ? vsqrt(sum)
-                                          : sum,
-                    pairs.n - first);
-    }
 }
 
-/* The rows are dense. */
+/* Up to AT_ONCE pairs, whose rows are dense. */
 static void measure_exactly(const Codebook *codebook, const RowView *rows, Pairs pairs,
                             double *distances)
 {
@@ -110,45 +127,71 @@ static bool is_blank(int metric, const RowView *rows, int64_t row)
     return true;
 }
 
-/* Records the nearest of the listed units for a dense row. Of equals, the lowest number wins. */
+/* A row's two nearest units so far. */
+typedef struct {
+    int64_t units[2];
+    double distances[2];
+} Nearest;
+
+INLINE Nearest none_yet(int metric, const RowView *rows, int64_t row)
+{
+    double start = is_blank(metric, rows, row) ? NAN : INFINITY; /* nothing is nearer than NaN */
+    return (Nearest){{NO_WINNER, NO_WINNER}, {start, start}};
+}
+
+/* Of equals, the lowest number wins. */
+INLINE void enter(Nearest *nearest, int64_t unit, double distance)
+{
+    for (int place = 1; place >= 0; place--) {
+        double held = nearest->distances[place];
+        if (!(distance < held || (distance == held && unit < nearest->units[place])))
+            break;
+        nearest->units[1] = nearest->units[place], nearest->distances[1] = held;
+        nearest->units[place] = unit, nearest->distances[place] = distance;
+    }
+}
+
+INLINE void record(const Matches *matches, int64_t row, Nearest nearest)
+{
+    int64_t *winners = matches->winners + (row - matches->start) * matches->n_best;
+    winners[matches->n_best - 1] = nearest.units[1];
+    winners[0] = nearest.units[0];
+    if (matches->distances)
+        matches->distances[row - matches->start] = nearest.distances[0];
+}
+
+/* Records the nearest of the listed units for a dense row. */
 static inline void settle(const Codebook *codebook, const RowView *rows, int64_t row,
                           const int32_t *units, int64_t n_listed, const Matches *matches)
 {
-    int64_t best[2] = {NO_WINNER, NO_WINNER};
-    double least[2] = {INFINITY, INFINITY}, distances[AT_ONCE];
-    if (is_blank(codebook->metric, rows, row))
-        n_listed = 0, least[0] = NAN;
-    for (int64_t first = 0; first < n_listed; first += AT_ONCE) {
+    Nearest nearest = none_yet(codebook->metric, rows, row);
+    for (int64_t first = 0; first < n_listed && !isnan(nearest.distances[0]); first += AT_ONCE) {
+        double distances[AT_ONCE];
         Pairs pairs = {&row, 0, units + first, MIN(AT_ONCE, n_listed - first)};
         measure_exactly(codebook, rows, pairs, distances);
-        for (int64_t i = 0; i < pairs.n; i++) {
-            int64_t unit = pairs.units[i];
-            double d = distances[i];
-            for (int place = 1; place >= 0; place--) {
-                if (!(d < least[place] || (d == least[place] && unit < best[place])))
-                    break;
-                best[1] = best[place], least[1] = least[place];
-                best[place] = unit, least[place] = d;
-            }
-        }
+        for (int64_t i = 0; i < pairs.n; i++)
+            enter(&nearest, pairs.units[i], distances[i]);
     }
-    for (int place = 0; place < matches->n_best; place++)
-        matches->winners[(row - matches->start) * matches->n_best + place] = best[place];
-    if (matches->distances)
-        matches->distances[row - matches->start] = least[0];
+    record(matches, row, nearest);
 }
 
-static inline void measure_pairs(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
-                                 double *distances, int n_threads)
+/* Dense rows that wait to be settled together, each with all its contenders. */
+typedef struct {
+    int64_t n_pairs, rows[AT_ONCE];
+    int32_t units[AT_ONCE];
+} Ties;
+
+static inline void settle_ties(const Codebook *codebook, const RowView *rows, Ties *ties,
+                               const Matches *matches)
 {
-    RowView units = as_rows(codebook);
-    int64_t size = MIN(AT_ONCE, CEIL_DIV(n_pairs + 1, n_threads));
-#pragma omp parallel for num_threads(n_threads)
-    for (int64_t first = 0; first < n_pairs; first += size) {
-        int32_t others[AT_ONCE];
-        Pairs some = {pairs + 2 * first, 2, others, MIN(size, n_pairs - first)};
-        for (int64_t i = 0; i < some.n; i++)
-            others[i] = (int32_t)some.rows[2 * i + 1];
-        measure_exactly(codebook, &units, some, distances + first);
+    double distances[AT_ONCE];
+    measure_exactly(codebook, rows, (Pairs){ties->rows, 1, ties->units, ties->n_pairs}, distances);
+    for (int64_t i = 0; i < ties->n_pairs;) {
+        int64_t row = ties->rows[i];
+        Nearest nearest = none_yet(codebook->metric, rows, row);
+        for (; i < ties->n_pairs && ties->rows[i] == row; i++)
+            enter(&nearest, ties->units[i], distances[i]);
+        record(matches, row, nearest);
     }
+    ties->n_pairs = 0;
 }

@@ -4,6 +4,7 @@
 
 #include "winner/exact.h"
 #include "winner/panels.h"
+#include "winner/pass.h"
 
 /* Turns a row's scores into distances. Returns whether some are left negative, to be redone. */
 static bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64_t i, real *out)
@@ -32,7 +33,8 @@ static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, i
     if (scorer->sketch)
         score_rows(scorer, first, n_rows);
     for (int64_t i = 0; i < n_rows; i++, out += codebook->n_units) {
-        if (unread && !(scorer->sketch && scorer->sizes[i] < LARGEST_SIZE))
+        if (unread && !(scorer->sketch ? scorer->sizes[i] < LARGEST_SIZE
+                                       : is_ordinary(scorer->reader.rows, first + i)))
             return PASS_GAVE_UP;
         if (scorer->sketch && !convert_scores(scorer, codebook, i, out))
             continue;
@@ -55,29 +57,30 @@ static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, i
     return PASS_DONE;
 }
 
+/* One thread's part in a pass. The distances begin with those of row `start`. */
+static void measure_share(const RowView *rows, bool unread, int64_t start, const Codebook *codebook,
+                          const Sketch *sketch, real *distances, Pass *pass)
+{
+    Arena arena = {0};
+    Scorer scorer = {.reader = open_reader(&arena, rows, sketch ? sketch->frame : (Frame){0})};
+    if (sketch)
+        scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
+    int status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
+    unsigned mode = flush_subnormals();
+    for (Range run; !status && take_run(pass, &run);)
+        for (int64_t row = run.start; !status && row < run.stop; row += MOST_ROWS)
+            status = measure_rows(&scorer, unread, codebook, row, MIN(MOST_ROWS, run.stop - row),
+                                  distances + (row - start) * codebook->n_units);
+    restore_subnormals(mode);
+    release(&arena);
+    if (status)
+        pass->status = status;
+}
+
 static int measure(const RowView *rows, bool unread, int64_t start, int64_t stop,
                    const Codebook *codebook, const Sketch *sketch, void *distances, int n_threads)
 {
-    int64_t run = run_length(stop - start, MOST_ROWS, n_threads);
-    int worst = PASS_DONE;
-#pragma omp parallel num_threads(n_threads) reduction(max : worst)
-    {
-        Arena arena = {0};
-        Scorer scorer = {.reader = open_reader(&arena, rows, sketch ? sketch->frame : (Frame){0})};
-        if (sketch)
-            scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
-        int status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
-        unsigned mode = flush_subnormals();
-#pragma omp for schedule(guided) nowait
-        for (int64_t first = start; first < stop; first += run) {
-            int64_t last = MIN(first + run, stop);
-            for (int64_t row = first; !status && row < last; row += MOST_ROWS)
-                status = measure_rows(&scorer, unread, codebook, row, MIN(MOST_ROWS, last - row),
-                                      (real *)distances + (row - start) * codebook->n_units);
-        }
-        worst = MAX(worst, status);
-        restore_subnormals(mode);
-        release(&arena);
-    }
-    return worst;
+    Pass pass = plan_pass(start, stop, MOST_ROWS, n_threads);
+    ON_THREADS(n_threads, measure_share(rows, unread, start, codebook, sketch, distances, &pass));
+    return pass.status;
 }

@@ -2,11 +2,11 @@
  * be of any width: dense ones come a run of features at a time, sparse ones a value at a time. */
 #pragma once
 
-#include "winner/frame.h"
+#include "sketch/frame.h"
+#include "winner/api.h"
 
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
-enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2 };
-enum { RUN = 256 };
+enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2, SPARSE_VECTORS = 8 };
 enum { PITCH = RUN + REAL_LANES }; /* between rows' runs: constant, which spares registers */
 
 /* The terms that a score adds in turn, which bound its rounding error. */
@@ -15,7 +15,7 @@ INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + 
 typedef struct {
     Reader reader;
     const Sketch *sketch;
-    int64_t n_slots; /* units, padded to whole panels */
+    int64_t n_units, n_slots; /* the slots pad the units to whole panels */
     real *runs;
     uintptr_t next_runs; /* where dense rows go on: asked for while the scores are summed */
     int64_t value_size;
@@ -25,12 +25,16 @@ typedef struct {
 
 static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int64_t n_units)
 {
-    Scorer self = {.reader = reader, .sketch = sketch, .n_slots = ROUND_UP(n_units, PANEL)};
+    Scorer self = {.reader = reader,
+                   .sketch = sketch,
+                   .n_units = n_units,
+                   .n_slots = ROUND_UP(n_units, PANEL)};
     self.value_size = reader.rows->type == ROWS_UINT8     ? 1
                       : reader.rows->type == ROWS_FLOAT32 ? 4
                                                           : 8;
     self.runs = ALLOCATE(arena, real, MOST_ROWS * PITCH);
-    self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
+    if (sketch->layout == IN_PANELS)
+        self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
     return self;
 }
 
@@ -38,7 +42,7 @@ static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int
 INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n_rows, int64_t unit,
                         int64_t start, int64_t n)
 {
-    const real *points[MOST_VECTORS], *lengths = (const real *)self->sketch->lengths + unit;
+    const real *points[MOST_VECTORS];
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
         in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
     int64_t n_slots = self->n_slots;
@@ -62,38 +66,41 @@ INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n
             {
                 vreal w = vload(points[v] + j * PANEL);
                 real x = runs[i * PITCH + j];
-                sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
+                sums[i][v] += gap_term(method, x - w);
             }
         }
         UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
         {
             real *score = scores + i * n_slots + v * REAL_LANES;
-            if (start || method == BY_PRODUCT)
-                sums[i][v] += vload(start ? score : lengths + v * REAL_LANES);
-            vstore(score, sums[i][v]);
+            vstore(score, start ? sums[i][v] + vload(score) : sums[i][v]);
         }
     }
 }
 
-INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_rows)
+/* Reads a run of features from `start` on, of some rows. Returns how many there are. */
+INLINE int64_t read_run(Scorer *self, int64_t first, int64_t n_rows, int64_t start,
+                        const double *factors)
 {
     const RowView *rows = self->reader.rows;
-    int64_t n_features = rows->n_columns;
+    int64_t n = MIN(RUN, rows->n_columns - start);
+    read_framed_span(&self->reader, (Span){first, n_rows, start, n, factors, {self->runs, PITCH}});
+    int64_t next = start + n < rows->n_columns ? first * rows->stride + start + n
+                                               : (first + n_rows) * rows->stride;
+    self->next_runs = (uintptr_t)rows->values + self->value_size * next;
+    return n;
+}
+
+INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_rows)
+{
     double factors[MOST_ROWS];
     row_factors(&self->reader, first, n_rows, factors);
     memset(self->sizes, 0, sizeof self->sizes);
-    for (int64_t start = 0; start < n_features; start += RUN) {
-        int64_t n = MIN(RUN, n_features - start);
-        read_framed_span(&self->reader,
-                         (Span){first, n_rows, start, n, factors, {self->runs, PITCH}});
+    for (int64_t start = 0; start < self->reader.rows->n_columns; start += RUN) {
+        int64_t n = read_run(self, first, n_rows, start, factors);
         for (int64_t i = 0; i < n_rows; i++)
             self->sizes[i] += size_of(method, self->runs + i * PITCH, n);
-        self->next_runs =
-            (uintptr_t)rows->values + self->value_size * (start + n < n_features
-                                                              ? first * rows->stride + start + n
-                                                              : (first + n_rows) * rows->stride);
-        for (int64_t unit = 0, n_vectors; unit < self->n_slots; unit += n_vectors * REAL_LANES) {
-            int64_t left = (self->n_slots - unit) / REAL_LANES;
+        for (int64_t unit = 0, n_vectors; unit < self->n_units; unit += n_vectors * REAL_LANES) {
+            int64_t left = CEIL_DIV(self->n_units - unit, REAL_LANES);
             n_vectors = left == 4 ? 2 : MIN(left, MOST_VECTORS);
             UNROLLED for (int v = 1; v <= MOST_VECTORS; v++) if (v == n_vectors)
                 score_block(method, v, self, n_rows, unit, start, n);
@@ -101,36 +108,45 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
     }
 }
 
+/* Adds to some vectors of `scores` the multiples x of n features of the units from `unit` on. */
+INLINE void add_features(int n_vectors, const Sketch *sketch, int64_t unit, const int32_t *columns,
+                         const real *x, int64_t n, const real *from, real *scores)
+{
+    const real *points[SPARSE_VECTORS];
+    vreal sums[SPARSE_VECTORS];
+    UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
+        in_panels(sketch, unit + v * REAL_LANES),
+                                                 sums[v] = (vreal){0};
+    for (int64_t j = 0; j < n; j++)
+        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
+            x[j] * vload(points[v] + (int64_t)columns[j] * PANEL);
+    UNROLLED for (int v = 0; v < n_vectors; v++)
+        vstore(scores + unit + v * REAL_LANES, vload(from + unit + v * REAL_LANES) + sums[v]);
+}
+
 /* Each stored value adds its multiple of one feature of the units. */
 static void score_sparse_row(Scorer *self, int64_t row, int64_t i)
 {
-    enum { N_VECTORS = 4 };
     const RowView *rows = self->reader.rows;
-    int64_t start = row_start(rows, row), n = row_length(rows, row), n_slots = self->n_slots;
+    int64_t start = row_start(rows, row), n = row_length(rows, row);
     double factors[DOUBLE_LANES];
     row_factors(&self->reader, row, 1, factors);
     double factor = factors[0] * self->sketch->frame.scale, size = 0 * factor;
-    real *scores = self->scores + i * n_slots, *x = self->runs;
-    memcpy(scores, self->sketch->lengths, n_slots * sizeof *scores);
+    real *scores = self->scores + i * self->n_slots, *x = self->runs;
+    if (!n)
+        memcpy(scores, self->sketch->lengths, self->n_slots * sizeof *scores);
     for (int64_t done = 0; done < n; done += RUN) {
         int64_t count = MIN(RUN, n - done);
-        const int32_t *columns = rows->columns + start + done;
         vstore(x + padded(count) - REAL_LANES, (vreal){0});
         WITH_VALUES(rows, for (int64_t j = 0; j < count; j++) x[j] =
                               (real)(values[start + done + j] * factor));
-        size += size_of(BY_PRODUCT, x, count);
-        for (int64_t unit = 0; unit < n_slots; unit += N_VECTORS * REAL_LANES) {
-            const real *points[N_VECTORS];
-            vreal sums[N_VECTORS] = {{0}};
-            UNROLLED for (int v = 0; v < N_VECTORS; v++) points[v] =
-                in_panels(self->sketch, MIN(unit + v * REAL_LANES, n_slots - REAL_LANES));
-            for (int64_t j = 0; j < count; j++)
-                UNROLLED for (int v = 0; v < N_VECTORS; v++) sums[v] +=
-                    x[j] * vload(points[v] + (int64_t)columns[j] * PANEL);
-            UNROLLED for (int v = 0; v < N_VECTORS; v++) if (unit + v * REAL_LANES < n_slots)
-                vstore(scores + unit + v * REAL_LANES,
-                       vload(scores + unit + v * REAL_LANES) + sums[v]);
+        for (int64_t unit = 0; unit < self->n_units; unit += SPARSE_VECTORS * REAL_LANES) {
+            int64_t n_vectors = MIN(CEIL_DIV(self->n_units - unit, REAL_LANES), SPARSE_VECTORS);
+            UNROLLED for (int v = 1; v <= SPARSE_VECTORS; v++) if (v == n_vectors)
+                add_features(v, self->sketch, unit, rows->columns + start + done, x, count,
+                             done ? scores : self->sketch->lengths, scores);
         }
+        size += size_of(BY_PRODUCT, x, count);
     }
     self->sizes[i] = (real)size;
 }
@@ -142,7 +158,7 @@ static void score_rows(Scorer *self, int64_t first, int64_t n_rows)
         for (int64_t i = 0; i < n_rows; i++)
             score_sparse_row(self, first + i, i);
     else
-        UNROLLED for (int method = BY_PRODUCT; method <= BY_GAPS;
+        UNROLLED for (int method = BY_SQUARES; method <= BY_GAPS;
                       method++) if (method == self->sketch->method)
             score_dense_rows(method, self, first, n_rows);
 }

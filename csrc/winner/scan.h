@@ -2,7 +2,8 @@
  * that the minimum needs no step across lanes and the units can come in any order. */
 #pragma once
 
-#include "winner/frame.h"
+#include "sketch/frame.h"
+#include "winner/api.h"
 
 enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES };
 enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registers */
@@ -144,22 +145,30 @@ static void scan_points(Scan *scan, const Screen *screen, const int32_t *numbers
     scan->n_scored = n_listed;
 }
 
+/* Ends a scan whose scores against all units have been written in place. */
+static void take_scores(Scan *scan, int64_t n_units)
+{
+    start_scan(scan);
+    vfloat least[TILE_VECTORS];
+    EACH_VECTOR(v) least[v] = scan->least[v];
+    for (int64_t unit = 0; unit < n_units; unit++)
+        EACH_VECTOR(v) least[v] = vmin(vload(scan->scores + unit * TILE + v * LANES), least[v]);
+    EACH_VECTOR(v) scan->least[v] = least[v];
+    scan->n_scored = n_units;
+}
+
 /* Leaves in `scan` what a scan of all units would, from the scores of each row, n_slots apart. */
 static void load_scores(Scan *scan, const float *scores, const float *sizes, int64_t n_slots,
                         int64_t n_units)
 {
-    start_scan(scan);
     EACH_VECTOR(v)
     {
-        float *to = scan->scores + v * LANES;
-        vfloat least = vsplat(INFINITY);
         for (int64_t unit = 0; unit < n_units; unit += LANES)
-            transpose(scores + v * LANES * n_slots + unit, n_slots, to + unit * TILE, TILE);
-        for (int64_t unit = 0; unit < n_units; unit++)
-            least = vmin(vload(to + unit * TILE), least);
-        scan->least[v] = least, scan->size[v] = vload(sizes + v * LANES);
+            transpose(scores + v * LANES * n_slots + unit, n_slots,
+                      scan->scores + unit * TILE + v * LANES, TILE);
+        scan->size[v] = vload(sizes + v * LANES);
     }
-    scan->n_scored = n_units;
+    take_scores(scan, n_units);
 }
 
 /* The score that the n_best nearest units are sure not to exceed, but for rounding. */

@@ -1,10 +1,12 @@
-/* The winner search: a float32 screen with a known error names the contenders for each row, and
+/* The winner search: a screen with a known error names the contenders for each row, and
  * float64 decides wherever there are several. */
 #pragma once
 
 #include "winner/basis.h"
+#include "winner/coarse.h"
 #include "winner/exact.h"
 #include "winner/groups.h"
+#include "winner/pass.h"
 
 /* Rows that wait to be scanned together. */
 typedef struct {
@@ -20,9 +22,10 @@ typedef struct {
     const Matches *matches;
     bool unread;
     int status;
+    Arena arena;
     Reader reader;
     Scan scan;
-    Scorer scorer;        /* if the sketch is in panels */
+    Scorer scorer;        /* unless the sketch is in rows */
     int64_t width, room;  /* of a row's coordinates, and of its features */
     float *features;      /* TILE x room, if there is a basis */
     Queue fresh, *queues; /* a queue per pivot */
@@ -35,10 +38,12 @@ typedef struct {
     int n_named;     /* the rows of a tile that have a winner and still need its distance */
     int64_t named_rows[TILE];
     int32_t named[TILE];
+    Ties ties;
 } Searcher;
 
-static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
+static void open_searcher(Searcher *self, const RowView *rows)
 {
+    Arena *arena = &self->arena;
     const Screen *screen = self->screen;
     int64_t n_units = self->codebook->n_units, n_features = rows->n_columns;
     self->all_units = ALLOCATE(arena, int32_t, n_units);
@@ -48,37 +53,60 @@ static void open_searcher(Searcher *self, Arena *arena, const RowView *rows)
     if (!screen)
         return;
     const Sketch *sketch = &screen->sketch;
-    if (sketch->depth)
-        self->scorer = open_scorer(arena, self->reader, sketch, n_units);
-    self->width = sketch->depth ? 0 : ROUND_UP(screen->n_coordinates, LANES);
+    bool in_rows = sketch->layout == IN_ROWS;
+    int64_t n_pivots = screen->groups.n_pivots;
+    self->width = in_rows ? ROUND_UP(screen->n_coordinates, LANES) : RUN / 2;
     self->room = ROUND_UP(n_features, 2 * PANEL);
     self->scan = (Scan){
         .method = sketch->method,
-        .n_rows = screen->groups.n_pivots ? TILE : self->matches->stop - self->matches->start,
-        .rounding =
-            rounding_of(sketch->depth ? chain_length(n_features) : n_features + 2 * screen->rank),
+        .n_rows = n_pivots ? TILE : self->matches->stop - self->matches->start,
+        .rounding = rounding_of(in_rows ? n_features + 2 * screen->rank : chain_length(n_features)),
         .coordinates = ALLOCATE(arena, float, self->width *TILE),
         .scores = ALLOCATE(arena, float, (n_units + PANEL) * TILE),
-        .units = ALLOCATE(arena, int32_t, n_units),
     };
-    int64_t n_pivots = screen->groups.n_pivots;
+    if (in_rows)
+        self->fresh.coordinates = ALLOCATE(arena, float, (n_pivots + 1) * TILE * self->width);
+    else
+        self->scorer = open_scorer(arena, self->reader, sketch, n_units);
+    if (screen->rank)
+        self->features = ALLOCATE(arena, float, TILE * self->room);
+    if (sketch->sparse)
+        self->squares = ALLOCATE(arena, double, n_units);
+    if (!n_pivots)
+        return;
     self->saving = 4 * n_units; /* a trial */
-    self->features = ALLOCATE(arena, float, screen->rank ? TILE * self->room : 0);
-    self->contenders = ALLOCATE(arena, int32_t, LANES * n_units);
-    self->bounds = ALLOCATE(arena, float, LANES *n_units);
-    self->squares = ALLOCATE(arena, double, sketch->sparse ? n_units : 0);
-    self->places = ALLOCATE(arena, int32_t, n_units);
+    self->scan.units = ALLOCATE(arena, int32_t, n_units);
     self->queues = ALLOCATE(arena, Queue, n_pivots);
-    int64_t size = TILE * self->width;
-    float *tiles = self->fresh.coordinates = ALLOCATE(arena, float, (n_pivots + 1) * size);
     for (int64_t pivot = 0; !arena->failed && pivot < n_pivots; pivot++)
-        self->queues[pivot].coordinates = tiles + (pivot + 1) * size;
+        self->queues[pivot].coordinates =
+            self->fresh.coordinates + (pivot + 1) * TILE * self->width;
 }
 
+/* Makes room for the contenders, which a search of a few rows mostly does without. */
+static bool open_contest(Searcher *self)
+{
+    int64_t n_units = self->codebook->n_units;
+    if (!self->places) {
+        self->contenders = ALLOCATE(&self->arena, int32_t, LANES * n_units);
+        self->bounds = ALLOCATE(&self->arena, float, LANES *n_units);
+        self->places = ALLOCATE(&self->arena, int32_t, n_units);
+    }
+    return !self->arena.failed;
+}
+
+/* Decides a row among the listed units, now or with other rows later. */
 static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
 {
-    RowView dense = dense_span(&self->reader, row, 0, self->codebook->n_features);
-    settle(self->codebook, &dense, row, units, n_listed, self->matches);
+    Ties *ties = &self->ties;
+    if (self->reader.rows->starts || n_listed > AT_ONCE) {
+        RowView dense = dense_span(&self->reader, row, 0, self->codebook->n_features);
+        settle(self->codebook, &dense, row, units, n_listed, self->matches);
+        return;
+    }
+    if (ties->n_pairs + n_listed > AT_ONCE)
+        settle_ties(self->codebook, self->reader.rows, ties, self->matches);
+    for (int64_t i = 0; i < n_listed; i++, ties->n_pairs++)
+        ties->rows[ties->n_pairs] = row, ties->units[ties->n_pairs] = units[i];
 }
 
 /* Works out the distances to the winners that the screen alone has named. */
@@ -119,10 +147,12 @@ static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lane
     const Screen *screen = self->screen;
     int64_t n_units = self->codebook->n_units, counts[LANES] = {0};
     uint32_t sound = vless(scan->size[v], vsplat(LARGEST_SIZE)); /* no overflow, no stray NaN */
-    if (self->unread && lanes & ~sound) {
+    if (self->unread && lanes & ~sound)
         self->status = PASS_GAVE_UP;
+    if (!open_contest(self))
+        self->status = PASS_NO_MEMORY;
+    if (self->status)
         return;
-    }
     int64_t n_places = 0, n_scored = scan->n_scored;
     for (int32_t place = 0; place < n_scored; place++) { /* no branch to mispredict */
         self->places[n_places] = place;
@@ -167,8 +197,11 @@ static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
         vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches.n_best);
         vfloat margin = score_margin(scan, v, ceiling);
         /* Wide rows round the most, so a second bound pays. */
-        if (scan->method == BY_PRODUCT && (self->screen->rank || self->screen->sketch.depth))
+        if (scan->method == BY_PRODUCT &&
+            (self->screen->rank || self->screen->sketch.layout != IN_ROWS))
             margin = vmin(margin, margin_of_longest(scan, v, (float)self->screen->sketch.longest));
+        if (self->screen->sketch.layout == IN_WORDS)
+            margin += word_margin(scan, self->screen, v, ceiling);
         uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
         if (!self->screen->rank && matches.n_best < self->codebook->n_units) {
             /* Most rows have no more contenders than winners. */
@@ -248,17 +281,24 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
     int64_t n_units = self->codebook->n_units;
     if (!screen) {
         for (int i = 0; i < n_rows; i++)
-            settle_row(self, first + i, self->all_units, n_units);
+            if (self->unread && !is_ordinary(rows, first + i))
+                self->status = PASS_GAVE_UP;
+            else
+                settle_row(self, first + i, self->all_units, n_units);
         return;
     }
     int64_t width = self->width, room = self->room;
     tile->n_rows = n_rows;
     for (int i = 0; i < n_rows; i++)
         tile->numbers[i] = first + i;
-    if (screen->sketch.depth) {
+    if (screen->sketch.layout != IN_ROWS) {
         Scorer *scorer = &self->scorer;
-        score_rows(scorer, first, n_rows);
-        load_scores(&self->scan, scorer->scores, scorer->sizes, scorer->n_slots, n_units);
+        if (screen->sketch.layout == IN_WORDS) {
+            scan_words(&self->scan, scorer, n_units, first, n_rows);
+        } else {
+            score_rows(scorer, first, n_rows);
+            load_scores(&self->scan, scorer->scores, scorer->sizes, scorer->n_slots, n_units);
+        }
         decide_tile(self, tile, self->all_units);
         return;
     }
@@ -280,33 +320,34 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
     decide_tile(self, tile, self->all_units);
 }
 
+/* One thread's part in a pass. */
+static void search_share(Searcher self, const RowView *rows, Pass *pass)
+{
+    open_searcher(&self, rows);
+    self.status = self.arena.failed ? PASS_NO_MEMORY : PASS_DONE;
+    unsigned mode = flush_subnormals();
+    for (Range run; !self.status && take_run(pass, &run);)
+        for (int64_t row = run.start; !self.status && row < run.stop; row += TILE)
+            search_rows(&self, row, (int)MIN(TILE, run.stop - row));
+    int64_t n_pivots = self.screen ? self.screen->groups.n_pivots : 0;
+    for (int64_t pivot = 0; !self.status && pivot < n_pivots; pivot++)
+        if (self.queues[pivot].n_rows)
+            match_queue(&self, pivot);
+    if (self.ties.n_pairs)
+        settle_ties(self.codebook, rows, &self.ties, self.matches);
+    restore_subnormals(mode);
+    release(&self.arena);
+    if (self.status)
+        pass->status = self.status;
+}
+
 static int search(const RowView *rows, bool unread, const Codebook *codebook, const Screen *screen,
                   const Matches *matches, int n_threads)
 {
-    int64_t run = run_length(matches->stop - matches->start, TILE, n_threads);
-    int status = PASS_DONE;
-    if (unread && !(screen && screen->sketch.method == BY_PRODUCT))
+    if (unread && screen && screen->sketch.method != BY_PRODUCT)
         return PASS_GAVE_UP;
-#pragma omp parallel num_threads(n_threads) reduction(max : status)
-    {
-        Arena arena = {0};
-        Searcher self = {
-            .codebook = codebook, .screen = screen, .matches = matches, .unread = unread};
-        open_searcher(&self, &arena, rows);
-        self.status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
-        unsigned mode = flush_subnormals();
-#pragma omp for schedule(dynamic) nowait
-        for (int64_t start = matches->start; start < matches->stop; start += run) {
-            int64_t stop = MIN(start + run, matches->stop);
-            for (int64_t row = start; !self.status && row < stop; row += TILE)
-                search_rows(&self, row, (int)MIN(TILE, stop - row));
-        }
-        for (int64_t pivot = 0; !self.status && screen && pivot < screen->groups.n_pivots; pivot++)
-            if (self.queues[pivot].n_rows)
-                match_queue(&self, pivot);
-        status = MAX(status, self.status);
-        restore_subnormals(mode);
-        release(&arena);
-    }
-    return status;
+    Pass pass = plan_pass(matches->start, matches->stop, TILE, n_threads);
+    Searcher self = {.codebook = codebook, .screen = screen, .matches = matches, .unread = unread};
+    ON_THREADS(n_threads, search_share(self, rows, &pass));
+    return pass.status;
 }

@@ -20,8 +20,8 @@ METRICS = ["euclidean", "cosine", "manhattan"]
 @pytest.fixture
 def whole_screen(monkeypatch):
     """Give even a few rows a basis or groups."""
-    monkeypatch.setattr(_screen, "ROWS_FOR_BASIS", 0)
-    monkeypatch.setattr(_screen, "ROWS_FOR_GROUPS", 0)
+    for name in "ROWS_FOR_BASIS", "WORK_FOR_BASIS", "ROWS_FOR_GROUPS":
+        monkeypatch.setattr(_screen, name, 0)
 
 
 def line_of(codebook, **params):
@@ -48,14 +48,14 @@ def assert_nearest(X, codebook, metric, given_as=None):
     weights = np.random.default_rng(0).random(len(X))
     for emphasis in weights, 1 / np.maximum(np.nan_to_num(truth.min(axis=1)), 1e-9):
         expected = emphasis[~blank] @ ranked[:, 0], emphasis[~blank].sum()
-        summed = summed_error(rows, emphasis, codebook, metric, None)
+        summed = summed_error(rows, codebook, metric, None, emphasis)
         assert_allclose(summed, expected, 1e-12, floor * expected[1])
     if len(codebook) > 1:
         grid, two = Grid((1, len(codebook))), np.argsort(kept)[:, :2]
         tied = np.isclose(ranked[:, 1], ranked[:, 2], 1e-13, floor) if len(codebook) > 2 else False
         weights[~blank] *= ~np.asarray(tied)
         expected = weights[~blank] @ ~grid.are_neighbors(*two.T)
-        assert_allclose(summed_error(rows, weights, codebook, metric, grid)[0], expected, 1e-12)
+        assert_allclose(summed_error(rows, codebook, metric, grid, weights)[0], expected, 1e-12)
     truth[np.isnan(X).all(axis=1)] = np.nan
     distances = all_distances(rows, codebook, metric, X.dtype)
     with np.errstate(over="ignore"):
@@ -71,7 +71,7 @@ def test_winners_and_distances_equal_brute_force_at_any_offset_and_scale(seed):
     rng = np.random.default_rng(seed)
     n_units, n_features = (
         rng.choice([1, 2, 9, 67, 90, 130]),
-        rng.choice([1, 2, 3, 16, 21, 99, 140, 531]),
+        rng.choice([1, 2, 3, 16, 21, 33, 99, 140, 531]),
     )
     dtype = rng.choice([np.float32, np.float64])
     span = rng.normal(size=(rng.choice([2, 12, 150]), n_features))
@@ -110,6 +110,18 @@ def test_rows_wider_than_a_run_of_features(metric, dtype, density):
     codebook = (X[:5] + X[5:10]) / 2 + 1e-7 * rng.normal(size=(5, 6001))
     assert_nearest(X, codebook, metric)
     assert_nearest(X, codebook, metric, sparse.csr_array(X))
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_features", [33, 256, 513])
+def test_winners_where_every_rounding_to_words_errs_the_same_way(n_features):
+    """All features of a row or a unit but one are equally large, so their errors add up."""
+    rng = np.random.default_rng(0)
+    signs = rng.choice([-1.0, 1.0], n_features)
+    X, units = np.tile(signs, (2, 200, 1))
+    X[:, 0] *= rng.uniform(1, 4, 200)
+    units[:, 0] *= rng.uniform(1, 4, 200)
+    assert_nearest(X, np.vstack([units[:20], -units[:20]]), "euclidean")
 
 
 @pytest.mark.usefixtures("isa")
@@ -166,6 +178,21 @@ def test_the_codebook_may_be_edited():
     assert som.predict(X).all()
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+@pytest.mark.parametrize("shape", [(1, 3), (9, 3), (9, 300)])
+def test_an_edited_codebook_must_be_finite(metric, value, shape):
+    X = np.eye(*shape)
+    for unit in 0, 6, 18:
+        som = line_of(np.random.default_rng(0).random((19, shape[1])), metric=metric)
+        som.cluster_centers_[unit, -1] = value
+        for method in som.predict, som.transform, som.score, som.topographic_error:
+            for rows in X, sparse.csr_array(X):
+                with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+                    method(rows)
+
+
 def test_values_whose_squares_overflow_are_refused():
     with pytest.raises(ValueError, match="row 1, column 0"):
         line_of([[0], [1]]).predict([[0], [1e200]])
@@ -176,7 +203,10 @@ def test_values_whose_squares_overflow_are_refused():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("n_rows", "n_features"), [(5, 3), (11_000, 9), (4100, 70), (77, 300)])
+@pytest.mark.usefixtures("whole_screen")
+@pytest.mark.parametrize(
+    ("n_rows", "n_features"), [(2, 3), (5, 3), (11_000, 9), (4100, 70), (77, 300)]
+)
 @pytest.mark.parametrize("method", ["predict", "transform", "score", "topographic_error"])
 def test_the_search_itself_meets_bad_and_missing_values(n_rows, n_features, method, isa):
     rng = np.random.default_rng(0)

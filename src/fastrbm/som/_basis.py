@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from fastrbm._core.threads import single_thread_blas
-from fastrbm._native.winner import PANEL
+from fastrbm._native.sketch import PANEL
 
 
 def _squares(vectors: np.ndarray) -> np.ndarray:

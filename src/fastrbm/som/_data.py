@@ -7,7 +7,7 @@ import numpy as np
 
 from fastrbm._core.cluster import Blocks, is_dask
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, first_cell
-from fastrbm._native.winner import scale_for
+from fastrbm._native.sketch import scale_for
 
 LARGEST = 1e100  # squares of larger values, or of their reciprocals, come near float64's limits
 

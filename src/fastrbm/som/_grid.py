@@ -9,7 +9,8 @@ import numpy as np
 
 from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.saveable import Saveable
-from fastrbm._native.winner import MAX_UNITS
+from fastrbm._native.sketch import MAX_UNITS
+from fastrbm._native.winner import Neighbors
 
 TOPOLOGIES = ("rectangular", "hexagonal")
 EDGE = 1e-4  # added to a radius, so that rounding cannot drop a unit that lies on the rim
@@ -92,8 +93,8 @@ class Grid(Saveable):
 
     def are_neighbors(self, first: Any, second: Any) -> np.ndarray:
         """Whether two units touch: a hexagon has six neighbours, and a square has eight."""
-        keys, shifted_keys, touches = touch_table(self)
-        return touches[shifted_keys[first] - keys[second]]
+        table = touch_table(self)
+        return table.touches[table.shifted_keys[first] - table.keys[second]]
 
     def touching_pairs(self) -> np.ndarray:
         """Each pair of neighbours once, as a row (lower unit, higher unit). Read-only."""
@@ -123,7 +124,7 @@ def profile(neighborhood: str, radius: float, dx: Any, dy: Any) -> np.ndarray:
 
 
 @lru_cache(4)
-def touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def touch_table(grid: Grid) -> Neighbors:
     """Whether units touch follows from the rows and the columns between them, and the parity of
     the first one's row. That is the place `shifted_keys[first] - keys[second]` in the table."""
     n_rows, n_columns = grid.shape
@@ -133,7 +134,7 @@ def touch_table(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     touches = np.zeros(8 * grid.n_units, bool)
     first, second = grid.touching_pairs().T
     touches[shifted_keys[first] - keys[second]] = touches[shifted_keys[second] - keys[first]] = True
-    return keys.astype(np.int64), shifted_keys.astype(np.int64), touches
+    return Neighbors(keys.astype(np.int64), shifted_keys.astype(np.int64), touches)
 
 
 @lru_cache(4)

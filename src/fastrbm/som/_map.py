@@ -9,16 +9,17 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import normalize
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from fastrbm._core.cluster import blockwise, is_dask
-from fastrbm._core.parameters import check_choice, check_int, fitted_array
+from fastrbm._core.parameters import check_choice, check_fitted, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, has_known_columns, unread_rows
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import METRICS, NO_WINNER, UnreadValues, mean_distances
+from fastrbm._native.runtime import has_layout
+from fastrbm._native.sketch import METRICS
+from fastrbm._native.winner import NO_WINNER, UnreadValues, mean_distances
 from fastrbm.som._data import Data, Weights, checked_rows
 from fastrbm.som._grid import Grid
-from fastrbm.som._screen import ROWS_FOR_SKETCH
 from fastrbm.som._search import all_distances, find_winners, summed_error
 
 
@@ -150,33 +151,44 @@ class TrainedMap:
         return np.asarray(self.unit_labels_).reshape(self.grid_.n_units)[winners]
 
     def _codebook(self) -> np.ndarray:
-        if not hasattr(self, "cluster_centers_"):
-            check_is_fitted(self, "cluster_centers_")
+        check_fitted(self, "cluster_centers_")
         check_choice("metric", self.metric, METRICS)
         return fitted_array(self, "cluster_centers_", (self.grid_.n_units, self.n_features_in_))
 
     def _on_rows(self, X: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-        """`function(rows, codebook, metric, ...)`. If it can, the search itself checks the rows."""
-        codebook = self._codebook()
-        checks_rows = self.metric == "euclidean" and len(codebook) > 1 and type(X) is np.ndarray
-        if checks_rows and has_known_columns(self, X) and len(X) >= ROWS_FOR_SKETCH:
+        """`function(rows, codebook, metric, ...)`, which checks the values of the codebook as it
+        reads them and, if it can, those of the rows."""
+        codebook: Any = getattr(self, "cluster_centers_", None)
+        metric = self.metric
+        if not (
+            codebook is not None
+            and has_layout(codebook, (self.grid_.n_units, self.n_features_in_), np.float64)
+            and metric in METRICS
+        ):
+            codebook = self._codebook()
+        if metric == "euclidean" and type(X) is np.ndarray and has_known_columns(self, X):
             try:
-                return function(unread_rows(X), codebook, self.metric, *arguments)
+                return function(unread_rows(X), codebook, metric, *arguments)
             except UnreadValues:
                 pass
-        return function(checked_rows(self, X), codebook, self.metric, *arguments)
+        return function(checked_rows(self, X), codebook, metric, *arguments)
 
     def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
         grid = getattr(self, "grid_", None) if topographic else None
         if sample_weight is None and not is_dask(X):
-            sums = self._on_rows(X, lambda rows, *rest: summed_error(rows, None, *rest), grid)
+            error, weight = self._on_rows(X, summed_error, grid)
         else:
             codebook, data = self._codebook(), Data(self, X, sample_weight)
-            sums = data.total(summed_error, codebook, self.metric, grid)
-        error, weight = sums.tolist()
+            error, weight = data.total(_weighted_error, codebook, self.metric, grid).tolist()
         if not weight:
             raise ValueError("No row of X has a winner.")
         return error / weight
+
+
+def _weighted_error(
+    rows: Rows, weights: Weights, codebook: np.ndarray, metric: str, grid: Grid | None
+) -> np.ndarray:
+    return np.array(summed_error(rows, codebook, metric, grid, weights))
 
 
 def _hits(rows: Rows, weights: Weights, codebook: np.ndarray, metric: str) -> np.ndarray:

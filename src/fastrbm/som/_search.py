@@ -1,15 +1,17 @@
 """Rows against a codebook: winners, distances, and the sums that make a batch epoch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastrbm._core.rows import Rows
-from fastrbm._core.slices import Advance, slices
+from fastrbm._core.slices import FIRST_SLICE, Advance, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import Ruler, aligned_empty, sum_rows
+from fastrbm._native.batch import sum_rows
+from fastrbm._native.sketch import aligned_empty
+from fastrbm._native.winner import Ruler
 from fastrbm.som._grid import Grid, touch_table
 from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_pays
 
@@ -20,10 +22,18 @@ TILES = 64  # rows that fill the tiles of two threads
 
 def _blocks(
     rows: Rows, codebook: np.ndarray, advance: Advance | None = None
-) -> Iterator[tuple[int, int, int]]:
+) -> Iterable[tuple[int, int, int]]:
     """(start, stop, threads) for each call into C."""
     n_rows, (n_units, n_features) = rows.n_rows, codebook.shape
     work = n_units * n_features / 16 + n_units + n_features
+    if n_rows <= BLOCK and n_rows * work < FIRST_SLICE and not advance:
+        return ((0, n_rows, n_threads(n_rows * work)),)
+    return _timed_blocks(n_rows, work, advance)
+
+
+def _timed_blocks(
+    n_rows: int, work: float, advance: Advance | None
+) -> Iterator[tuple[int, int, int]]:
     for first, last in slices(-(-n_rows // TILES), work * TILES / 4):
         start, end = first * TILES, min(last * TILES, n_rows)
         while start < end:
@@ -37,18 +47,22 @@ def _blocks(
 def find_winners(rows: Rows, codebook: np.ndarray, metric: str) -> np.ndarray:
     searcher, winners = searcher_for(rows, codebook, metric), np.empty(rows.n_rows, np.int64)
     for start, stop, threads in _blocks(rows, codebook):
-        searcher.search(start, winners[start:stop], threads)
+        searcher.search(start, stop, winners[start:], threads)
     return winners
 
 
 def summed_error(
-    rows: Rows, weights: np.ndarray | None, codebook: np.ndarray, metric: str, grid: Grid | None
-) -> np.ndarray:
+    rows: Rows,
+    codebook: np.ndarray,
+    metric: str,
+    grid: Grid | None,
+    weights: np.ndarray | None = None,
+) -> tuple[float, float]:
     """The error (topographic, with a grid) and the weight of the rows that have a winner."""
-    searcher, touching = searcher_for(rows, codebook, metric), grid and touch_table(grid)
+    searcher, neighbors = searcher_for(rows, codebook, metric), touch_table(grid) if grid else None
     for start, stop, threads in _blocks(rows, codebook):
-        searcher.add_errors(start, stop, weights, touching, threads)
-    return np.array([searcher.error, searcher.weight])
+        sums = searcher.add_errors(start, stop, weights, neighbors, threads)
+    return sums
 
 
 def all_distances(rows: Rows, codebook: np.ndarray, metric: str, given_as: Any) -> np.ndarray:
@@ -59,7 +73,7 @@ def all_distances(rows: Rows, codebook: np.ndarray, metric: str, given_as: Any) 
         sparse = sparse_pays(rows, len(codebook)) and metric != "manhattan" and not rows.n_nan
         ruler.use_sketch(distances.dtype, sparse, n_threads(codebook.size))
     for start, stop, threads in _blocks(rows, codebook):
-        ruler.measure(start, distances[start:stop], threads)
+        ruler.measure(start, stop, distances, threads)
     return distances
 
 
@@ -91,7 +105,7 @@ def unit_sums(
     searcher = searcher_for(rows, codebook, metric)
     for start, stop, threads in _blocks(rows, codebook, advance):
         winners = np.empty(stop - start, np.int64)
-        searcher.search(start, winners, threads)
+        searcher.search(start, stop, winners, threads)
         sum_rows(rows, start, winners, weights, sums.totals, sums.counts, threads)
     return sums
 

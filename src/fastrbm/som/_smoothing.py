@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from fastrbm._core.threads import n_threads, single_thread_blas
-from fastrbm._native.winner import smooth
+from fastrbm._native.batch import smooth
 from fastrbm.som._grid import Grid, profile
 
 LONGEST_TABLE = 1024  # a side whose h from each place to each is held at once

@@ -19,7 +19,8 @@ from fastrbm._core.parameters import (
 from fastrbm._core.rows import Rows, first_cell
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
-from fastrbm._native.winner import METRICS, NEIGHBORHOODS
+from fastrbm._native.online import NEIGHBORHOODS
+from fastrbm._native.sketch import METRICS
 from fastrbm.som._data import LARGEST, Data, Weights, check_size, largest_size
 from fastrbm.som._grid import Grid
 from fastrbm.som._map import TrainedMap

@@ -11,7 +11,7 @@ from scipy import linalg
 from fastrbm._core.rows import Rows, as_rows, dense, unread_rows
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.threads import n_threads, single_thread_blas
-from fastrbm._native.winner import framed, scale_for
+from fastrbm._native.sketch import framed, scale_for
 from fastrbm.som._data import Data, Weights, largest_size
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import column_sums

@@ -9,7 +9,8 @@ from fastrbm._core.epochs import decay
 from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.winner import OnlineTrainer, take_means
+from fastrbm._native.batch import take_means
+from fastrbm._native.online import OnlineTrainer
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import UnitSums
 from fastrbm.som._smoothing import smoothed

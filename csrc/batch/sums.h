@@ -4,9 +4,9 @@
 
 #include <math.h>
 
+#include "batch/api.h"
 #include "core/threads.h"
-#include "winner/api.h"
-#include "winner/lanes.h"
+#include "sketch/lanes.h"
 
 /* The first n floats, up to a vector of doubles. */
 INLINE vdouble widen(const float *from, int64_t n)
@@ -71,19 +71,19 @@ enum { ANY_ROWS = -1 };
 
 /* Adds the rows that a range of units won. `x` has room for a row. `dense_type` is ANY_ROWS, or the
  * type of rows that are dense and complete. */
-INLINE void sum_share(int dense_type, RowView rows, Matches matches, const double *weights,
-                      UnitSums sums, Range units, double *x)
+INLINE void sum_share(int dense_type, RowView rows, Wins wins, const double *weights, UnitSums sums,
+                      Range units, double *x)
 {
     enum { BATCH = 4096, AHEAD = 32 };
     int64_t n = rows.n_columns, ahead = MIN(1 + 2048 / n, AHEAD);
     int64_t pitch = rows.stride * (dense_type == ROWS_FLOAT32 ? 4 : 8);
-    for (int64_t first = matches.start; first < matches.stop; first += BATCH) {
-        const int64_t *winners = matches.winners + (first - matches.start);
+    for (int64_t first = wins.start; first < wins.stop; first += BATCH) {
+        const int64_t *winners = wins.winners + (first - wins.start);
         int32_t won[BATCH + AHEAD];
-        int64_t n_won = 0, size = MIN(BATCH, matches.stop - first);
+        int64_t n_won = 0, size = MIN(BATCH, wins.stop - first);
         for (int32_t i = 0; i < size; i++) {
             won[n_won] = i;
-            n_won += (uint64_t)(winners[i] - units.start) < (uint64_t)(units.stop - units.start);
+            n_won += (uint64_t)winners[i] - units.start < (uint64_t)(units.stop - units.start);
         }
         memset(won + n_won, 0, AHEAD * sizeof *won);
         for (int64_t i = 0; i < n_won; i++) {
@@ -126,7 +126,7 @@ static void take_means(const UnitSums *sums, const Codebook *old, int n_threads)
         }
 }
 
-static bool sum_rows(const RowView *rows, const Matches *matches, const double *weights,
+static bool sum_rows(const RowView *rows, const Wins *wins, const double *weights,
                      const UnitSums *sums, int n_threads)
 {
     /* Wide sums are cut into more shares, so that each stays in the cache. */
@@ -139,16 +139,16 @@ static bool sum_rows(const RowView *rows, const Matches *matches, const double *
 #pragma omp parallel for num_threads(n_threads) schedule(dynamic)
     for (int64_t share = 0; share < n_shares; share++) {
         Range units = near_equal_part(sums->n_units, share, n_shares);
-        if (matches->start == 0)
+        if (wins->start == 0)
             memset(sums->totals + units.start * n, 0,
                    (units.stop - units.start) * n * sizeof(double));
         double *x = buffers + (sums->by_feature ? omp_get_thread_num() * room : 0);
         if (rows->starts || sums->by_feature || rows->type == ROWS_UINT8)
-            sum_share(ANY_ROWS, *rows, *matches, weights, *sums, units, x);
+            sum_share(ANY_ROWS, *rows, *wins, weights, *sums, units, x);
         else if (rows->type == ROWS_FLOAT32)
-            sum_share(ROWS_FLOAT32, *rows, *matches, weights, *sums, units, x);
+            sum_share(ROWS_FLOAT32, *rows, *wins, weights, *sums, units, x);
         else
-            sum_share(ROWS_FLOAT64, *rows, *matches, weights, *sums, units, x);
+            sum_share(ROWS_FLOAT64, *rows, *wins, weights, *sums, units, x);
     }
     release(&arena);
     return true;

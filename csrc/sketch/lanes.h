@@ -1,4 +1,4 @@
-/* Vector operations that only the winner kernels need. */
+/* Vector operations that only the kernels of maps need. */
 #pragma once
 
 #include "layer/real.h"
@@ -59,14 +59,23 @@ INLINE void transpose(const real *from, int64_t from_stride, real *to, int64_t t
 }
 
 /* Lane i is the sum of the lanes of lines[i], added in the same order for each i. */
-INLINE vdouble sum_each(vdouble lines[DOUBLE_LANES])
-{
-    UNROLLED for (int half = DOUBLE_LANES / 2; half > 0; half /= 2)
-        UNROLLED for (int i = 0; i < half; i++) lines[i] =
-            SHUFFLE(lines[i], lines[i + half], vlong, OF_DOUBLES(LOW)) +
-            SHUFFLE(lines[i], lines[i + half], vlong, OF_DOUBLES(HIGH));
-    return lines[0];
-}
+#define DEFINE_SUM_EACH(name, vector, vmask, lanes, OF)                                            \
+    INLINE vector name(vector lines[lanes])                                                        \
+    {                                                                                              \
+        UNROLLED for (int round = 1; round <= __builtin_ctz(lanes); round++)                       \
+            UNROLLED for (int i = 0; i < lanes >> round; i++) lines[i] =                           \
+                SHUFFLE(lines[i], lines[i + (lanes >> round)], vmask, OF(LOW)) +                   \
+                SHUFFLE(lines[i], lines[i + (lanes >> round)], vmask, OF(HIGH));                   \
+        return lines[0];                                                                           \
+    }
+DEFINE_SUM_EACH(sum_each, vdouble, vlong, DOUBLE_LANES, OF_DOUBLES)
+DEFINE_SUM_EACH(sum_each_float, vfloat, vint, LANES, OF_FLOATS)
+
+#ifdef DOUBLE_PRECISION
+#define sum_each_real sum_each
+#else
+#define sum_each_real sum_each_float
+#endif
 
 /* As many reals as a vector has doubles. */
 typedef real narrow_vreal __attribute__((vector_size(DOUBLE_LANES * sizeof(real))));

@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "core/simd_math.h"
-#include "winner/api.h"
-#include "winner/lanes.h"
+#include "online/api.h"
+#include "sketch/lanes.h"
 
 #define FAINT 1e-6f /* a Gaussian under this counts as 0, so that far units are only read */
 

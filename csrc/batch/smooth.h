@@ -2,9 +2,9 @@
  * down its columns, on a strip of features that stays in the cache. */
 #pragma once
 
+#include "batch/api.h"
 #include "core/simd.h"
 #include "core/threads.h"
-#include "winner/api.h"
 
 enum { STRIP_VECTORS = 4, STRIP = STRIP_VECTORS * DOUBLE_LANES };
 

@@ -5,8 +5,8 @@
 
 #include "core/row_vectors.h"
 #include "layer/real.h"
-#include "winner/api.h"
-#include "winner/lanes.h"
+#include "sketch/api.h"
+#include "sketch/lanes.h"
 
 #define LARGEST_SIZE 1e30f /* of a row in a frame, squared: under this, no score overflows */
 enum { MOST_ROWS = 32 };   /* that are read together */
@@ -38,7 +38,7 @@ static inline RowView as_rows(const Codebook *codebook)
 static inline Reader open_reader(Arena *arena, const RowView *rows, Frame frame)
 {
     int64_t n = rows->n_columns;
-    Reader reader = {rows, frame, NULL, ALLOCATE(arena, double, rows->starts ? n : 0)};
+    Reader reader = {rows, frame, NULL, rows->starts ? ALLOCATE(arena, double, n) : NULL};
     if (frame.normalize || rows->starts || rows->type == ROWS_FLOAT64 ||
         !(frame.scale > 0x1p-100 && frame.scale < 0x1p60))
         return reader;
@@ -194,14 +194,6 @@ INLINE void read_framed(const Reader *reader, int64_t row, int64_t n_rows, Tile 
     if (!reader->centre)
         row_factors(reader, row, n_rows, factors);
     read_framed_span(reader, (Span){row, n_rows, 0, reader->rows->n_columns, factors, out});
-}
-
-/* The rows that a thread takes at a time: some tiles or, of a few rows, its whole share. */
-INLINE int64_t run_length(int64_t n_rows, int64_t tile, int n_threads)
-{
-    int64_t share = CEIL_DIV(n_rows, n_threads);
-    return share <= 4 * tile ? ROUND_UP(MAX(share, 1), 8)
-                             : tile * MAX(1, MIN(32, share / (16 * tile)));
 }
 
 /* What a gap adds to a score. */

@@ -1,7 +1,7 @@
 /* The centre of a frame: amid the units, whatever a few stray ones do. */
 #pragma once
 
-#include "winner/frame.h"
+#include "sketch/frame.h"
 
 static double place_centre(const Codebook *codebook, const Frame *frame, bool at_zero)
 {

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "core/barrier.h"
-#include "winner/exact.h"
-#include "winner/frame.h"
-#include "winner/neighborhood.h"
+#include "online/neighborhood.h"
+#include "sketch/frame.h"
 
 /* A row in the frame, with 0 for a missing value; `observed` is 0 there and 1 elsewhere. */
 typedef struct {
@@ -153,12 +152,11 @@ static bool train_online(const RowView *rows, const OnlineMap *map, const Steps 
     Bid *bids = ALLOCATE(&arena, Bid, 2 * n_threads);
     Barrier barrier = {0};
     if (!arena.failed) {
-#pragma omp parallel num_threads(n_threads)
-        {
+        ON_THREADS(n_threads, {
             unsigned mode = flush_subnormals();
             run_steps(learners[omp_get_thread_num()], map, steps, bids, join_team(&barrier));
             restore_subnormals(mode);
-        }
+        });
     }
     release(&arena);
     return !arena.failed;

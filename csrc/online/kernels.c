@@ -1,0 +1,3 @@
+#include "online/steps.h"
+
+DEFINE_KERNELS(OnlineKernels, online_kernels) = {train_online};

@@ -1,0 +1,6 @@
+#define DOUBLE_PRECISION
+#include "sketch/centre.h"
+#include "sketch/draw.h"
+
+DEFINE_KERNELS(SketchKernels, sketch_kernels_double) = {place_centre, fill_sketch, read_sketch,
+                                                        frame_rows};

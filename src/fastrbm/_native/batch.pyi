@@ -1,0 +1,15 @@
+import numpy as np
+
+from fastrbm._native.runtime import Rows
+
+def sum_rows(
+    rows: Rows,
+    start: int,
+    winners: np.ndarray,
+    weights: np.ndarray | None,
+    totals: np.ndarray,
+    counts: np.ndarray,
+    n_threads: int,
+) -> None: ...
+def take_means(totals: np.ndarray, counts: np.ndarray, old: np.ndarray, n_threads: int) -> None: ...
+def smooth(values: np.ndarray, across: np.ndarray, down: np.ndarray, n_threads: int) -> None: ...
