@@ -64,8 +64,8 @@ typedef struct {
      * For patterns, and for the dense forms of cached.h, which need room for those fields. */
     bool is_synchronous;
     float *old_fields;
-    /* FORM_DENSE: rows of spins near which the chains are expected to end, and their fields. A good
-     * guess saves time, and a bad one changes nothing else. */
+    /* Dense forms of cached.h: rows of spins near which the chains may end, and their fields. A
+     * good guess saves time, and a bad one changes nothing else. */
     int64_t n_landmarks;
     const int8_t *landmarks;
     const float *landmark_fields;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/simd.h"
+#include "core/threads.h"
 #include "spins/api.h"
 #include "spins/bits.h"
 
@@ -49,10 +50,9 @@ INLINE void fill_row(const RowView *couplings, int64_t row, double factor, int64
             out[couplings->columns[at] - first] = (float)(factor * values[at]);
 }
 
-static void fill_dense(const RowView *couplings, const GraphView *graph, int n_threads)
+static void fill_dense_rows(const RowView *couplings, const GraphView *graph, Range rows)
 {
-#pragma omp parallel for num_threads(n_threads)
-    for (int64_t row = 0; row < graph->n_padded; row++) {
+    for (int64_t row = rows.start; row < rows.stop; row++) {
         if (graph->values)
             fill_row(couplings, row, graph->factor, 0, graph->stride,
                      graph->values + row * graph->stride);
@@ -63,6 +63,11 @@ static void fill_dense(const RowView *couplings, const GraphView *graph, int n_t
             memset(out, 0, (n_earlier + 1) * sizeof *out);
         }
     }
+}
+
+static void fill_dense(const RowView *couplings, const GraphView *graph, int n_threads)
+{
+    ON_THREADS(n_threads, fill_dense_rows(couplings, graph, my_share(graph->n_padded)));
 }
 
 static void fill_sparse(const RowView *couplings, GraphView *graph)

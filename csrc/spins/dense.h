@@ -59,16 +59,24 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     walker->flips = flips, walker->were_down = down;
 }
 
-/* From the user's own matrix, for a job too short to repay a copy in floats. */
+/* From the user's own matrix, for a job too short to repay a copy in floats. It rounds just as
+ * `add_strip` does. */
 static void add_rows_in_place(const GraphView *graph, Walker *walker, int64_t start, Range columns)
 {
-    float *restrict fields = walker->fields;
-    for (uint64_t flips = walker->flips; flips; flips &= flips - 1) {
-        int64_t i = __builtin_ctzll(flips);
-        const double *row = graph->doubles + (start + i) * graph->stride;
-        double step = (walker->were_down >> i & 1 ? 2 : -2) * graph->factor;
-        for (int64_t j = columns.start; j < columns.stop; j++)
-            fields[j] += (float)(step * row[j]);
+    enum { WIDTH = 1024 };
+    for (int64_t first = columns.start; walker->flips && first < columns.stop; first += WIDTH) {
+        int64_t n = MIN(WIDTH, columns.stop - first);
+        float sums[WIDTH];
+        memset(sums, 0, n * sizeof *sums);
+        for (uint64_t flips = walker->flips; flips; flips &= flips - 1) {
+            int64_t i = __builtin_ctzll(flips);
+            const double *row = graph->doubles + (start + i) * graph->stride + first;
+            float step = walker->were_down >> i & 1 ? 2 : -2;
+            for (int64_t j = 0; j < n; j++)
+                sums[j] += step * (float)(graph->factor * row[j]);
+        }
+        for (int64_t j = 0; j < n; j++)
+            walker->fields[first + j] += sums[j];
     }
 }
 

@@ -1,9 +1,14 @@
+import copy
+import pickle
+from operator import attrgetter
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 
 from fastrbm import Hopfield, Ising
+from fastrbm.spins.terms import fitted_weights
 from tests.reference import spins as reference
 from tests.spins.models import flipped, probabilities, random_patterns
 from tests.statistics import follows, state_numbers
@@ -181,6 +186,59 @@ def test_edited_weights_and_patterns_are_used():
     ]:
         with pytest.raises(ValueError, match=cause):
             memory.recall(patterns)
+
+
+def own_view(memory):
+    return memory.weights_[:]
+
+
+def shallow_copy(memory):
+    return copy.copy(memory).weights_
+
+
+def assigned_view(memory):
+    whole = np.stack([memory.weights_] * 2)
+    memory.weights_ = whole[0]
+    return whole[0]
+
+
+@pytest.mark.parametrize("rule", ["storkey", "projection"])
+@pytest.mark.parametrize("reach", [attrgetter("weights_"), own_view, shallow_copy, assigned_view])
+def test_an_edit_between_two_recalls_is_seen(rule, reach):
+    patterns = random_patterns(6, 60)
+    memory, probes = Hopfield(rule).fit(patterns), flipped(patterns, 0.1)
+    assert_array_equal(memory.recall(probes), patterns)
+    weights = reach(memory)
+    assert_array_equal(memory.recall(probes), patterns)
+    weights[:] = 0
+    del weights
+    assert_array_equal(memory.recall(probes), probes)
+    memory.weights_[0, 1] = 1
+    with pytest.raises(ValueError, match="symmetric"):
+        memory.recall(probes)
+    memory.weights_[1, 0] = 1
+    assert memory.energy(np.ones(60)) == -1
+
+
+@pytest.mark.parametrize("rule", ["storkey", "projection"])
+def test_weights_that_nobody_holds_are_checked_once(rule, monkeypatch):
+    memory, calls = Hopfield(rule).fit(patterns := random_patterns(3, 60)), []
+    monkeypatch.setattr(
+        "fastrbm.spins.hopfield.fitted_weights",
+        lambda *args: calls.append(1) or fitted_weights(*args),
+    )
+    for _ in range(3):
+        memory.recall(patterns)
+    assert len(calls) == 1
+    assert pickle.loads(pickle.dumps(memory, 5)).weights_.flags.writeable
+
+
+def test_a_recall_does_not_depend_on_those_before_it():
+    """Far above its capacity, a network has many fields that are close to 0."""
+    memory, probes = Hopfield("storkey").fit(random_patterns(90, 130)), random_patterns(99, 130, 1)
+    one_by_one = [memory.recall(probe) for probe in probes]
+    assert_array_equal(one_by_one, memory.recall(probes))
+    assert_array_equal(one_by_one, [copy.deepcopy(memory).recall(probe) for probe in probes])
 
 
 def test_values_outside_the_coding_are_refused():

@@ -35,7 +35,8 @@ def graph_of(model, form):
 def test_a_descent_follows_the_reference(form, n_spins, n_chains):
     model, starts = glass(n_spins), random_patterns(n_chains, n_spins)
     chains = Chains(graph_of(model, form), n_chains, 0, spins=starts)
-    n_sweeps = chains.descend(100)
+    chains.descend(100)
+    n_sweeps = chains.state.n_moves
     for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
         assert (end, count) == reference.recall((-model.J).tolist(), start, (-model.h).tolist())
 
@@ -58,9 +59,19 @@ def test_stored_patterns_follow_the_reference(n_patterns, n_chains):
     patterns, starts = random_patterns(n_patterns, 35), random_patterns(n_chains, 35, seed=1)
     weights = patterns.T.astype(int) @ patterns - n_patterns * np.eye(35)
     chains = Chains(pattern_graph(patterns, n_chains), n_chains, 0, spins=starts)
-    n_sweeps = chains.descend(100)
+    chains.descend(100)
+    n_sweeps = chains.state.n_moves
     for start, end, count in zip(starts.tolist(), chains.spins.tolist(), n_sweeps, strict=True):
         assert (end, count) == reference.recall(weights.tolist(), start)
+
+
+@pytest.mark.parametrize("n_spins", [7, 201, 1030])
+def test_couplings_in_place_round_as_their_copy_does(n_spins):
+    model, starts = glass(n_spins), random_patterns(3, n_spins)
+    both = [Chains(graph_of(model, form), 3, 0, spins=starts) for form in ("dense", "in place")]
+    for chains in both:
+        chains.descend(100)
+    assert_array_equal(*(chains.state.energies for chains in both))
 
 
 @pytest.mark.parametrize("is_synchronous", [False, True])

@@ -12,6 +12,7 @@ ROUNDING: float
 class Couplings:
     matrix: Any
     total: float
+    n_units: int
     n_nonzero: int
     magnitudes: np.ndarray
     is_symmetric: bool
@@ -55,8 +56,10 @@ class ChainState:
         n_threads: int,
         draws: np.ndarray | None = None,
     ) -> None: ...
+    def is_settled(self, n_sweeps: int) -> bool: ...
     def exchange(self, n_rungs: int, temperature: float, key: int, round: int) -> None: ...
 
+def holds_alone(attributes: dict[str, Any], name: str) -> bool: ...
 def to_spins(values: np.ndarray, off: int, spins: np.ndarray) -> bool: ...
 def energies(
     couplings: Rows, biases: np.ndarray, spins: np.ndarray, n_threads: int

@@ -2,18 +2,22 @@
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.ref cimport Py_REFCNT
 from libc.math cimport fabs, fmax, frexp, ldexp
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
+from fastrbm._native.arrays cimport start_of, to_read, to_write
 from fastrbm._native.runtime cimport Rows, current_isa
 
 FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
 RULES = ("threshold", "metropolis", "heat-bath")
 CODED_TYPES = tuple(map(np.dtype, (np.int8, bool, np.float32, np.float64)))
-BYTE = np.dtype(np.uint8)
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
+
+cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
+cdef object BYTE = np.dtype(np.int8), DOUBLE = np.dtype(float), INTEGER = np.dtype(np.int64)
 
 
 cdef char *bytes_of(array) except? NULL:
@@ -25,9 +29,21 @@ cdef char *bytes_of(array) except? NULL:
     return start
 
 
+def holds_alone(dict attributes not None, name):
+    """Whether this is a writeable array whose memory can be reached through the dict alone."""
+    array = attributes[name]
+    if type(array) is not np.ndarray or not array.flags.writeable:
+        return False
+    while type(array) is np.ndarray and Py_REFCNT(array) == 2:  # its holder, and this name
+        if array.base is None:
+            return array.flags.owndata
+        array = array.base
+    return False
+
+
 def to_spins(values, int off, spins):
     """Write 1 for 1, -1 for `off` and else 0. True if no spin is 0."""
-    if values.dtype not in CODED_TYPES or spins.dtype != np.int8 or values.shape != spins.shape:
+    if values.dtype not in CODED_TYPES or spins.dtype != BYTE or values.shape != spins.shape:
         raise ValueError("The values do not match the spins.")
     return spin_kernels(current_isa()).to_spins(
         bytes_of(values), values.itemsize, values.size, off, <int8_t *> bytes_of(spins)
@@ -45,15 +61,15 @@ cdef class Buffers:
 
     cdef void *allocate(self, int64_t n_bytes, bint zeroed=True) except NULL:
         """Memory that starts on a cache line."""
-        block = (np.zeros if zeroed else np.empty)(n_bytes + 64, BYTE)
+        block = (zeros if zeroed else empty)(n_bytes + 64, BYTE)
         self.blocks.append(block)
         cdef char *start = bytes_of(block)
         self.offset = -<uintptr_t> start & 63
         return start + self.offset
 
-    cdef newest(self, shape, dtype):
+    cdef newest(self, shape, dtype, strides):
         """The memory that was allocated last, as an array."""
-        return np.ndarray(shape, dtype, self.blocks[len(self.blocks) - 1], self.offset)
+        return ndarray(shape, dtype, self.blocks[len(self.blocks) - 1], self.offset, strides)
 
 
 cdef class Couplings:
@@ -61,28 +77,36 @@ cdef class Couplings:
 
     cdef Rows rows
     cdef Survey survey
-    cdef double[:, ::1] table  # the sums, the sums of magnitudes, and two rows of random numbers
+    cdef object table  # the sums, the sums of magnitudes, and two rows of random numbers
+    cdef double *sums
+    cdef double *sizes
     cdef readonly object matrix
     cdef readonly double total  # of all magnitudes
 
     def __cinit__(self, matrix, int n_threads):
         self.matrix, self.rows = matrix, Rows(matrix)
         cdef int64_t n = self.rows.view.n_rows, i
-        if matrix.dtype != np.float64 or self.rows.view.n_columns != n:
+        if matrix.dtype != DOUBLE or self.rows.view.n_columns != n:
             raise ValueError("The couplings must be a square float64 matrix.")
-        cdef double[:, ::1] table = np.empty((4, n + 8))
+        self.table = empty((4, n + 8))
+        self.sums = to_write(self.table, 4, n + 8)
+        self.sizes = self.sums + n + 8
+        cdef double *a = self.sizes + n + 8
+        cdef double *b = a + n + 8
         cdef uint64_t word = 1
         for i in range(2 * (n + 8)):  # Knuth's linear congruential generator
             word = word * 6364136223846793005ULL + 1442695040888963407ULL
-            table[2 + i % 2, i // 2] = <int64_t> word * 2.0**-63
+            a[i] = <int64_t> word * 2.0**-63
         with nogil:
             self.survey = spin_kernels(current_isa()).survey(
-                &self.rows.view, &table[2, 0], &table[3, 0], &table[0, 0], &table[1, 0],
-                max(n_threads, 1),
+                &self.rows.view, a, b, self.sums, self.sizes, max(n_threads, 1)
             )
         for i in range(n):
-            self.total += table[1, i]
-        self.table = table
+            self.total += self.sizes[i]
+
+    @property
+    def n_units(self):
+        return self.rows.view.n_rows
 
     @property
     def n_nonzero(self):
@@ -90,7 +114,7 @@ cdef class Couplings:
 
     @property
     def magnitudes(self):
-        return self.table.base[1, : self.rows.view.n_rows]
+        return self.table[1, : self.rows.view.n_rows]
 
     @property
     def is_symmetric(self):
@@ -117,10 +141,12 @@ cdef class Graph(Buffers):
         if self.view.form in (FORM_PATTERNS, FORM_PATTERN_LANES):
             self.set_patterns(couplings)
         else:
-            self.set_couplings(<Couplings?> couplings, biases, sign, order, max(n_threads, 1))
+            self.set_couplings(
+                <Couplings?> couplings, to_read(biases, n), sign, order, max(n_threads, 1)
+            )
 
     cdef set_couplings(
-        self, Couplings couplings, const double[::1] biases, int sign, order, int n_threads
+        self, Couplings couplings, const double *biases, int sign, order, int n_threads
     ):
         cdef GraphView *view = &self.view
         cdef int64_t n = view.n_units, row, unit
@@ -130,7 +156,8 @@ cdef class Graph(Buffers):
         if not is_dense:
             self.make_sparse(couplings.rows, order)
         # The unit makes every field at most 1. A power of two keeps whole numbers exact.
-        cdef double[::1] sums = couplings.table[0], magnitudes = couplings.table[1]
+        cdef const double *sums = couplings.sums
+        cdef const double *magnitudes = couplings.sizes
         cdef double reach, most = 1e-300, rounding = ROUNDING
         cdef int exponent
         for unit in range(n):
@@ -187,24 +214,23 @@ cdef class Graph(Buffers):
         if self.view.form == FORM_SPARSE_LANES:
             self.view.whole_values = <uint32_t *> self.allocate(4 * n_stored, False)
 
-    cdef set_patterns(self, const int8_t[:, ::1] patterns):
+    cdef set_patterns(self, array):
         """Fields are whole numbers here, in units of 1 / n_units."""
         cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, unit, p
         cdef int64_t n_rows = (n + side - 1) // side * side
-        if patterns is None or patterns.shape[1] != n:
-            raise ValueError("The patterns do not match the biases.")
-        self.view.scale, self.view.stride = 1.0 / n, patterns.shape[0]
+        cdef const int8_t *patterns = <int8_t *> start_of(array, b"b", 0, len(array), n, -1)
+        self.view.scale, self.view.stride = 1.0 / n, len(array)
         for unit in range(n):
             self.view.slack[unit] = 0.5
         if self.view.form == FORM_PATTERNS:
             self.view.patterns = <int8_t *> self.allocate(self.view.stride * self.view.n_padded)
             for p in range(self.view.stride):
-                memcpy(<int8_t *> self.view.patterns + p * self.view.n_padded, &patterns[p, 0], n)
+                memcpy(<int8_t *> self.view.patterns + p * self.view.n_padded, patterns + p * n, n)
             return
         self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, False)
         self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side)
         with nogil:
-            spin_kernels(current_isa()).fill_patterns(&patterns[0, 0], &self.view)
+            spin_kernels(current_isa()).fill_patterns(patterns, &self.view)
 
     @property
     def form(self):
@@ -222,8 +248,9 @@ cdef class ChainState(Buffers):
     cdef int64_t stride
     cdef int64_t *holders
     cdef readonly Graph graph
-    cdef readonly object spins, best, n_moves
-    cdef object books
+    cdef readonly object spins, best
+    cdef object books  # a row of 8-byte numbers for each of the properties
+    cdef int books_start
 
     def __cinit__(self, Graph graph not None, int64_t n_chains, int64_t first=0):
         if not (n_chains > 0 and 0 <= first <= 2147483647 - n_chains):
@@ -234,12 +261,11 @@ cdef class ChainState(Buffers):
             self.stride = graph.view.n_padded
             self.view.fields = <float *> self.allocate(4 * n_chains * self.stride, False)
         self.spins = self.add_rows(&self.view.spins)
-        self.view.heats = <double *> self.allocate(8 * 3 * n_chains)
+        self.view.n_moves = <int64_t *> self.allocate(8 * 5 * n_chains)
+        self.books, self.books_start = self.blocks[len(self.blocks) - 1], self.offset
+        self.view.heats = <double *> (self.view.n_moves + 2 * n_chains)
         self.view.energies = self.view.heats + n_chains
         self.view.best_energies = self.view.energies + n_chains
-        self.books = self.newest((3, n_chains), np.float64)
-        self.view.n_moves = <int64_t *> self.allocate(8 * 2 * n_chains)
-        self.n_moves = self.newest(n_chains, np.int64)
         self.holders = self.view.n_moves + n_chains
         cdef int64_t chain
         for chain in range(n_chains):
@@ -248,20 +274,27 @@ cdef class ChainState(Buffers):
     cdef add_rows(self, int8_t **start):
         """A matrix with a byte for each chain and unit, at which `start` then points."""
         start[0] = <int8_t *> self.allocate(self.view.n_chains * self.stride)
-        rows = self.newest((self.view.n_chains, self.stride), np.int8)
-        return rows[:, : self.graph.view.n_units]
+        return self.newest((self.view.n_chains, self.graph.view.n_units), BYTE, (self.stride, 1))
+
+    cdef book(self, int row, dtype):
+        cdef int64_t n = self.view.n_chains
+        return ndarray(n, dtype, self.books, self.books_start + 8 * n * row)
+
+    @property
+    def n_moves(self):
+        return self.book(0, INTEGER)
 
     @property
     def heats(self):
-        return self.books[0]
+        return self.book(2, DOUBLE)
 
     @property
     def energies(self):
-        return self.books[1]
+        return self.book(3, DOUBLE)
 
     @property
     def best_energies(self):
-        return self.books[2]
+        return self.book(4, DOUBLE)
 
     def toss(self, uint64_t key):
         """Toss a coin for each spin that is 0."""
@@ -278,7 +311,7 @@ cdef class ChainState(Buffers):
 
     def head_for(self, ChainState landmarks not None):
         """Expect each chain to end near the nearest of `landmarks`, which have swept."""
-        if landmarks.graph is not self.graph or self.graph.view.form != FORM_DENSE:
+        if landmarks.graph is not self.graph or self.graph.view.form not in (FORM_DENSE, FORM_IN_PLACE):
             raise ValueError("The landmarks do not match the chains.")
         self.blocks.append(landmarks)
         self.view.n_landmarks = landmarks.view.n_chains
@@ -291,11 +324,10 @@ cdef class ChainState(Buffers):
     def track_best(self):
         """From now on, keep each chain's state of lowest energy in `best`."""
         self.best = self.add_rows(&self.view.best)
-        self.best[:], self.books[2] = self.spins, self.books[1]
+        self.best[:], self.best_energies[:] = self.spins, self.energies
 
     def sweep(
-        self, rule, uint64_t key, int64_t start, const double[::1] temperatures not None,
-        int n_threads, int8_t[:, :, ::1] draws=None,
+        self, rule, uint64_t key, int64_t start, temperatures, int n_threads, draws=None
     ):
         """A sweep at each temperature, numbered from `start`. From 0 on, leave `spins` alone.
 
@@ -304,19 +336,29 @@ cdef class ChainState(Buffers):
         cdef Sweeps sweeps
         cdef bint done
         sweeps.rule, sweeps.key = RULES.index(rule), key
-        sweeps.start, sweeps.stop = start, start + temperatures.shape[0]
-        sweeps.temperatures, sweeps.draws = &temperatures[0], NULL
+        sweeps.start, sweeps.stop = start, start + len(temperatures)
+        sweeps.temperatures, sweeps.draws = to_read(temperatures, len(temperatures)), NULL
         if draws is not None:
             sweeps.thin, rest = divmod(len(temperatures), len(draws))
-            if rest or (draws.shape[1], draws.shape[2]) != self.spins.shape:
-                raise ValueError("The draws do not match the chains or the sweeps.")
-            sweeps.draws = &draws[0, 0, 0]
+            if rest:
+                raise ValueError("The draws do not match the sweeps.")
+            sweeps.draws = <int8_t *> start_of(
+                draws, b"b", PyBUF_WRITABLE, len(draws), self.view.n_chains, self.graph.view.n_units
+            )
         with nogil:
             done = spin_kernels(current_isa()).sweep(
                 &self.graph.view, &self.view, &sweeps, max(n_threads, 1)
             )
         if not done:
             raise MemoryError
+
+    def is_settled(self, int64_t n_sweeps):
+        """Whether the last of so many sweeps under the threshold rule flipped nothing."""
+        cdef int64_t chain
+        for chain in range(self.view.n_chains):
+            if self.view.n_moves[chain] >= n_sweeps:
+                return False
+        return True
 
     def exchange(self, int64_t n_rungs, double temperature, uint64_t key, int64_t round):
         if n_rungs < 1 or self.view.n_chains % n_rungs or round < 0:

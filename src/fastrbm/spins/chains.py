@@ -60,13 +60,16 @@ class Chains:
 
     def sweep(self, rule: str, temperatures: np.ndarray) -> None:
         """One sweep at each temperature, in one go."""
-        threads, done = self._threads(len(temperatures)), 0
-        while done < len(temperatures):
-            size = SWAP_INTERVAL - self.n_sweeps % SWAP_INTERVAL if self.n_rungs > 1 else None
-            part = temperatures[done:][:size]
+        threads = self._threads(len(temperatures))
+        if self.n_rungs == 1:
+            self.state.sweep(rule, self.key, self.n_sweeps, temperatures, threads)
+            self.n_sweeps += len(temperatures)
+            return
+        while len(temperatures):
+            size = SWAP_INTERVAL - self.n_sweeps % SWAP_INTERVAL
+            part, temperatures = temperatures[:size], temperatures[size:]
             self.state.sweep(rule, self.key, self.n_sweeps, part, threads)
             self.n_sweeps += len(part)
-            done += len(part)
             if size == len(part):
                 self.state.exchange(
                     self.n_rungs, part[-1], self.key, self.n_sweeps // SWAP_INTERVAL
@@ -101,13 +104,12 @@ class Chains:
     def _threads(self, n_sweeps: int) -> int:
         return n_threads(4 * self.work * min(n_sweeps, SWAP_INTERVAL if self.n_rungs > 1 else 100))
 
-    def descend(self, max_sweeps: int) -> np.ndarray:
-        """Flip what lowers the energy until nothing does; return each chain's sweeps with a flip.
+    def descend(self, max_sweeps: int) -> None:
+        """Flip what lowers the energy until nothing does.
 
         Chains that descend take no sweeps of another rule.
         """
         for start, stop in slices(max_sweeps, self.work):
             self.sweep("threshold", np.zeros(stop - start))
-            if self.state.n_moves.max() < self.n_sweeps:
+            if self.state.is_settled(self.n_sweeps):
                 break
-        return self.state.n_moves

@@ -50,6 +50,17 @@ def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
     return found
 
 
+def cheapest_form(couplings: Couplings, n_chains: int, forms: Sequence[str] | None = None) -> str:
+    """The choice follows the problem alone, since each form rounds and draws in its own way."""
+    n_units, n_nonzero = couplings.n_units, couplings.n_nonzero
+    if n_units**2 > 2**20 + 16 * n_nonzero:  # memory must follow the edges
+        forms = forms or SPARSE_FORMS
+    elif n_units**2 < 2 * n_nonzero:
+        forms = forms or DENSE_FORMS
+    costs = sweep_costs(n_units, n_nonzero, n_chains)
+    return min(forms or DENSE_FORMS + SPARSE_FORMS, key=costs.__getitem__)
+
+
 def coupling_graph(
     couplings: Couplings,
     h: np.ndarray,
@@ -57,18 +68,12 @@ def coupling_graph(
     sign: int = 1,
     forms: Sequence[str] | None = None,
 ) -> Graph:
-    """Symmetric couplings with a zero diagonal, prepared for `n_chains` chains.
+    """Symmetric couplings with a zero diagonal, in the best of `forms` for `n_chains` chains.
 
-    A `sign` of -1 negates the energy. The choice among `forms` follows the problem alone, since
-    each form rounds and draws in its own way.
+    A `sign` of -1 negates the energy.
     """
-    n_units, n_nonzero = len(h), couplings.n_nonzero
-    costs = sweep_costs(n_units, n_nonzero, n_chains)
-    if n_units**2 > 2**20 + 16 * n_nonzero:  # memory must follow the edges
-        forms = forms or SPARSE_FORMS
-    elif n_units**2 < 2 * n_nonzero:
-        forms = forms or DENSE_FORMS
-    form = min(forms or DENSE_FORMS + SPARSE_FORMS, key=costs.__getitem__)
+    form, n_units = cheapest_form(couplings, n_chains, forms), len(h)
+    costs = sweep_costs(n_units, couplings.n_nonzero, n_chains)
     if form not in SPARSE_FORMS:
         return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
     if not sparse.issparse(couplings.matrix):

@@ -14,10 +14,12 @@ from fastrbm._core.slices import progress
 from fastrbm.spins import storage_rules
 from fastrbm.spins.coding import check_spins, from_spins, to_spins
 from fastrbm.spins.recall import Course, Dynamics, Recall, joined, settle
+from fastrbm.spins.seal import Seal
 from fastrbm.spins.synapses import PatternSynapses, Synapses, WeightSynapses
 from fastrbm.spins.terms import fitted_weights
 
 RULES = ("hebb", "storkey", "projection")
+WEIGHTS: Seal[WeightSynapses] = Seal("weights_")
 
 
 def _blockwise_if_cold(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -91,6 +93,7 @@ class Hopfield(Model):
     @property
     def weights_(self) -> np.ndarray:
         if "weights_" in self.__dict__:
+            WEIGHTS.open(self)
             return self.__dict__["weights_"]
         weights = storage_rules.hebb(self._patterns())
         weights.flags.writeable = False
@@ -98,7 +101,12 @@ class Hopfield(Model):
 
     @weights_.setter
     def weights_(self, weights: np.ndarray) -> None:
+        WEIGHTS.open(self)
         self.__dict__["weights_"] = weights
+
+    def __getstate__(self) -> dict[str, Any]:
+        WEIGHTS.open(self)  # a shallow copy shares them
+        return super().__getstate__()
 
     @cached_property
     def _generator(self) -> np.random.Generator:
@@ -106,6 +114,7 @@ class Hopfield(Model):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Store the rows of X, and forget all others."""
+        WEIGHTS.open(self)
         for name in ("patterns_", "weights_", "_generator"):
             self.__dict__.pop(name, None)
         return self.partial_fit(X)
@@ -120,11 +129,11 @@ class Hopfield(Model):
         if rule == "projection":
             self.weights_ = storage_rules.projection(patterns)
         elif rule == "storkey":
-            old = None if is_first else fitted_weights(self, n_units).matrix
+            old = None if is_first else fitted_weights(self.weights_, n_units).matrix
             weights = np.zeros((n_units, n_units)) if old is None else old.copy()
             self.weights_ = storage_rules.storkey(new, weights)
         elif "weights_" in self.__dict__:
-            self.weights_ = fitted_weights(self, n_units).matrix + storage_rules.hebb(new)
+            self.weights_ = fitted_weights(self.weights_, n_units).matrix + storage_rules.hebb(new)
         if is_first and self.temperature:  # now, so that a saved copy draws alike
             self._generator = as_generator(self.random_state)
         self.patterns_ = from_spins(patterns, self.off_value_)
@@ -189,14 +198,15 @@ class Hopfield(Model):
         keeps_type = isinstance(like, np.ndarray) and like.dtype.kind in kept
         return from_spins(spins, self.off_value_, like.dtype if keeps_type else float)
 
-    def _synapses(self, n_probes: int = 0) -> Synapses:
+    def _synapses(self) -> Synapses:
         if "weights_" not in self.__dict__:
             return PatternSynapses(self._patterns())
-        # The fields of the patterns are found in one go, and searched for each probe.
-        n_units = self.n_features_in_
-        is_worth_it = len(self.patterns_) < min(n_probes / 2, n_units, 5e10 / n_units**2)
-        weights = fitted_weights(self, n_units)
-        return WeightSynapses(weights, self._patterns() if is_worth_it else None)
+        return WEIGHTS.derived(self, self._weight_synapses)
+
+    def _weight_synapses(self) -> WeightSynapses:
+        weights = fitted_weights(self.__dict__["weights_"], self.n_features_in_)
+        are_few = len(self.patterns_) < min(weights.n_units, 5e10 / weights.n_units**2)
+        return WeightSynapses(weights, self._patterns() if are_few else None)
 
     def _overlaps(self, spins: np.ndarray) -> Iterator[np.ndarray]:
         for products in PatternSynapses(self._patterns()).products(spins):
@@ -213,4 +223,4 @@ class Hopfield(Model):
         key = draw_key(self._generator) if self.temperature else 0
         dynamics = Dynamics(self.update, self.temperature, self.max_sweeps, key, traced)
         with progress(len(spins), "Recall", "probe", self.verbose) as advance:
-            return spins, settle(self._synapses(len(spins)), spins, clamp, dynamics, advance)
+            return spins, settle(self._synapses(), spins, clamp, dynamics, advance)

@@ -228,7 +228,9 @@ class BoltzmannMachine(Model):
     def _parameters(self) -> tuple[np.ndarray, np.ndarray]:
         check_fitted(self, "weights_")
         n_units = self.n_features_in_ + check_int("n_hidden", self.n_hidden, 0)
-        return fitted_weights(self, n_units).matrix, fitted_array(self, "biases_", (n_units,))
+        return fitted_weights(self.weights_, n_units).matrix, fitted_array(
+            self, "biases_", (n_units,)
+        )
 
     def _marginal(self) -> exact.Marginal:
         return exact.Marginal(*self._parameters(), self.n_features_in_)

@@ -9,7 +9,7 @@ from fastrbm._core.saveable import Saveable
 from fastrbm._core.slices import Advance
 from fastrbm._core.threads import map_blocks
 from fastrbm.spins.chains import Chains, batches
-from fastrbm.spins.graph import DENSE_FORMS, FEW_CHAINS
+from fastrbm.spins.graph import DENSE_FORMS
 from fastrbm.spins.synapses import Synapses
 
 
@@ -63,17 +63,16 @@ def settle(
     held = spins.copy() if clamp else None
     if np.count_nonzero(spins) < spins.size:
         _guess(synapses, spins)
-    graph, courses = synapses.graph(_forms(len(spins), spins.shape[1], dynamics), len(spins)), []
-    landmarks = None
-    if graph.form == "dense" and not dynamics.temperature and synapses.patterns is not None:
-        landmarks = Chains(graph, len(synapses.patterns), 0, spins=synapses.patterns)
-        landmarks.descend(1)
+    graph, landmarks = synapses.prepared(
+        spins, _forms(spins.shape[1], dynamics), dynamics.temperature
+    )
+    courses = []
     for start, stop in batches(graph, 0, len(spins)):
         rows = slice(start, stop)
         clamped = None if held is None else held[rows]
         chains = Chains(graph, stop - start, dynamics.key, start, spins[rows], clamped)
         if landmarks:
-            chains.state.head_for(landmarks.state)
+            chains.state.head_for(landmarks)
         if dynamics.update == "synchronous":
             chains.state.synchronize()
         if dynamics.traced:
@@ -109,10 +108,8 @@ def _guess(synapses: Synapses, spins: np.ndarray) -> None:
     list(map_blocks(fill, blocks, len(spins) * synapses.size / 4))
 
 
-def _forms(n_probes: int, n_units: int, dynamics: Dynamics) -> tuple[str, ...]:
+def _forms(n_units: int, dynamics: Dynamics) -> tuple[str, ...]:
     """Cached fields suit a descent, in which few units flip, unless there are few units."""
-    if n_probes <= FEW_CHAINS and not dynamics.temperature:
-        return ("in place",)
     in_lanes = dynamics.update == "asynchronous" and (dynamics.temperature or n_units < 40)
     return DENSE_FORMS if in_lanes else ("dense",)
 

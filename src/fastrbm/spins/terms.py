@@ -10,6 +10,7 @@ from scipy import sparse
 
 from fastrbm._core.parameters import check_shaped
 from fastrbm._core.rows import as_rows
+from fastrbm._native.runtime import has_layout
 from fastrbm._native.spins import Couplings
 from fastrbm.spins.graph import surveyed
 
@@ -117,9 +118,10 @@ def _is_triangle(matrix: Any) -> bool:
     return not matrix.data[matrix.indices < rows].any()
 
 
-def fitted_weights(model: Any, n_units: int) -> Couplings:
+def fitted_weights(weights: Any, n_units: int) -> Couplings:
     """`weights_`, which the user may have edited."""
-    weights = np.require(model.weights_, float, ["C", "A", "E"])
+    if not has_layout(weights, (n_units, n_units), np.float64):
+        weights = np.require(weights, float, ["C", "A", "E"])
     couplings = surveyed(weights) if weights.shape == (n_units, n_units) else None
     if couplings is None or not math.isfinite(couplings.total):
         check_shaped("weights_", weights, (n_units, n_units))
