@@ -46,6 +46,7 @@ typedef struct {
     /* The squares along the diagonal of J, with only the coupling of each unit to later ones. Their
      * side is UNIT_PADDING for the dense forms of cached.h, and PATTERN_BLOCK for patterns. */
     float *diagonal_blocks;
+    float *subsets; /* FORM_DENSE_LANES: see lane_fields.h; `subset_floats` for each coupling */
 } GraphView;
 
 /* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h. */
@@ -88,6 +89,7 @@ typedef struct {
 } Survey;
 
 typedef struct {
+    int subset_floats;
     /* Codes 1 as up, `off` as down and all else as 0. The values are int8, float or double, as
      * their `size` tells. True if no spin is 0. */
     bool (*to_spins)(const void *values, int size, int64_t n, int off, int8_t *spins);

@@ -184,7 +184,8 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
         int8_t *draw = draw_after(chains, graph->n_units, sweeps, sweep);
         for (int w = n_walkers - 1; w >= 0; w--) {
             Walker *walker = walkers + w;
-            if (walker->moved && book_move(graph, chains, numbers[w], sweep, walker->change))
+            if (walker->moved &&
+                book_sweep(graph, chains, numbers[w], 1, sweep, 1, &walker->change))
                 memcpy(chains->best + numbers[w] * n, walker->spins, n);
             if (draw)
                 memcpy(draw + numbers[w] * graph->n_units, walker->spins, graph->n_units);

@@ -7,6 +7,7 @@
 #include "core/threads.h"
 #include "spins/api.h"
 #include "spins/bits.h"
+#include "spins/lane_fields.h"
 
 /* For any vectors a and b, a'Jb - b'Ja is 0 if J is symmetric. For two that look random it is
  * otherwise not, and takes far less time than a comparison with the transpose. */
@@ -56,6 +57,8 @@ static void fill_dense_rows(const RowView *couplings, const GraphView *graph, Ra
         if (graph->values)
             fill_row(couplings, row, graph->factor, 0, graph->stride,
                      graph->values + row * graph->stride);
+        if (graph->subsets && row < ROUND_UP(graph->n_units, DENSE_ROWS))
+            fill_subsets(graph, row);
         if (graph->diagonal_blocks && row < graph->n_units) {
             int64_t n_earlier = row % UNIT_PADDING;
             float *out = graph->diagonal_blocks + row * UNIT_PADDING;

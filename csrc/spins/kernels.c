@@ -76,6 +76,6 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
 }
 
 DEFINE_KERNELS(SpinKernels, spin_kernels) = {
-    to_spins, survey, fill_dense, fill_sparse, fill_patterns,
-    toss,     sweep,  exchange,   energies,    overlaps,
+    SUBSET_FLOATS, to_spins, survey,   fill_dense, fill_sparse, fill_patterns,
+    toss,          sweep,    exchange, energies,   overlaps,
 };

@@ -8,6 +8,7 @@ enum {
     MAX_WIDTH = MAX(2 * LANES, 16), /* chains in a team */
     TEAM_VECTORS = MAX_WIDTH / LANES,
     DENSE_ROWS = (VECTOR_BYTES == 64 ? 16 : 8) / TEAM_VECTORS, /* whose sums fit in registers */
+    SUBSET_FLOATS = VECTOR_BYTES == 64 ? 4 : 0,
 };
 
 #define EACH_ROW_AND_VECTOR                                                                        \
@@ -16,6 +17,7 @@ enum {
 typedef struct {
     uint32_t *up, *frozen, *best;
     vfloat *overlaps; /* with each stored pattern */
+    vint *fours;      /* the bits of each four units, for each vector of chains */
     uint32_t moving;  /* the lanes that may flip */
     bool is_synchronous;
 } Team;
@@ -38,17 +40,13 @@ INLINE __mmask16 load_mask(const uint32_t *word, int v)
 // clang-format on
 _Alignas(32) static const
     float BITS[256][8] = {ROWS_64(0), ROWS_64(64), ROWS_64(128), ROWS_64(192)};
-#endif
 
 /* x in the lanes of vector v whose bit of `word` is set, and 0 in the others. */
 INLINE vfloat where_set(const uint32_t *word, int v, vfloat x)
 {
-#if VECTOR_BYTES == 64
-    return X86(maskz_mov_ps)(load_mask(word, v), x);
-#else
     return x * vload(BITS[*word >> v * LANES / 8 * 8 & 255] + v * LANES % 8);
-#endif
 }
+#endif
 
 INLINE vfloat add_where(const uint32_t *word, int v, vfloat sum, vfloat x)
 {
@@ -127,6 +125,75 @@ INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t ro
         graph->biases[row] + 2 * (even[v] + odd[v]);
 }
 
+#if VECTOR_BYTES == 64
+/* Four units have 16 states, so one vector holds all that they can add to a field, and one
+ * permutation looks that up for every chain: two instructions in place of four, which can use all
+ * the vector ports. The vectors lie as (group of rows, four units, row). */
+INLINE vfloat *subsets_of(const GraphView *graph, int64_t start)
+{
+    return (vfloat *)graph->subsets + start * CEIL_DIV(graph->n_units, 4);
+}
+
+static void fill_subsets(const GraphView *graph, int64_t row)
+{
+    const float *couplings = graph->values + row * graph->stride;
+    vfloat *subsets = subsets_of(graph, row - row % DENSE_ROWS) + row % DENSE_ROWS;
+    for (int64_t j = 0; j < graph->n_units; j += 4, subsets += DENSE_ROWS) {
+        vfloat sums = {0};
+        UNROLLED for (int k = 0; k < 4; k++) sums +=
+            couplings[j + k] * to_float(2 * (lane_numbers() >> k & 1));
+        *subsets = sums;
+    }
+}
+
+/* Tells `fours` of the group of DENSE_ROWS units from `start` on. */
+INLINE void note_group(const Team *team, int64_t start, int n_vectors)
+{
+    UNROLLED for (int64_t j = start; j < start + DENSE_ROWS; j += 4)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+    {
+        __m512i bits = {0};
+        UNROLLED for (int k = 0; k < 4; k++) bits = _mm512_mask_or_epi32(
+            bits, (__mmask16)(team->up[j + k] >> v * LANES), bits, _mm512_set1_epi32(1 << k));
+        team->fours[j / 4 * n_vectors + v] = (vint)bits;
+    }
+}
+
+INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+                        vfloat sums[DENSE_ROWS][TEAM_VECTORS])
+{
+    const vfloat *subsets = subsets_of(graph, start);
+    for (int64_t j = 0; j < CEIL_DIV(graph->n_units, 4); j++, subsets += DENSE_ROWS)
+        UNROLLED for (int r = 0; r < DENSE_ROWS; r++)
+        {
+            vfloat choices = subsets[r];
+            __asm__("" : "+v"(choices)); /* or GCC would load it for each vector */
+            UNROLLED for (int v = 0; v < n_vectors; v++) sums[r][v] +=
+                _mm512_permutexvar_ps((__m512i)team->fours[j * n_vectors + v], choices);
+        }
+}
+#else
+static inline void fill_subsets(const GraphView *graph, int64_t row) { (void)graph, (void)row; }
+
+INLINE void note_group(const Team *team, int64_t start, int n_vectors)
+{
+    (void)team, (void)start, (void)n_vectors;
+}
+
+INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+                        vfloat sums[DENSE_ROWS][TEAM_VECTORS])
+{
+    const float *rows = graph->values + start * graph->stride;
+    for (int64_t j = 0; j < graph->n_units; j++)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+        {
+            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
+            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
+                rows[r * graph->stride + j] * twos;
+        }
+}
+#endif
+
 /* The fields of a group of DENSE_ROWS units from `start` on: a matrix product. */
 INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
                          vfloat fields[DENSE_ROWS][TEAM_VECTORS])
@@ -134,15 +201,12 @@ INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start
     uint32_t free = team->frozen ? 0 : ~0u;
     for (int r = 0; team->frozen && r < DENSE_ROWS; r++)
         free |= ~team->frozen[start + r];
+    /* The group before is the only one that has moved since it was noted. */
+    note_group(team, (start ? start : ROUND_UP(graph->n_units, DENSE_ROWS)) - DENSE_ROWS,
+               n_vectors);
     vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-    const float *rows = graph->values + start * graph->stride;
-    for (int64_t j = 0; j < (free ? graph->n_units : 0); j++)
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-        {
-            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
-            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
-                rows[r * graph->stride + j] * twos;
-        }
+    if (free)
+        add_columns(graph, team, start, n_vectors, sums);
     EACH_ROW_AND_VECTOR fields[r][v] = graph->biases[start + r] + sums[r][v];
 }
 
@@ -160,16 +224,16 @@ INLINE void pattern_fields(const GraphView *graph, const Team *team, int64_t sta
         times_spins(team->up[start + r], v, vsplat((float)n_patterns)) - sums[r][v];
 }
 
-/* Tells the later units of that group how `unit` moved. */
-INLINE void correct_fields(const GraphView *graph, int form, int64_t unit, const vfloat *steps,
-                           int n_vectors, vfloat fields[DENSE_ROWS][TEAM_VECTORS])
+/* Tells the later units of that group how the one in place `moved` did. */
+INLINE void correct_fields(const GraphView *graph, int form, int64_t start, int moved,
+                           const vfloat *steps, int n_vectors,
+                           vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
-    int64_t start = unit - unit % DENSE_ROWS;
     const float *couplings =
         form == FORM_PATTERN_LANES
-            ? graph->diagonal_blocks + unit * PATTERN_BLOCK + start % PATTERN_BLOCK
-            : graph->values + unit * graph->stride + start;
-    EACH_ROW_AND_VECTOR if (r > 0) fields[r][v] += couplings[r] * steps[v];
+            ? graph->diagonal_blocks + (start + moved) * PATTERN_BLOCK + start % PATTERN_BLOCK
+            : graph->values + (start + moved) * graph->stride + start;
+    EACH_ROW_AND_VECTOR if (r > moved) fields[r][v] += couplings[r] * steps[v];
 }
 
 /* Tells the overlaps how the units of a group moved. */

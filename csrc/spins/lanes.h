@@ -11,64 +11,99 @@
 #include "spins/lane_fields.h"
 #include "spins/rule.h"
 
-/* Visits every unit once. Returns the chains that moved; `gains` is half of each energy's fall. */
+/* What a team carries through one sweep. `gains` is half of each energy's fall. */
+typedef struct {
+    int rule;
+    Random random[TEAM_VECTORS];
+    vfloat half_temperatures[TEAM_VECTORS], gains[TEAM_VECTORS];
+} Pass;
+
+/* Updates a unit in the `free` chains. Returns those in which it flipped; `steps` is how it moved.
+ */
+INLINE uint32_t visit(Pass *pass, uint32_t *up, uint32_t free, float slack, const vfloat *fields,
+                      int n_vectors, vfloat *steps)
+{
+    uint32_t flips = 0, was_up = *up;
+    UNROLLED for (int v = 0; v < n_vectors; v++)
+    {
+        vfloat t = draw_thresholds(pass->rule, &pass->random[v], pass->half_temperatures[v],
+                                   vsplat(slack));
+        vfloat push = times_spins(was_up, v, fields[v]);
+        uint32_t own = vless(t, push) & free >> v * LANES;
+        pass->gains[v] = vblend(own, pass->gains[v] + push, pass->gains[v]);
+        steps[v] = vblend(own, times_spins(was_up, v, vsplat(-2.0f)), (vfloat){0});
+        flips |= own << v * LANES;
+    }
+    *up = was_up ^ flips;
+    return flips;
+}
+
+/* Visits every unit once. Returns the chains that moved. */
+INLINE uint32_t sweep_sparse_lanes(GraphView graph, Team team, Pass *pass, int n_vectors)
+{
+    uint32_t moved = 0;
+    for (int64_t row = 0; row < graph.n_units; row++) {
+        vfloat fields[TEAM_VECTORS], steps[TEAM_VECTORS];
+        int64_t unit = graph.order[row];
+        sparse_fields(&graph, team.up, row, n_vectors, fields);
+        moved |= visit(pass, team.up + unit, team.frozen ? ~team.frozen[unit] : ~0u,
+                       graph.slack[row], fields, n_vectors, steps);
+    }
+    return moved;
+}
+
+/* The same for the units of a group, whose fields stay in registers. */
+INLINE uint32_t visit_group(const GraphView *graph, const Team *team, Pass *pass, int64_t start,
+                            int form, int n_vectors)
+{
+    vfloat fields[DENSE_ROWS][TEAM_VECTORS], steps[DENSE_ROWS][TEAM_VECTORS];
+    bool of_patterns = form == FORM_PATTERN_LANES, spreads = !(of_patterns && team->is_synchronous);
+    if (of_patterns)
+        pattern_fields(graph, team, start, n_vectors, fields);
+    else
+        dense_fields(graph, team, start, n_vectors, fields);
+    uint32_t moved = 0;
+    UNROLLED for (int r = 0; r < DENSE_ROWS; r++)
+    {
+        int64_t unit = start + r;
+        uint32_t free =
+            (of_patterns ? team->moving : ~0u) & ~(team->frozen ? team->frozen[unit] : 0);
+        if (unit >= graph->n_units || !free) {
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+            {
+                steps[r][v] = (vfloat){0};
+                random_words(&pass->random[v]); /* as in any team */
+            }
+            continue;
+        }
+        moved |=
+            visit(pass, team->up + unit, free, graph->slack[unit], fields[r], n_vectors, steps[r]);
+        if (!of_patterns || (moved && spreads))
+            correct_fields(graph, form, start, r, steps[r], n_vectors, fields);
+    }
+    if (of_patterns && moved && spreads)
+        add_to_overlaps(graph, team, start, steps, n_vectors);
+    return moved;
+}
+
 INLINE uint32_t sweep_lanes(GraphView graph, Team team, int rule, uint64_t key, int64_t first,
                             int64_t sweep, const float *half_temperatures, int form, int n_vectors,
                             float *gains)
 {
-    Random random[TEAM_VECTORS] = {0};
-    vfloat half[TEAM_VECTORS], gain[TEAM_VECTORS] = {{0}}, fields[TEAM_VECTORS];
+    Pass pass = {.rule = rule};
     UNROLLED for (int v = 0; v < n_vectors; v++)
     {
         if (rule != RULE_THRESHOLD)
-            random[v] = open_streams(key, first + v * LANES, sweep);
-        half[v] = vload(half_temperatures + v * LANES);
+            pass.random[v] = open_streams(key, first + v * LANES, sweep);
+        pass.half_temperatures[v] = vload(half_temperatures + v * LANES);
     }
-    vfloat group[DENSE_ROWS][TEAM_VECTORS] = {{{0}}}, steps[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-    uint32_t moved = 0, group_moved = 0;
-    for (int64_t row = 0; row < graph.n_units; row++) {
-        int64_t unit = form == FORM_SPARSE_LANES ? graph.order[row] : row, r = row % DENSE_ROWS;
-        if (form == FORM_DENSE_LANES && r == 0)
-            dense_fields(&graph, &team, unit, n_vectors, group);
-        if (form == FORM_PATTERN_LANES && r == 0)
-            pattern_fields(&graph, &team, unit, n_vectors, group);
-        if (form == FORM_DENSE_LANES && team.frozen && team.frozen[unit] == ~0u) {
-            UNROLLED for (int v = 0; v < n_vectors; v++)
-                random_words(&random[v]); /* as in any team */
-            continue;
-        }
-        if (form == FORM_SPARSE_LANES)
-            sparse_fields(&graph, team.up, row, n_vectors, fields);
-        else
-            UNROLLED for (int v = 0; v < n_vectors; v++) fields[v] = group[r][v];
-        uint32_t flips = 0;
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-        {
-            vfloat t = draw_thresholds(rule, &random[v], half[v], vsplat(graph.slack[row]));
-            fields[v] = times_spins(team.up[unit], v, fields[v]);
-            flips |= vless(t, fields[v]) << v * LANES;
-        }
-        if (form == FORM_PATTERN_LANES)
-            flips &= team.moving;
-        if (team.frozen)
-            flips &= ~team.frozen[unit];
-        UNROLLED for (int v = 0; v < n_vectors; v++) gain[v] =
-            vblend(flips >> v * LANES, gain[v] + fields[v], gain[v]);
-        team.up[unit] ^= flips;
-        moved |= flips, group_moved |= flips;
-        if (form == FORM_SPARSE_LANES || (form == FORM_PATTERN_LANES && team.is_synchronous))
-            continue;
-        UNROLLED for (int v = 0; v < n_vectors; v++) steps[r][v] =
-            vblend(flips >> v * LANES, times_spins(team.up[unit], v, vsplat(2.0f)), (vfloat){0});
-        if (form == FORM_DENSE_LANES || group_moved)
-            correct_fields(&graph, form, unit, steps[r], n_vectors, group);
-        if (form == FORM_PATTERN_LANES && group_moved &&
-            (r + 1 == DENSE_ROWS || row + 1 == graph.n_units)) {
-            add_to_overlaps(&graph, &team, unit - r, steps, n_vectors);
-            group_moved = 0;
-        }
-    }
-    UNROLLED for (int v = 0; v < n_vectors; v++) vstore(gains + v * LANES, gain[v]);
+    uint32_t moved = 0;
+    if (form == FORM_SPARSE_LANES)
+        moved = sweep_sparse_lanes(graph, team, &pass, n_vectors);
+    else
+        for (int64_t start = 0; start < graph.n_units; start += DENSE_ROWS)
+            moved |= visit_group(&graph, &team, &pass, start, form, n_vectors);
+    UNROLLED for (int v = 0; v < n_vectors; v++) vstore(gains + v * LANES, pass.gains[v]);
     return moved;
 }
 
@@ -80,25 +115,25 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
     pack(chains->spins + offset, size, n, 1, team.up);
     if (team.frozen)
         pack(chains->frozen + offset, size, n, -1, team.frozen);
+    for (int64_t start = 0; form == FORM_DENSE_LANES && start < n; start += DENSE_ROWS)
+        note_group(&team, start, n_vectors);
     uint32_t ever_moved = 0, ever_improved = 0;
     team.moving = 0;
     for (int lane = 0; lane < size; lane++)
         team.moving |= (uint32_t)is_moving(chains, members.start + lane, sweeps) << lane;
     for (int64_t sweep = sweeps->start; sweep < sweeps->stop && team.moving; sweep++) {
         float half[MAX_WIDTH] = {0}, gains[MAX_WIDTH];
-        uint32_t improved = 0;
-        for (int lane = 0; lane < size && sweeps->rule != RULE_THRESHOLD; lane++)
+        for (int lane = 0; lane < (sweeps->rule == RULE_THRESHOLD ? 0 : size); lane++)
             half[lane] = half_temperature(graph, chains, members.start + lane, sweeps, sweep);
         if (form == FORM_PATTERN_LANES && (sweep == sweeps->start || team.is_synchronous))
             find_overlaps(graph, &team, n_vectors);
         uint32_t moved = team.moving & sweep_lanes(*graph, team, sweeps->rule, sweeps->key,
                                                    chains->first + members.start, sweep, half, form,
                                                    n_vectors, gains);
-        for (uint32_t rest = moved; rest; rest &= rest - 1) {
-            int lane = __builtin_ctz(rest);
-            if (book_move(graph, chains, members.start + lane, sweep, -2.0 * gains[lane]))
-                improved |= 1u << lane;
-        }
+        double changes[MAX_WIDTH];
+        for (int lane = 0; lane < n_vectors * LANES; lane++)
+            changes[lane] = -2.0 * gains[lane];
+        uint32_t improved = book_sweep(graph, chains, members.start, size, sweep, moved, changes);
         if (sweeps->rule == RULE_THRESHOLD)
             team.moving = moved;
         if (improved)
@@ -131,6 +166,7 @@ static Team new_team(Arena *arena, const GraphView *graph, const ChainView *chai
         .frozen = chains->frozen ? ALLOCATE(arena, uint32_t, graph->n_padded) : NULL,
         .best = chains->best ? ALLOCATE(arena, uint32_t, graph->n_padded) : NULL,
         .overlaps = patterns ? ALLOCATE(arena, vfloat, graph->stride * TEAM_VECTORS) : NULL,
+        .fours = graph->subsets ? ALLOCATE(arena, vint, graph->n_padded / 4 * TEAM_VECTORS) : NULL,
         .is_synchronous = chains->is_synchronous,
     };
 }

@@ -38,7 +38,7 @@ INLINE vfloat draw_thresholds(int rule, Random *random, vfloat half_temperature,
 INLINE float half_temperature(const GraphView *graph, const ChainView *chains, int64_t chain,
                               const Sweeps *sweeps, int64_t sweep)
 {
-    double t = sweeps->temperatures[sweep - sweeps->start] * chains->heats[chain] / graph->scale;
+    double t = sweeps->temperatures[sweep - sweeps->start] / graph->scale * chains->heats[chain];
     return (float)MIN(MAX(t / 2, 1e-30), 1e30);
 }
 
@@ -58,14 +58,24 @@ INLINE int8_t *draw_after(const ChainView *chains, int64_t stride, const Sweeps 
     return sweeps->draws + (n_done / sweeps->thin - 1) * chains->n_chains * stride;
 }
 
-/* Books a sweep that flipped a unit. True if the state is the best so far. */
-INLINE bool book_move(const GraphView *graph, const ChainView *chains, int64_t chain, int64_t sweep,
-                      double change)
+/* Books a sweep of the n chains from `first` on, of which those in `moved` flipped a unit and
+ * changed their energy. Returns those whose state is the best so far. */
+INLINE uint32_t book_sweep(const GraphView *graph, const ChainView *chains, int64_t first, int n,
+                           int64_t sweep, uint32_t moved, const double *restrict changes)
 {
-    chains->n_moves[chain] = sweep + 1;
-    chains->energies[chain] += change * graph->scale;
-    if (!chains->best || chains->energies[chain] > chains->best_energies[chain])
-        return false;
-    chains->best_energies[chain] = chains->energies[chain];
-    return true;
+    double scale = graph->scale, *restrict energies = chains->energies + first;
+    double *restrict lowest = chains->best_energies + first;
+    int64_t *restrict n_moves = chains->n_moves + first;
+    uint32_t improved = 0;
+    for (int c = 0; c < n; c++) {
+        n_moves[c] = moved >> c & 1 ? sweep + 1 : n_moves[c];
+        energies[c] += changes[c] * scale;
+    }
+    if (!chains->best)
+        return 0;
+    for (int c = 0; c < n; c++) {
+        improved |= (uint32_t)(energies[c] <= lowest[c]) << c;
+        lowest[c] = MIN(lowest[c], energies[c]);
+    }
+    return improved & moved;
 }

@@ -23,6 +23,7 @@ cdef extern from "spins/api.h" nogil:
         int32_t *order
         uint32_t *whole_values
         float *diagonal_blocks
+        float *subsets
 
     ctypedef struct ChainView:
         int64_t n_chains, first
@@ -53,6 +54,7 @@ cdef extern from "spins/api.h" nogil:
         double skew, diagonal
 
     ctypedef struct SpinKernels:
+        int subset_floats
         bint (*to_spins)(const void *, int, int64_t, int, int8_t *) noexcept nogil
         Survey (*survey)(
             const RowView *, const double *, const double *, double *, double *, int

@@ -9,7 +9,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from fastrbm._native.arrays cimport start_of, to_read, to_write
-from fastrbm._native.runtime cimport Rows, current_isa
+from fastrbm._native.runtime cimport Rows, current_isa, round_up
 
 FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
 RULES = ("threshold", "metropolis", "heat-bath")
@@ -129,11 +129,12 @@ cdef class Graph(Buffers):
     """
 
     cdef GraphView view
+    cdef const SpinKernels *kernels  # which lay it out, and so must sweep it
     cdef readonly double work
 
     def __cinit__(self, form, couplings, biases, int sign, double work, order=None, n_threads=1):
         cdef int64_t n = len(biases), padding = UNIT_PADDING
-        self.work = work
+        self.work, self.kernels = work, spin_kernels(current_isa())
         self.view.form = FORMS.index(form)
         self.view.n_units, self.view.n_padded = n, (n + padding - 1) // padding * padding
         self.view.biases = <float *> self.allocate(8 * self.view.n_padded)
@@ -180,12 +181,13 @@ cdef class Graph(Buffers):
             self.make_dense(couplings.rows)
         with nogil:
             if is_dense:
-                spin_kernels(current_isa()).fill_dense(&couplings.rows.view, view, n_threads)
+                self.kernels.fill_dense(&couplings.rows.view, view, n_threads)
             else:
-                spin_kernels(current_isa()).fill_sparse(&couplings.rows.view, view)
+                self.kernels.fill_sparse(&couplings.rows.view, view)
 
     cdef make_dense(self, Rows rows):
         cdef GraphView *view = &self.view
+        cdef int64_t side
         if view.form != FORM_IN_PLACE:
             # An odd number of cache lines, so that a column does not crowd into one cache set.
             view.stride = view.n_padded + 16
@@ -197,6 +199,9 @@ cdef class Graph(Buffers):
             view.doubles, view.stride = <const double *> rows.view.values, rows.view.stride
         if view.form != FORM_DENSE_LANES:
             view.diagonal_blocks = <float *> self.allocate(4 * view.n_units * UNIT_PADDING, False)
+        elif self.kernels.subset_floats:
+            side = round_up(view.n_units, 8)
+            view.subsets = <float *> self.allocate(4 * self.kernels.subset_floats * side * side, False)
 
     cdef make_sparse(self, Rows rows, const int64_t[::1] order):
         cdef int64_t n = self.view.n_units, n_stored = 0, row
@@ -230,7 +235,7 @@ cdef class Graph(Buffers):
         self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, False)
         self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side)
         with nogil:
-            spin_kernels(current_isa()).fill_patterns(patterns, &self.view)
+            self.kernels.fill_patterns(patterns, &self.view)
 
     @property
     def form(self):
@@ -346,7 +351,7 @@ cdef class ChainState(Buffers):
                 draws, b"b", PyBUF_WRITABLE, len(draws), self.view.n_chains, self.graph.view.n_units
             )
         with nogil:
-            done = spin_kernels(current_isa()).sweep(
+            done = self.graph.kernels.sweep(
                 &self.graph.view, &self.view, &sweeps, max(n_threads, 1)
             )
         if not done:
