@@ -23,14 +23,21 @@ typedef struct {
  * barrier must be zero when the parallel region opens. */
 typedef struct {
     Barrier *barrier;
-    uint64_t size, expected, patience;
+    uint64_t size, rank, expected, patience;
 } Team;
 
 static inline Team join_team(Barrier *barrier)
 {
     /* With more threads than cores, the late one is sure to be waiting for a core. */
     int size = omp_get_num_threads();
-    return (Team){barrier, size, 0, size > 1 && size <= omp_get_num_procs() ? 10000 : 0};
+    return (Team){barrier, size, omp_get_thread_num(), 0,
+                  size > 1 && size <= omp_get_num_procs() ? 10000 : 0};
+}
+
+/* As `my_share`, for a team that may be smaller than OpenMP's. */
+static inline Range share_in(const Team *team, int64_t n)
+{
+    return near_equal_part(n, (int64_t)team->rank, (int64_t)team->size);
 }
 
 static inline void meet(Team *team)

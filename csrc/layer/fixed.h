@@ -52,6 +52,33 @@ INLINE vpair to_pair(vfloat low, vfloat high, float scale)
                                                                      << 16);
 }
 
+/* Vector v of those that were packed. */
+INLINE vint widened(const vpair *pairs, int v)
+{
+    return (v % 2 ? (vint)pairs[v / 2] : (vint)((vuint)pairs[v / 2] << 16)) >> 16;
+}
+
+/* A store past the caches, for what another core will read next. A plain one must first take the
+ * line back from that core, which between two chiplets takes four times as long. */
+INLINE void stream(vpair *to, vpair x)
+{
+#if VECTOR_BYTES == 64
+    _mm512_stream_si512((void *)to, (__m512i)x);
+#elif VECTOR_BYTES == 32
+    _mm256_stream_si256((void *)to, (__m256i)x);
+#else
+    *to = x;
+#endif
+}
+
+/* Orders those stores before any that follow. */
+INLINE void finish_streams(void)
+{
+#ifdef X86
+    _mm_sfence();
+#endif
+}
+
 INLINE vshort larger(vshort a, vshort b)
 {
 #ifdef X86
@@ -112,8 +139,7 @@ INLINE void sum_rows(const uint32_t **at, const uint32_t *stop, const FixedRow *
             }
         }
     } while ((*at += n_at_once) < stop);
-    EACH_PAIR totals[2 * p] += (vint)((vuint)sums[p] << 16) >> 16;
-    EACH_PAIR totals[2 * p + 1] += (vint)sums[p] >> 16;
+    EACH_VECTOR totals[v] += widened(sums, v);
 }
 
 INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t span, vfloat *out,

@@ -41,7 +41,7 @@ static bool score_rows(const PlainMachine *machine, int64_t every, const RowSour
     Arena arena = {0};
     int64_t n_units = machine->hidden.n_units, n_left = rows.stop - rows.start;
     int64_t size = CEIL_DIV(n_left, n_left / (every ? 48 : 96) + 1), n_kept = every ? size : 1;
-    int64_t n_weights = every ? MAX(3 * FLIPS, count_categories(machine->visible)) : 0;
+    int64_t n_weights = every ? 3 * MAX(FLIPS, count_categories(machine->visible)) : 0;
     Operand x = new_source_operand(&arena, inputs, size);
     Block block = {.machine = machine,
                    .values = new_tile(&arena, n_kept, machine->visible.n_units + FLIPS),

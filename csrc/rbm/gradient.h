@@ -21,7 +21,7 @@ static void set_steps(const Trainer *t, Batch *batch, const int64_t *rows, doubl
     float *steps = batch->steps, total = 0, largest = 0;
     for (int64_t r = 0; r < batch->n_data; r++) {
         total += steps[r] =
-            (float)(rate / batch->n_data * (row_weights ? row_weights[rows[r]] : 1));
+            (float)(rate / batch->n_whole * (row_weights ? row_weights[rows[r]] : 1));
         largest = MAX(largest, steps[r]);
     }
     for (int64_t r = 0; r < batch->n_chains; r++)
@@ -57,7 +57,7 @@ static float delta_unit(const Trainer *t, const Batch *batch, int64_t strip, con
 
 static void update_hidden_mean(Trainer *t, const Batch *batch, int64_t panel, Tile means)
 {
-    float share = batch->n_data / (batch->n_data + HIDDEN_MEAN_ROWS);
+    float share = batch->n_data / (batch->n_whole + HIDDEN_MEAN_ROWS);
     float factor = batch->summed_steps > 1e-30f ? share / batch->summed_steps : 0;
     float *mean = t->hidden_mean + panel * PANEL;
     WITH_VECTORS(panel_width(t->n_hidden, panel), {
@@ -125,9 +125,32 @@ INLINE void take_deltas(Trainer *t, const Workspace *mine, Side side, int64_t pa
     }
 }
 
-/* weights += unit * sums, for one panel's part of a row, and the rounded copy with it. */
-INLINE void add_sums(float *weights, float unit, const vfloat *sums, vpair *rounded,
-                     vshort *largest, const int n_vectors)
+/* Runs the statement with the vectors of a strip's two panels as constants. */
+#define WITH_PANELS(width, ...)                                                                    \
+    do {                                                                                           \
+        if ((width) > PANEL)                                                                       \
+            WITH_VECTORS((width)-PANEL, enum {n_first = PANEL_VECTORS, n_second = n_vectors};      \
+                         __VA_ARGS__);                                                             \
+        else                                                                                       \
+            WITH_VECTORS(width, enum {n_first = n_vectors, n_second = 0}; __VA_ARGS__);            \
+    } while (0)
+
+/* A strip of weights that is being added to. */
+typedef struct {
+    float *first, *second; /* its panels */
+    FixedRow *rounded;
+    vshort largest;
+} OpenStrip;
+
+INLINE OpenStrip open_strip(const Trainer *t, int64_t strip, const int n_second)
+{
+    float *first = panel_of(t->now.weights, 2 * strip).at;
+    return (OpenStrip){first, n_second ? first + PANEL * t->n_visible : NULL,
+                       rounded_of(t, strip) + 1, t->largest[strip]};
+}
+
+INLINE void add_to_panel(float *weights, float unit, const vfloat *sums, vpair *rounded,
+                         vshort *largest, const int n_vectors)
 {
     vfloat new[PANEL_VECTORS];
     EACH_VECTOR new[v] = vload(VECTOR_AT(weights)) + unit *sums[v];
@@ -135,7 +158,20 @@ INLINE void add_sums(float *weights, float unit, const vfloat *sums, vpair *roun
     round_weights(new, rounded, largest, n_vectors);
 }
 
-/* weights += v g', in a strip of `n_first` and `n_second` vectors. */
+/* The weights of visible unit i += unit * sums, and the rounded copy with them. */
+INLINE void add_sums(OpenStrip *to, int64_t i, float unit, const vfloat *sums, const int n_first,
+                     const int n_second)
+{
+    vpair *rounded = to->rounded[i].pairs;
+    add_to_panel(to->first + i * n_first * LANES, unit, sums, rounded, &to->largest, n_first);
+    if (n_second)
+        add_to_panel(to->second + i * n_second * LANES, unit, sums + PANEL_VECTORS, rounded + 2,
+                     &to->largest, n_second);
+}
+
+INLINE int delta_span(const Batch *batch) { return 32767 / (delta_levels(batch) + 1); }
+
+/* weights += v g' */
 INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, float unit,
                          const int n_first, const int n_second)
 {
@@ -143,25 +179,20 @@ INLINE void add_products(Trainer *t, const Workspace *mine, int64_t strip, float
     const Lists columns = batch->columns;
     const int32_t *touched = batch->touched;
     const FixedRow *deltas = mine->deltas;
-    float *first = panel_of(t->now.weights, 2 * strip).at;
-    float *second = n_second ? first + PANEL * t->n_visible : NULL;
-    int span = 32767 / (delta_levels(batch) + 1);
-    FixedRow *rounded = rounded_of(t, strip) + 1;
-    vshort largest = t->largest[strip];
+    const int span = delta_span(batch);
+    OpenStrip weights = open_strip(t, strip, n_second);
     for (int64_t k = 0, n = batch->n_touched; k < n; k++) {
-        int64_t i = touched[k];
         vfloat sums[2 * PANEL_VECTORS];
         sum_list(columns, k, deltas, span, sums, n_first + n_second);
-        add_sums(first + i * n_first * LANES, unit, sums, rounded[i].pairs, &largest, n_first);
-        if (n_second)
-            add_sums(second + i * n_second * LANES, unit, sums + PANEL_VECTORS,
-                     rounded[i].pairs + 2, &largest, n_second);
+        add_sums(&weights, touched[k], unit, sums, n_first, n_second);
     }
-    t->largest[strip] = largest;
+    t->largest[strip] = weights.largest;
 }
 
-static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const Tile means[2],
-                         int64_t step)
+/* Turns a strip's means into deltas, and returns their unit. Moves all but the weights, unless the
+ * visible units are Gaussian: their deltas are floats, which last for one panel. */
+static float read_means(Trainer *t, const Workspace *mine, int64_t strip, const Tile means[2],
+                        int64_t step)
 {
     Random random = unit_streams(t->recipe.key, UINT32_MAX, strip * STRIP, step);
     float unit = delta_unit(t, &mine->batch, strip, means);
@@ -179,13 +210,18 @@ static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const
                      weights, weights);
         }
     }
-    int width = strip_width(t->n_hidden, strip);
-    if (!is_discrete(t->visible))
-        refresh_rounded(t, strip);
-    else if (width > PANEL)
-        WITH_VECTORS(width - PANEL, add_products(t, mine, strip, unit, PANEL_VECTORS, n_vectors));
+    return unit;
+}
+
+static void update_strip(Trainer *t, const Workspace *mine, int64_t strip, const Tile means[2],
+                         int64_t step)
+{
+    float unit = read_means(t, mine, strip, means, step);
+    if (is_discrete(t->visible))
+        WITH_PANELS(strip_width(t->n_hidden, strip),
+                    add_products(t, mine, strip, unit, n_first, n_second));
     else
-        WITH_VECTORS(width, add_products(t, mine, strip, unit, n_vectors, 0));
+        refresh_rounded(t, strip);
 }
 
 static void update_visible_bias(Trainer *t, Workspace *mine)

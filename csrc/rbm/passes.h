@@ -13,6 +13,18 @@ static void prepare_states(const Trainer *t, Batch *batch, Lists lists, int64_t 
             dot_bits(bits_from(states, r).at, t->visible_offset, t->n_visible);
 }
 
+/* Shuffled rows of bits or codes are short and far apart. Loads that nothing waits for fetch them
+ * all at once, and more surely than prefetches do. */
+static void touch_rows(const RowSource *data, const int64_t *rows, int64_t n_rows)
+{
+    for (int64_t r = 0; r < n_rows && (data->bits.at || data->one_hot); r++) {
+        int64_t n = data->bits.stride;
+        const volatile char *row = data->bits.at ? (const char *)bits_from(data->bits, rows[r]).at
+                                                 : row_bytes(data->rows, rows[r], &n);
+        (void)row[0], (void)row[n / 2], (void)row[n - 1];
+    }
+}
+
 static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, int64_t n_rows,
                       int64_t step)
 {
@@ -20,6 +32,7 @@ static void load_data(const Trainer *t, Workspace *mine, const int64_t *rows, in
     batch->n_data = n_rows;
     batch->n_chains = t->recipe.persistent ? t->n_chains : n_rows;
     if (has_binary_data(t)) {
+        touch_rows(t->data, rows, n_rows);
         for (int64_t r = 0; r < n_rows; r++) {
             if (r + 4 < n_rows && !t->data->bits.at)
                 prefetch_row(t->data->rows, rows[r + 4]);
@@ -174,7 +187,7 @@ static void down_from_values(const Trainer *t, Workspace *mine, const Slab *slab
 static void downward(const Trainer *t, Workspace *mine, Range chains)
 {
     int64_t n_strips = count_strips(t->n_visible), n_chains = chains.stop - chains.start;
-    Range share = my_share(t->n_slabs * n_strips);
+    Range share = share_in(&mine->team, t->n_slabs * n_strips);
     bool binary = t->hidden.kind == BINARY;
     for (int64_t task = share.start; task < share.stop; task++) {
         const Slab *slab = &t->slabs[task / n_strips];
@@ -233,7 +246,8 @@ static void sample_visible(const Trainer *t, Workspace *mine, Range chains, int6
 {
     const int64_t size = chains_in_group(t), n_chains = chains.stop - chains.start;
     const Tile fields = {mine->field_room, padded(t->n_visible)};
-    for (Range groups = my_share(CEIL_DIV(n_chains, size)); groups.start < groups.stop;) {
+    for (Range groups = share_in(&mine->team, CEIL_DIV(n_chains, size));
+         groups.start < groups.stop;) {
         int64_t first = size * groups.start++, n = MIN(size, n_chains - first);
         int64_t chain = chains.start + first;
         Random random = unit_streams(t->recipe.key, chain + 1, 0, step);

@@ -46,27 +46,6 @@ INLINE void add_term(LogSum *total, double term)
     *total = (LogSum){peak, total->sum * exp(total->peak - peak) + exp(term - peak)};
 }
 
-static void score_category(const Block *block, int64_t site, double *out)
-{
-    int64_t n_sites = block->machine->visible.n_sites,
-            n = count_categories(block->machine->visible);
-    const double *bias = block->machine->visible_bias + site;
-    for (int64_t q = 0; q < n; q++)
-        gather_weights(block->machine, q * n_sites + site, tile_row(block->weights, q));
-    for (int64_t r = 0; r < block->n_rows; r++) {
-        int64_t own = 0;
-        while (own + 1 < n && tile_row(block->values, r)[own * n_sites + site] == 0)
-            own++;
-        LogSum others = {0, 1};
-        for (int64_t q = 0; q < n; q++)
-            if (q != own)
-                add_term(&others, bias[q * n_sites] - bias[own * n_sites] - block->totals[r] +
-                                      moved_total(block, r, 1, tile_row(block->weights, q),
-                                                  tile_row(block->weights, own)));
-        out[r] -= others.peak + log(others.sum);
-    }
-}
-
 /* Given the others, a Gaussian unit is a mixture of normals of variance 1, which the trapezoid
  * rule with steps of 1 integrates to 6e-9. The nodes run outward from its mean given the hidden
  * means until nothing more can come: with binary hidden units no normal is centred beyond `ends`,
@@ -102,17 +81,19 @@ static void score_gaussian(const Block *block, int64_t site, double *out)
     }
 }
 
-/* For FLIPS inputs from `first`: their weights w, then exp(w), then exp(-w). Returns the largest
- * magnitude among the weights. */
-static double tabulate(const PlainMachine *machine, int64_t first, Tile factors)
+/* For n inputs, `step` apart from `first`: their weights w, then exp(w), then exp(-w). Returns the
+ * largest magnitude among the weights. */
+static double tabulate(const PlainMachine *machine, int64_t first, int64_t step, int64_t n,
+                       Tile factors)
 {
     vdouble largest = {0};
-    for (int f = 0; f < FLIPS; f++) {
-        gather_weights(machine, MIN(first + f, machine->visible.n_units - 1), tile_row(factors, f));
+    for (int64_t f = 0; f < n; f++) {
+        gather_weights(machine, MIN(first + f * step, machine->visible.n_units - 1),
+                       tile_row(factors, f));
         for (int64_t j = 0; j < machine->hidden.n_units; j += DOUBLE_LANES) {
             vdouble w = vload(tile_row(factors, f) + j), factor = vexp(w);
-            vstore(tile_row(factors, FLIPS + f) + j, factor);
-            vstore(tile_row(factors, 2 * FLIPS + f) + j, 1 / factor);
+            vstore(tile_row(factors, n + f) + j, factor);
+            vstore(tile_row(factors, 2 * n + f) + j, 1 / factor);
             largest = vmax(largest, vabs(w));
         }
     }
@@ -120,6 +101,14 @@ static double tabulate(const PlainMachine *machine, int64_t first, Tile factors)
     for (int lane = 0; lane < DOUBLE_LANES; lane++)
         most = MAX(most, largest[lane]);
     return most;
+}
+
+/* For fields that move by up to `reach`: the units whose factors a vector of doubles can take. 0
+ * means that the logarithms must be taken one by one. */
+INLINE int64_t product_span(Units hidden, double reach)
+{
+    return hidden.kind == BINARY && reach < 300 ? (int64_t)(600 / (reach + 1e-3)) * DOUBLE_LANES
+                                                : 0;
 }
 
 /* When an input moves by +-1, a binary hidden unit's log-normaliser gains log(off + on exp(+-w)):
@@ -144,9 +133,7 @@ static void score_flips(const Block *block, int64_t first, double *out)
 {
     Units hidden = block->machine->hidden;
     int n_flips = (int)MIN(FLIPS, block->machine->visible.n_units - first);
-    /* A factor lies between exp(-|w|) and exp(|w|), and a lane's product must stay a double. */
-    double largest = tabulate(block->machine, first, block->weights);
-    int64_t span = hidden.kind == BINARY ? (int64_t)(600 / (largest + 1e-3)) * DOUBLE_LANES : 0;
+    int64_t span = product_span(hidden, tabulate(block->machine, first, 1, FLIPS, block->weights));
     for (int64_t r = 0; r < block->n_rows; r++) {
         const double *values = tile_row(block->values, r) + first, *factors[FLIPS];
         for (int f = 0; f < FLIPS; f++)
@@ -161,6 +148,55 @@ static void score_flips(const Block *block, int64_t first, double *out)
             gains[f] += change * block->machine->visible_bias[first + f];
         }
         out[r] -= vsum(vblend((1u << n_flips) - 1, vsoftplus(gains), (vdouble){0}));
+    }
+}
+
+/* The gain of a row's hidden log-normalisers, when a site goes from its own category to each. */
+static void gains_of_categories(const Block *block, int64_t r, int64_t own, int64_t span,
+                                double *gains)
+{
+    const int64_t n = count_categories(block->machine->visible),
+                  n_hidden = block->machine->hidden.n_units;
+    const Tile weights = block->weights;
+    for (int64_t q = 0; q < n && !span; q++)
+        gains[q] = moved_total(block, r, 1, tile_row(weights, q), tile_row(weights, own)) -
+                   block->totals[r];
+    for (int64_t j = 0; j < n_hidden && span; j += DOUBLE_LANES)
+        vstore(block->moved + j,
+               vload(tile_row(block->on, r) + j) * vload(tile_row(weights, 2 * n + own) + j));
+    for (int64_t q = 0; q < n && span; q += FLIPS) {
+        const double *factors[FLIPS];
+        for (int f = 0; f < FLIPS; f++)
+            factors[f] = tile_row(weights, n + MIN(q + f, n - 1));
+        vstore(gains + q,
+               gains_of_flips(block->moved, tile_row(block->off, r), factors, n_hidden, span));
+    }
+}
+
+static void score_category(const Block *block, int64_t site, double *out)
+{
+    const PlainMachine *machine = block->machine;
+    const int64_t n_sites = machine->visible.n_sites, n = count_categories(machine->visible);
+    const int64_t span =
+        product_span(machine->hidden, 2 * tabulate(machine, site, n_sites, n, block->weights));
+    const double *bias = machine->visible_bias + site;
+    double gains[n + DOUBLE_LANES];
+    for (int64_t r = 0; r < block->n_rows; r++) {
+        int64_t own = 0;
+        while (own + 1 < n && tile_row(block->values, r)[own * n_sites + site] == 0)
+            own++;
+        gains_of_categories(block, r, own, span, gains);
+        gains[own] = 0;
+        double peak = 0;
+        for (int64_t q = 0; q < n; q++) {
+            gains[q] += bias[q * n_sites] - bias[own * n_sites];
+            peak = MAX(peak, gains[q]);
+        }
+        vdouble sum = {0};
+        for (int64_t q = 0; q < n; q += DOUBLE_LANES)
+            sum +=
+                vblend(real_units(q, n), vexp(vload_part(gains + q, n - q) - peak), (vdouble){0});
+        out[r] -= peak + log(vsum(sum));
     }
 }
 

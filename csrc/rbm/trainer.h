@@ -4,6 +4,8 @@
  * For the downward pass the strips form two slabs, each of which gives its own part of the visible
  * fields. Threads exchange those parts and bit-packed states, never weights.
  *
+ * A narrow hidden layer has too few strips to share out, and is trained in bands: see bands.h.
+ *
  * Weights learn as floats. Products with 0/1 states read a copy that is rounded to 16 bits. */
 #pragma once
 
@@ -28,6 +30,7 @@ typedef struct {
 /* What a thread knows of the current batch. Its rows are the data, then the chains. */
 typedef struct {
     int64_t n_data, n_chains;
+    int64_t n_whole; /* data rows of the update, of which this batch may be one band */
     float *steps;    /* per row: its signed share of the learning rate */
     float *overlaps; /* per row: v . visible offset */
     float summed_steps, largest_step;
@@ -49,6 +52,8 @@ typedef struct {
     vuint (*bits_room)[32];
     float *row_room, *field_room, *factors;
 } Workspace;
+
+typedef struct Bands Bands;
 
 struct Trainer {
     Arena arena;
@@ -75,6 +80,7 @@ struct Trainer {
     float *couplings;  /* panel by row: delta . hidden offset */
     float *spills;     /* Adam, panel by visible unit: the step of the weights . hidden offset */
     Workspace *workspaces;
+    Bands *bands; /* or NULL */
 };
 
 INLINE float *new_vector(Arena *arena, int64_t n)
@@ -212,14 +218,15 @@ static void allocate(Trainer *t, const TrainingState *state)
         t->workspaces[thread] = new_workspace(t);
 }
 
-static void close_trainer(Trainer *t)
+static void free_trainer(Trainer *t)
 {
     Arena arena = t->arena; /* holds t itself */
     release(&arena);
 }
 
-static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
-                             const RowSource *data, int64_t largest_batch, int n_threads)
+/* `n_slabs` is the most that it should have. */
+static Trainer *new_trainer(const TrainingState *state, const Recipe *recipe, const RowSource *data,
+                            int64_t largest_batch, int n_slabs, int n_threads)
 {
     Arena arena = {0};
     Trainer *t = ALLOCATE(&arena, Trainer, 1);
@@ -242,10 +249,10 @@ static Trainer *open_trainer(const TrainingState *state, const Recipe *recipe,
                    .largest_batch = largest_batch,
                    .n_at_once = n_chains < n_cached * 3 / 2 ? n_chains : n_cached,
                    .n_threads = (int)MIN(n_threads, n_strips),
-                   .n_slabs = (int)MIN(MAX_SLABS, n_strips)};
+                   .n_slabs = (int)MIN(n_slabs, n_strips)};
     allocate(t, state);
     if (t->arena.failed) {
-        close_trainer(t);
+        free_trainer(t);
         return NULL;
     }
     for (int64_t strip = 0; strip < n_strips; strip++)

@@ -92,7 +92,7 @@ class Exact:
 
     def pseudo_likelihood(self):
         """Of each of the `values`."""
-        table = np.log(self.probabilities).reshape(self.shape)
+        table = -self.free_energy(self.values).reshape(self.shape)
         each = (table - logsumexp(table, axis, keepdims=True) for axis in range(table.ndim))
         return sum(each).ravel() - self.log_cell
 

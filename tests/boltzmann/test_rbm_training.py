@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from fastrbm import RBM
 from fastrbm._core.enumeration import states
@@ -67,6 +68,37 @@ def test_a_small_distribution_is_learnt(n_hidden):
     X = states(7)[np.random.default_rng(0).choice(128, 5000, p=truth)]
     learnt = probabilities(RBM(n_hidden, k=3, random_state=0).fit(X))
     assert truth @ np.log(truth / learnt) < 0.05
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": 33, "momentum": 0.5, "weight_decay": 0.01},
+        {"batch_size": 101, "n_chains": 37, "optimizer": "adam", "k": 2},
+        {"batch_size": 1100, "method": "cd", "hidden": "relu"},
+        {"batch_size": 1100, "n_components": 150},
+    ],
+    ids=str,
+)
+def test_threads_that_share_the_rows_give_the_same_fit(options):
+    X = np.tile(DIGITS / 16, (2, 1))[:3299]
+    fits = []
+    for n_threads in (1, 2, 3):
+        with threadpool_limits(n_threads):
+            rbm = RBM(**{"n_components": 29, **options}, n_iter=2, random_state=0).fit(X)
+        fits.append(np.append(parameters(rbm), rbm.h_samples_))
+    assert (fits[0] == fits[1]).all()
+    assert (fits[0] == fits[2]).all()
+
+
+@pytest.mark.usefixtures("isa")
+def test_a_rare_feature_keeps_its_gradient_in_a_huge_batch():
+    rbm = random_rbm(2, 5, batch_size=100_000, centered=False, learning_rate=1.0)
+    rbm.intercept_visible_[0], rbm.components_[:, 0] = -50, 0
+    rbm.chain_lifetime, X = None, np.zeros((100_000, 2))
+    X[0, 0] = 1
+    means = rbm.transform(X[:1])[0]
+    assert_allclose(rbm.partial_fit(X).components_[:, 0] * len(X), means, atol=0.005)
 
 
 def test_momentum_multiplies_a_steady_step():

@@ -64,6 +64,14 @@ def test_energies_means_and_scores_are_exact(visible, hidden, n_hidden):
         assert rbm.log_partition("exact").value == pytest.approx(exact.log_z, abs=1e-7)
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("strength", [100, 200, 2000])
+def test_the_scores_of_categories_are_exact_under_huge_weights(strength):
+    rbm = typed_rbm("categorical", "binary", 40, strength)
+    exact = Exact(rbm)
+    assert_allclose(rbm.score_samples(exact.values), exact.pseudo_likelihood(), atol=1e-6)
+
+
 @every_pair
 def test_the_means_of_both_layers_agree_with_each_other(visible, hidden):
     rbm = typed_rbm(visible, hidden)

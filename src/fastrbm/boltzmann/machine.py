@@ -136,10 +136,10 @@ class Machine(NamedTuple):
 
     @property
     def pseudo_likelihood_work(self) -> float:
-        """Of one row. Only binary pairs do without a logarithm per weight."""
-        logarithms = 1 if is_discrete(self.visible) else 15
-        both_binary = self.visible.kind == self.hidden.kind == "binary"
-        return self.weights.size * (1 if both_binary else 10 * logarithms)
+        """Of one row. Only binary hidden units do without a logarithm per weight."""
+        if not is_discrete(self.visible):
+            return self.weights.size * 150
+        return self.weights.size * (1 if self.hidden.kind == "binary" else 10)
 
     def _score(self, visible: Source, every: int, work: float) -> np.ndarray:
         machine, scores = self.row_major, np.empty(visible.n_rows)
