@@ -90,9 +90,6 @@ typedef struct {
 
 typedef struct {
     int subset_floats;
-    /* Codes 1 as up, `off` as down and all else as 0. The values are int8, float or double, as
-     * their `size` tells. True if no spin is 0. */
-    bool (*to_spins)(const void *values, int size, int64_t n, int off, int8_t *spins);
     /* Also gives each row's sum, and the sum of its magnitudes. `a` and `b` are padded, and hold a
      * random number for each unit. */
     Survey (*survey)(const RowView *couplings, const double *a, const double *b, double *sums,

@@ -1,5 +1,4 @@
 #include "spins/cached.h"
-#include "spins/coding.h"
 #include "spins/couplings.h"
 #include "spins/energy.h"
 #include "spins/lanes.h"
@@ -76,6 +75,14 @@ static void exchange(const ChainView *chains, int64_t *holders, int64_t n_rungs,
 }
 
 DEFINE_KERNELS(SpinKernels, spin_kernels) = {
-    SUBSET_FLOATS, to_spins, survey,   fill_dense, fill_sparse, fill_patterns,
-    toss,          sweep,    exchange, energies,   overlaps,
+    .subset_floats = SUBSET_FLOATS,
+    .survey = survey,
+    .fill_dense = fill_dense,
+    .fill_sparse = fill_sparse,
+    .fill_patterns = fill_patterns,
+    .toss = toss,
+    .sweep = sweep,
+    .exchange = exchange,
+    .energies = energies,
+    .overlaps = overlaps,
 };

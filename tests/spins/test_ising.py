@@ -94,3 +94,19 @@ def test_models_and_reads_are_saved(tmp_path):
         fastrbm.save(saved, tmp_path / "saved.npz")
         for name, value in vars(fastrbm.load(tmp_path / "saved.npz")).items():
             np.testing.assert_equal(dense(value), dense(getattr(saved, name)))
+
+
+@pytest.mark.parametrize("n", [1, 16, 37])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_dense_qubo_keeps_its_energies_and_is_left_alone(n, order, isa):
+    rng = np.random.default_rng(n)
+    Q, x = np.asarray(rng.normal(size=(n, n)), order=order), rng.integers(2, size=(9, n))
+    before = Q.copy()
+    energies = Ising.from_qubo(Q, offset=2).energy(x)
+    assert_allclose(energies, 2 + np.einsum("ki,ij,kj->k", x, before, x), atol=1e-12)
+    assert (before == Q).all()
+
+
+def test_a_qubo_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="more than a float64"):
+        Ising.from_qubo(np.full((9, 9), 1e308))

@@ -55,7 +55,6 @@ cdef extern from "spins/api.h" nogil:
 
     ctypedef struct SpinKernels:
         int subset_floats
-        bint (*to_spins)(const void *, int, int64_t, int, int8_t *) noexcept nogil
         Survey (*survey)(
             const RowView *, const double *, const double *, double *, double *, int
         ) noexcept nogil

@@ -6,7 +6,6 @@ from fastrbm._native.runtime import Rows
 
 FORMS: tuple[str, ...]
 RULES: tuple[str, ...]
-CODED_TYPES: tuple[np.dtype, ...]
 ROUNDING: float
 
 class Couplings:
@@ -60,7 +59,6 @@ class ChainState:
     def exchange(self, n_rungs: int, temperature: float, key: int, round: int) -> None: ...
 
 def holds_alone(attributes: dict[str, Any], name: str) -> bool: ...
-def to_spins(values: np.ndarray, off: int, spins: np.ndarray) -> bool: ...
 def energies(
     couplings: Rows, biases: np.ndarray, spins: np.ndarray, n_threads: int
 ) -> np.ndarray: ...

@@ -13,7 +13,6 @@ from fastrbm._native.runtime cimport Rows, current_isa, round_up
 
 FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
 RULES = ("threshold", "metropolis", "heat-bath")
-CODED_TYPES = tuple(map(np.dtype, (np.int8, bool, np.float32, np.float64)))
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
@@ -39,15 +38,6 @@ def holds_alone(dict attributes not None, name):
             return array.flags.owndata
         array = array.base
     return False
-
-
-def to_spins(values, int off, spins):
-    """Write 1 for 1, -1 for `off` and else 0. True if no spin is 0."""
-    if values.dtype not in CODED_TYPES or spins.dtype != BYTE or values.shape != spins.shape:
-        raise ValueError("The values do not match the spins.")
-    return spin_kernels(current_isa()).to_spins(
-        bytes_of(values), values.itemsize, values.size, off, <int8_t *> bytes_of(spins)
-    )
 
 
 cdef class Buffers:

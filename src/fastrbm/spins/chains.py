@@ -91,7 +91,7 @@ class Chains:
         if self.n_rungs > 1 or work > FIRST_SLICE:
             for _ in range(n_draws):
                 self.hold(temperature, thin)
-                yield self.spins[None, self.state.heats == 1]
+                yield np.ascontiguousarray(self.spins[None, self.state.heats == 1])
             return
         for start, stop in slices(n_draws, work, stretch=0.2):
             draws = np.empty((stop - start, *self.spins.shape), np.int8)

@@ -11,7 +11,14 @@ from fastrbm._core.saveable import Saveable
 from fastrbm._native.spins import Graph
 from fastrbm.spins.coding import to_spins
 from fastrbm.spins.graph import coupling_energies, coupling_graph, surveyed
-from fastrbm.spins.terms import Labels, each_pair_once, read_fields, read_terms, without_diagonal
+from fastrbm.spins.terms import (
+    Labels,
+    each_pair_once,
+    read_fields,
+    read_terms,
+    spin_terms,
+    without_diagonal,
+)
 
 
 class Ising(Saveable):
@@ -54,11 +61,11 @@ class Ising(Saveable):
     ) -> None:
         matrix, labels = read_terms("J", J, h)
         J = each_pair_once("J", matrix, isinstance(J, Mapping), labels)
-        self._set(J, h, labels, offset, maximize, -1)
+        self._set(J, read_fields(h, labels, J.shape[0]), labels, offset, maximize, -1)
 
     def _set(self, J: Any, h: Any, labels: Labels, offset: float, maximize: bool, off: int) -> Self:
         """From couplings that are symmetric already."""
-        self.J, self.h, self.labels = J, read_fields(h, labels, J.shape[0]), labels
+        self.J, self.h, self.labels = J, h, labels
         self.offset = check_real("offset", offset, -math.inf)
         self.maximize = bool(check_choice("maximize", maximize, (False, True)))
         self.off_value = off
@@ -68,10 +75,12 @@ class Ising(Saveable):
     def from_qubo(cls, Q: Any, maximize: bool = False, *, offset: float = 0.0) -> Self:
         """The energy ``offset + x'Qx`` of 0/1 variables, for any square matrix or dict of pairs."""
         matrix, labels = read_terms("Q", Q)
-        J = (matrix + matrix.T) * 0.25  # with x = (s + 1) / 2, x'Qx is (s + 1)'J(s + 1) / 2
-        h = J.sum(axis=1)
-        offset = check_real("offset", offset, -math.inf) + (h + J.diagonal()).sum() / 2
-        return cls.__new__(cls)._set(without_diagonal(J), h, labels, offset, maximize, 0)
+        J, h, constant = spin_terms(matrix)
+        if not math.isfinite(constant):
+            raise ValueError("The terms of Q add up to more than a float64 holds.")
+        model = cls.__new__(cls)._set(J, h, labels, offset, maximize, 0)
+        model.offset += constant
+        return model
 
     @classmethod
     def from_maxcut(cls, adjacency: Any) -> Self:
@@ -79,7 +88,8 @@ class Ising(Saveable):
         matrix, labels = read_terms("adjacency", adjacency)
         keyed = isinstance(adjacency, Mapping)
         weights = each_pair_once("adjacency", without_diagonal(matrix), keyed, labels)
-        return cls.__new__(cls)._set(weights * -0.5, None, labels, weights.sum() / 4, True, -1)
+        h = np.zeros(weights.shape[0])
+        return cls.__new__(cls)._set(weights * -0.5, h, labels, weights.sum() / 4, True, -1)
 
     @property
     def n_spins(self) -> int:

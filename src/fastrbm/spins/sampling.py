@@ -9,6 +9,7 @@ from fastrbm._core.diagnostics import MixingWarning
 from fastrbm._core.parameters import check_int, check_real
 from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import progress
+from fastrbm._native.coding import Tally
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.ising import (
     Ising,
@@ -100,9 +101,7 @@ def sample(
     chains = Chains(graph, n_chains * n_rungs, key, 0, starts, held, ladder)
 
     n_draws = max(MIN_DRAWS, -(-n_samples // n_chains))
-    samples = np.empty((n_samples, model.n_spins), np.float32)
-    sums = np.zeros((2, n_chains, model.n_spins), np.int32)  # over each half of each chain
-    n_done, half = 0, n_draws // 2
+    tally = Tally(n_samples, n_chains, model.n_spins, n_draws, model.off_value)
     try:
         for n_sweeps in (burn_in // 2, burn_in - burn_in // 2) if n_rungs > 1 else (burn_in,):
             if n_rungs > 1:  # twice, since the first flips are the largest and round the worst
@@ -110,34 +109,18 @@ def sample(
             chains.hold(temperature, n_sweeps)
         with progress(n_draws, "Sampling", "draw", verbose) as advance:
             for draws in chains.draws(temperature, n_draws, thin):
-                spins = draws.reshape(len(draws) * n_chains, -1)
-                rows = samples[n_done * n_chains :][: len(spins)]
-                rows[:] = (spins > 0 if model.off_value == 0 else spins)[: len(rows)]
-                for total, start in zip(sums, (n_draws - 2 * half, n_draws - half), strict=True):
-                    part = draws[max(start - n_done, 0) : max(start + half - n_done, 0)]
-                    total += np.add.reduce(part, 0, np.int32)
-                n_done += len(draws)
+                tally.add(draws)
                 advance(len(draws))
     except KeyboardInterrupt as interrupt:
-        interrupt.result = samples[: n_done * n_chains]  # type: ignore[attr-defined]
+        interrupt.result = tally.samples[: tally.n_done * n_chains]  # type: ignore[attr-defined]
         raise
-    _check_mixing(sums.reshape(2 * n_chains, -1), half, model)
-    return samples
-
-
-def _check_mixing(sums: np.ndarray, n_draws: int, model: Ising) -> None:
-    """Split R-hat for every spin at once: the variance of a spin of mean m is 1 - m^2."""
-    means, n_halves = sums / n_draws, len(sums)
-    squares = np.add.reduce(means * means)
-    between, within = squares - np.add.reduce(means) ** 2 / n_halves, n_halves - squares
-    most = (MAX_R_HAT**2 * n_draws / (n_draws - 1) - 1) * (n_halves - 1) / n_halves
-    (stuck,) = (between > most * within).nonzero()
-    if len(stuck):
-        label = model.labels[stuck[0]] if model.labels else int(stuck[0])
+    if stuck := tally.stuck_units(MAX_R_HAT):
+        label = model.labels[stuck[0]] if model.labels else stuck[0]
         warnings.warn(
             f"The chains did not mix: R-hat is above {MAX_R_HAT} for {len(stuck)} of "
             f"{model.n_spins} units, such as {label!r}. The samples may give the modes wrong "
             "weights. Raise thin and burn_in, or temper with n_replicas=16.",
             MixingWarning,
-            stacklevel=3,
+            stacklevel=2,
         )
+    return tally.samples

@@ -30,7 +30,7 @@ def find_schedule(gaps: np.ndarray) -> np.ndarray:
     So the schedule scales with the model, serves each of several scales in one model, and spends
     next to nothing on one outlying coupling.
     """
-    typical = np.log(_quantiles(gaps, GAP_SHARES))
+    typical = np.log(gaps if gaps.size < len(GAP_SHARES) else _quantiles(gaps, GAP_SHARES))
     return np.exp(_quantiles(typical[:, None] - FREEZING, KNOT_SHARES))
 
 

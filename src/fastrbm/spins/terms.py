@@ -10,7 +10,8 @@ from scipy import sparse
 
 from fastrbm._core.parameters import check_shaped
 from fastrbm._core.rows import as_rows
-from fastrbm._native.runtime import has_layout
+from fastrbm._native.coding import from_qubo
+from fastrbm._native.runtime import all_finite, has_layout
 from fastrbm._native.spins import Couplings
 from fastrbm.spins.graph import surveyed
 
@@ -23,6 +24,8 @@ def read_terms(name: str, terms: Any, others: Any = None) -> tuple[Any, Labels]:
     A dict `others` may name more variables. Whole numbers are sorted; other labels keep the order
     in which they first appear.
     """
+    if type(terms) is np.ndarray:
+        return _square(name, terms), None
     if not isinstance(terms, Mapping):
         labels = list(terms.columns) if hasattr(terms, "columns") else None
         if labels is not None and set(terms.index) == set(labels):
@@ -49,12 +52,15 @@ def read_terms(name: str, terms: Any, others: Any = None) -> tuple[Any, Labels]:
 
 
 def _square(name: str, matrix: Any) -> Any:
-    if np.shape(matrix) in ((0,), (0, 0)):
-        return np.zeros((0, 0))
-    matrix = as_rows(matrix, name).data
+    if not (has_layout(matrix, (None, None), np.float64) and all_finite(matrix)):
+        if np.shape(matrix) in ((0,), (0, 0)):
+            return np.zeros((0, 0))
+        matrix = as_rows(matrix, name).data
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"{name} must be square, not of shape {matrix.shape}.")
-    return matrix.astype(float)
+    return (
+        matrix.astype(float, order="C") if isinstance(matrix, np.ndarray) else matrix.astype(float)
+    )
 
 
 def read_fields(h: Any, labels: Sequence[Hashable] | None, n_spins: int) -> np.ndarray:
@@ -77,6 +83,15 @@ def without_diagonal(matrix: Any) -> Any:
         return matrix
     diagonal = matrix.diagonal()
     return matrix - sparse.diags_array(diagonal, format="csr") if diagonal.any() else matrix
+
+
+def spin_terms(Q: Any) -> tuple[Any, np.ndarray, float]:
+    """The J, h and offset of ``x'Qx`` with x = (s + 1) / 2, for a matrix that `read_terms` made."""
+    if isinstance(Q, np.ndarray):
+        return Q, *from_qubo(Q)
+    J = (Q + Q.T) * 0.25
+    h = J.sum(axis=1)
+    return without_diagonal(J), h, float((h + J.diagonal()).sum() / 2)
 
 
 def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
