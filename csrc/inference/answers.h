@@ -6,7 +6,7 @@
 
 static void write_targets(Block block, const real *tile, int64_t n, Answers answers)
 {
-    double *restrict out = (double *)answers.values + block.rows.start * n;
+    double *restrict out = (double *)answers.values + block.start * n;
     for (int64_t j = 0; j < n; j++, tile += block.width) {
         const double size = 1 / answers.scale[j], shift = answers.shift[j];
         for (int64_t r = 0; r < block.n_rows; r++)
@@ -24,7 +24,7 @@ INLINE void write_shares(Block block, const real *tile, const int64_t n, double 
         factors[r] = 1 / factors[r];
     for (int64_t r = 0; r < block.n_rows; r++)
         for (int64_t j = 0; j < n; j++)
-            out[(block.rows.start + r) * n + j] = tile[j * block.width + r] * factors[r];
+            out[(block.start + r) * n + j] = tile[j * block.width + r] * factors[r];
 }
 
 /* Each of a lone unit's two chances keeps its digits, however small it is. */
@@ -53,7 +53,7 @@ static void write_winners(Block block, const real *fields, int64_t n, int64_t *o
         vstore(winners + r, winner);
     }
     for (int64_t r = 0; r < block.n_rows; r++)
-        out[block.rows.start + r] = (int32_t)winners[r];
+        out[block.start + r] = (int32_t)winners[r];
 }
 
 static void write_errors(const InputView *inputs, Block block, const real *outputs, double *out)
@@ -73,7 +73,7 @@ static void write_errors(const InputView *inputs, Block block, const real *outpu
             }
         }
     }
-    memcpy(out + block.rows.start, errors, block.n_rows * sizeof *out);
+    memcpy(out + block.start, errors, block.n_rows * sizeof *out);
 }
 
 typedef struct {

@@ -11,9 +11,10 @@
 #include "inference/api.h"
 #include "layer/product.h"
 
+/* Two words, which a call passes in registers. More would go through memory, and stall there. */
 typedef struct {
-    Range rows;
-    int64_t n_rows, width; /* the width is in lanes, and is the stride of the block's tiles */
+    int64_t start;
+    int32_t n_rows, width; /* the width is in lanes, and is the stride of the block's tiles */
 } Block;
 
 #define EACH_LANE_OF(block, at) for (int64_t at = 0; at < (block).width; at += REAL_LANES)
@@ -66,7 +67,7 @@ static inline bool take_block(Queue *queue, Range *mine, Block *block)
         mine->stop = MIN(mine->start + run, queue->stop);
     }
     int64_t n_rows = MIN(queue->size, mine->stop - mine->start);
-    *block = (Block){{mine->start, mine->start + n_rows}, n_rows, padded(n_rows)};
+    *block = (Block){mine->start, n_rows, padded(n_rows)};
     mine->start += n_rows;
     return n_rows > 0;
 }
@@ -74,7 +75,7 @@ static inline bool take_block(Queue *queue, Range *mine, Block *block)
 /* Writes a tile's values row by row, to the block's place in `out`. */
 static inline void write_rows(Block block, const real *tile, int64_t n_units, real *out)
 {
-    out += block.rows.start * n_units;
+    out += block.start * n_units;
     if (n_units == 1) {
         memcpy(out, tile, block.n_rows * sizeof *out);
         return;

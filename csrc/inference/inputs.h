@@ -74,7 +74,7 @@ INLINE void read_across(const InputView *view, Block block, Range columns, real 
             vreal square[REAL_LANES];
             UNROLLED for (int i = 0; i < REAL_LANES; i++)
             {
-                int64_t row = MIN(block.rows.start + r + i, block.rows.stop - 1);
+                int64_t row = MIN(r + i, block.n_rows - 1) + block.start;
                 square[i] = load_inputs(view, row * view->rows.stride + j, n, j, true);
             }
             transpose_square(square);
@@ -87,7 +87,7 @@ INLINE void read_down(const InputView *view, Block block, Range columns, real *o
 {
     for (int64_t j = columns.start; j < columns.stop; j++, out += block.width)
         EACH_LANE_OF (block, r)
-            vstore(out + r, load_inputs(view, j * view->column_stride + block.rows.start + r,
+            vstore(out + r, load_inputs(view, j * view->column_stride + block.start + r,
                                         block.n_rows - r, j, false));
 }
 
@@ -107,7 +107,7 @@ static void spread_out(const InputView *inputs, Block block, Range columns, int6
         EACH_LANE_OF (block, r)
             vstore(out + (j - columns.start) * block.width + r, zeros);
     }
-    for (int64_t r = 0, row = block.rows.start; r < block.n_rows; r++, row++) {
+    for (int64_t r = 0, row = block.start; r < block.n_rows; r++, row++) {
         int64_t k = columns.start ? next[r] : rows.starts[row];
         WITH_VALUES(&rows, for (; k < rows.starts[row + 1] && rows.columns[k] < columns.stop; k++)
                                out[(rows.columns[k] - columns.start) * block.width + r] =

@@ -30,7 +30,7 @@ static void answer_blocks(Job *job)
     bool finite = true;
     while (finite && !has_failed(&room) && take_block(&job->queue, &mine, &block))
         finite = answer_block(job, &room, block, tiles);
-    close_room(&room, &job->queue, finite ? ALL_ANSWERED : block.rows.start);
+    close_room(&room, &job->queue, finite ? ALL_ANSWERED : block.start);
 }
 
 static int64_t answer(const PlainLayer *layers, int n_layers, const InputView *inputs,

@@ -32,7 +32,7 @@ static inline bool reserve(EntryLists *lists, int64_t n_entries)
 /* There must be room for them. */
 static void list_stored(EntryLists *lists, const InputView *inputs, Block block)
 {
-    const int64_t *starts = inputs->rows.starts + block.rows.start;
+    const int64_t *starts = inputs->rows.starts + block.start;
     const int64_t first = starts[0], n = starts[block.n_rows] - first;
     for (int64_t r = 0; r <= block.n_rows; r++)
         lists->starts[r] = starts[r] - first;
@@ -63,7 +63,7 @@ static bool list_dense(EntryLists *lists, const InputView *inputs, Block block, 
 {
     const int64_t n = inputs->rows.n_columns;
     for (int64_t r = 0, end = 0; r < block.n_rows && reserve(lists, end + n); r++) {
-        WITH_VIEW(inputs, end = list_dense_row(&view, block.rows.start + r, lists->values,
+        WITH_VIEW(inputs, end = list_dense_row(&view, block.start + r, lists->values,
                                                lists->own_indices, end));
         lists->starts[r + 1] = end;
         if (end > most * n * (r + 2))

@@ -16,8 +16,7 @@ static void read_lone_row(const InputView *inputs, int64_t row, real *out)
     if (!inputs->rows.starts && inputs->column_stride == 1)
         WITH_VIEW(inputs, read_along(&view, row, out));
     else /* in a tile one lane wide, each vector writes over the idle lanes of the one before */
-        read_columns(inputs, (Block){{row, row + 1}, 1, 1}, (Range){0, inputs->rows.n_columns},
-                     next, out);
+        read_columns(inputs, (Block){row, 1, 1}, (Range){0, inputs->rows.n_columns}, next, out);
 }
 
 static void list_lone_row(EntryLists *list, const real *row, int64_t n)
@@ -66,7 +65,7 @@ static bool fire_lone_row(const PlainLayer *layer, real *sums)
 static bool climb_alone(const Job *job, int64_t row, EntryLists *list, real *below, real *sums)
 {
     const InputView *inputs = job->inputs;
-    const Block block = {{row, row + 1}, 1, REAL_LANES};
+    const Block block = {row, 1, REAL_LANES};
     const PlainLayer *layer = job->layers, *top = layer + job->n_layers - 1;
     const bool is_stored = inputs->rows.starts && !inputs->shift;
     if (is_stored)

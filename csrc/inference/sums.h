@@ -117,7 +117,7 @@ static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Blo
     int64_t next[PANEL];
     if (listed) {
         const int64_t *starts = inputs->rows.starts;
-        if (reserve(&room->lists, starts[block.rows.stop] - starts[block.rows.start]))
+        if (reserve(&room->lists, starts[block.start + block.n_rows] - starts[block.start]))
             list_stored(&room->lists, inputs, block);
     } else if (room->holds_inputs) {
         read_columns(inputs, block, (Range){0, weights.n_inputs}, next, room->columns);

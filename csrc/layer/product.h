@@ -141,26 +141,41 @@ INLINE void multiply_lists(const Operand *x, int64_t first, int64_t n_rows, cons
 #undef ADD_ENTRY
 }
 
-/* Rows `first` to `first + n_rows` of x, times a panel, into the first rows of `out`. `start` may
- * be `out` itself, a bias, or NO_START. */
-__attribute__((noinline, unused)) static void multiply_ahead(const Operand *x, int64_t first,
-                                                             int64_t n_rows, Tile panel, Tile start,
-                                                             Tile out, Upcoming upcoming)
+/* The arguments of `multiply_ahead`. As structs on the stack, each would be stored in words and
+ * loaded whole, which stalls for longer than a narrow layer takes. */
+typedef struct {
+    const Operand *x;
+    int64_t first, n_rows;
+    Tile panel, start, out;
+    Upcoming upcoming;
+} Product;
+
+__attribute__((noinline, unused)) static void multiply_product(const Product *p)
 {
-    WITH_VECTORS(panel.stride, {
+    const Operand *x = p->x;
+    WITH_VECTORS(p->panel.stride, {
         if (!x->sparse)
             for (int64_t k = 0; k < x->depth; k += DEEPEST) {
-                Operand part = *x;
-                part.values += k * x->depth_stride;
-                part.depth = MIN(DEEPEST, x->depth - k);
-                multiply_dense(&part, first, n_rows, tile_row(panel, k), k ? out : start, out,
-                               upcoming, n_vectors);
+                const Operand part = {.depth = MIN(DEEPEST, x->depth - k),
+                                      .values = x->values + k * x->depth_stride,
+                                      .row_stride = x->row_stride,
+                                      .depth_stride = x->depth_stride};
+                multiply_dense(&part, p->first, p->n_rows, tile_row(p->panel, k),
+                               k ? p->out : p->start, p->out, p->upcoming, n_vectors);
             }
         else if (x->binary)
-            multiply_lists(x, first, n_rows, panel.at, start, out, true, n_vectors);
+            multiply_lists(x, p->first, p->n_rows, p->panel.at, p->start, p->out, true, n_vectors);
         else
-            multiply_lists(x, first, n_rows, panel.at, start, out, false, n_vectors);
+            multiply_lists(x, p->first, p->n_rows, p->panel.at, p->start, p->out, false, n_vectors);
     });
+}
+
+/* Rows `first` to `first + n_rows` of x, times a panel, into the first rows of `out`. `start` may
+ * be `out` itself, a bias, or NO_START. */
+INLINE void multiply_ahead(const Operand *x, int64_t first, int64_t n_rows, Tile panel, Tile start,
+                           Tile out, Upcoming upcoming)
+{
+    multiply_product(&(Product){x, first, n_rows, panel, start, out, upcoming});
 }
 
 INLINE void multiply(const Operand *x, int64_t first, int64_t n_rows, Tile panel, Tile start,

@@ -124,7 +124,7 @@ static void write_energies(Solver *solver, double *out)
                 }
                 add_widened(energies + r, term, -1);
             }
-    memcpy(out + block.rows.start, energies, block.n_rows * sizeof *out);
+    memcpy(out + block.start, energies, block.n_rows * sizeof *out);
 }
 
 static bool are_finite(const float *values, int64_t n)
@@ -172,7 +172,7 @@ static void solve_blocks(Job *job)
     bool finite = true;
     while (finite && !has_failed(&solver.room) && take_block(&job->queue, &mine, &solver.block))
         finite = solve_block(&solver);
-    close_room(&solver.room, &job->queue, finite ? ALL_ANSWERED : solver.block.rows.start);
+    close_room(&solver.room, &job->queue, finite ? ALL_ANSWERED : solver.block.start);
 }
 
 static Weights transposed_copy(Arena *arena, Weights weights)

@@ -174,6 +174,8 @@ cdef class PlainLayers:
         for l in range(self.n_layers):
             biases = intercepts[l]
             n_units = biases.size if type(biases) is ndarray else np.size(biases)
+            if n_units > 2**30:
+                raise ValueError(f"A layer has {n_units:,} units, which is too many.")
             self.layers[l].n_inputs, self.layers[l].n_units = n, n_units
             transposed, is_listed = False, l == 0 and inputs.view.rows.starts != NULL
             self.layers[l].weights = values_of(
