@@ -5,12 +5,8 @@
 #include "core/simd.h"
 
 /* Up to a vector of stored values from `start`, as doubles. The lanes past the first n are 0. */
-INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
+INLINE vdouble pick_doubles(const RowView *rows, int64_t start, int64_t n)
 {
-    /* Rows mostly come in order. Asking ahead makes a pass over narrow ones several times faster.
-     */
-    const int size = rows->type == ROWS_FLOAT64 ? 8 : rows->type == ROWS_FLOAT32 ? 4 : 1;
-    __builtin_prefetch((const void *)((uintptr_t)rows->values + start * size + 2048));
     if (rows->type == ROWS_FLOAT64)
         return vload_part((const double *)rows->values + start, n);
 #if VECTOR_BYTES == 64
@@ -34,6 +30,26 @@ INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
     WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
                           values[start + i]);
     return x;
+#endif
+}
+
+/* The same in rows that come in order. Asking ahead makes narrow ones several times faster. */
+INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
+{
+    const int size = rows->type == ROWS_FLOAT64 ? 8 : rows->type == ROWS_FLOAT32 ? 4 : 1;
+    __builtin_prefetch((const void *)((uintptr_t)rows->values + start * size + 2048));
+    return pick_doubles(rows, start, n);
+}
+
+INLINE vfloat narrowed(vdouble low, vdouble high)
+{
+#if VECTOR_BYTES == 64
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
+                              1);
+#elif VECTOR_BYTES == 32
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#else
+    return (vfloat){low[0], low[1], high[0], high[1]};
 #endif
 }
 

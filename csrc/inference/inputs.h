@@ -3,20 +3,6 @@
 
 #include "inference/block.h"
 
-#ifndef DOUBLE_PRECISION
-INLINE vfloat narrowed(vdouble low, vdouble high)
-{
-#if VECTOR_BYTES == 64
-    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),
-                              1);
-#elif VECTOR_BYTES == 32
-    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
-#else
-    return (vfloat){low[0], low[1], high[0], high[1]};
-#endif
-}
-#endif
-
 /* Runs the statement with `view` a copy of the inputs whose type, and whether they are scaled, the
  * compiler knows. */
 #define WITH_VIEW(inputs, ...)                                                                     \

@@ -7,9 +7,10 @@
 
 enum { MOST_DOTS = 4 };
 
-/* A row, as the user holds it, times each of n rows of weights that lie `stride` apart. */
+/* A row, as the user holds it, times each of n rows of weights that lie `stride` apart. The
+ * caller `skips` from row to row, or takes them in order. */
 INLINE void dot_stored(const RowView *rows, int64_t row, const double *weights, int64_t stride,
-                       const int n, double *dots)
+                       const bool skips, const int n, double *dots)
 {
 #define EACH_DOT UNROLLED for (int k = 0; k < n; k++)
     int64_t start = row_start(rows, row), length = row_length(rows, row), i = 0;
@@ -28,12 +29,14 @@ INLINE void dot_stored(const RowView *rows, int64_t row, const double *weights, 
     }
     vdouble sums[MOST_DOTS] = {{0}};
     for (; i + DOUBLE_LANES <= length; i += DOUBLE_LANES) {
-        vdouble x = load_doubles(rows, start + i, DOUBLE_LANES);
+        vdouble x = skips && length < 512 ? pick_doubles(rows, start + i, DOUBLE_LANES)
+                                          : load_doubles(rows, start + i, DOUBLE_LANES);
         EACH_DOT sums[k] += x * vload(weights + k * stride + i);
     }
     if (i < length) {
-        vdouble x = load_doubles(rows, start + i, length - i);
-        EACH_DOT sums[k] += x * vload_part(weights + k * stride + i, length - i);
+        vdouble x = skips ? pick_doubles(rows, start + i, length - i)
+                          : load_doubles(rows, start + i, length - i);
+        EACH_DOT sums[k] += x * vload(weights + k * stride + i);
     }
     EACH_DOT dots[k] = vsum(sums[k]);
 #undef EACH_DOT
@@ -44,13 +47,14 @@ INLINE double *bias_of(UnitRows units, int64_t unit)
     return units.values + (unit + 1) * units.stride - 1;
 }
 
-INLINE void find_fields(const RowView *rows, int64_t row, UnitRows units, double *fields)
+INLINE void find_fields(const RowView *rows, int64_t row, const bool skips, UnitRows units,
+                        double *fields)
 {
     int64_t unit = 0;
     UNROLLED for (int n = MOST_DOTS; n > 0; n /= 2) for (; unit + n <= units.n_units; unit += n)
     {
         double dots[MOST_DOTS];
-        dot_stored(rows, row, units.values + unit * units.stride, units.stride, n, dots);
+        dot_stored(rows, row, units.values + unit * units.stride, units.stride, skips, n, dots);
         UNROLLED for (int k = 0; k < n; k++) fields[unit + k] = dots[k] + *bias_of(units, unit + k);
     }
 }
@@ -96,19 +100,23 @@ INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t 
     for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
         vdouble centre = shift ? vload_part(shift + i, n - i) : (vdouble){0};
         vdouble factor = scale ? vload_part(scale + i, n - i) : vsplat(1.0);
-        vdouble gain = (load_doubles(&view, start + i, n - i) - centre) * factor * rate * factor;
+        vdouble gain = (pick_doubles(&view, start + i, n - i) - centre) * factor * rate * factor;
         vstore(weights + i, vload(weights + i) + gain);
         offsets += gain * centre;
     }
     *bias_of(units, unit) -= vsum(offsets);
 }
 
-/* Runs the statement with `rows` a copy of the inputs. For two classes of dense float64 rows, which
- * take a few cycles each, the compiler also knows their type and the number of units. */
+/* Runs the statement with `rows` a copy of the inputs. For two classes of real rows, which take a
+ * few cycles each, the compiler also knows their type and the number of units. */
 #define WITH_ROWS(examples, units, ...)                                                            \
     do {                                                                                           \
         const RowView rows = *(examples)->inputs->rows;                                            \
         if (units.n_units == 1 && rows.type == ROWS_FLOAT64 && !rows.starts) {                     \
+            __VA_ARGS__;                                                                           \
+        } else if (units.n_units == 1 && rows.type == ROWS_FLOAT32 && !rows.starts) {              \
+            __VA_ARGS__;                                                                           \
+        } else if (units.n_units == 1 && rows.type == ROWS_FLOAT64) {                              \
             __VA_ARGS__;                                                                           \
         } else {                                                                                   \
             __VA_ARGS__;                                                                           \
@@ -120,7 +128,7 @@ INLINE bool correct_rows(const RowView rows, UnitRows units, const ExampleView *
                          Pocket *pocket)
 {
     const int64_t size = units.n_units * units.stride;
-    const int64_t ahead = MIN(32, 2048 / (1 + examples->inputs->longest));
+    const int64_t ahead = MIN(48, 2048 / (1 + examples->inputs->longest));
     Arena arena = {0};
     double *fields = ALLOCATE(&arena, double, units.n_units);
     double *room = ALLOCATE(&arena, double, rows.starts ? rows.n_columns : 0);
@@ -133,7 +141,7 @@ INLINE bool correct_rows(const RowView rows, UnitRows units, const ExampleView *
             __builtin_prefetch(rows.columns + rows.starts[coming + 1]);
         }
         __builtin_prefetch(examples->labels + coming);
-        find_fields(&rows, row, units, fields);
+        find_fields(&rows, row, true, units, fields);
         int64_t guess = choose(fields, units.n_units), label = examples->labels[row];
         if (guess == label) {
             pocket->run++;
@@ -144,13 +152,14 @@ INLINE bool correct_rows(const RowView rows, UnitRows units, const ExampleView *
             memcpy(units.values + size, units.values, size * sizeof(double));
         }
         pocket->run = 0;
-        /* With one unit, class 1 is unit 0 and class 0 has none. */
-        int64_t unit_less = units.n_units == 1;
         double weight = examples->weights ? examples->weights[row] : 1;
-        nudge(examples->inputs, row, units, label - unit_less, weight * rate, weight * bias_rate,
-              room);
-        nudge(examples->inputs, row, units, guess - unit_less, -weight * rate, -weight * bias_rate,
-              room);
+        if (units.n_units == 1) {
+            weight *= label - guess;
+            label = 0;
+        } else {
+            nudge(examples->inputs, row, units, guess, -weight * rate, -weight * bias_rate, room);
+        }
+        nudge(examples->inputs, row, units, label, weight * rate, weight * bias_rate, room);
     }
     release(&arena);
     return !arena.failed;
@@ -164,30 +173,53 @@ static bool correct(UnitRows units, const ExampleView *examples, const int64_t *
 }
 
 INLINE void judge_rows(const RowView rows, UnitRows units, const int32_t *labels, Range range,
-                       double *restrict fields, uint8_t *restrict wrong)
+                       const bool with_pocket, double *restrict fields, uint8_t *restrict wrong)
 {
     const int64_t n = units.n_units;
     for (int64_t row = range.start; row < range.stop; row++) {
-        find_fields(&rows, row, (UnitRows){units.values, 2 * n, units.stride}, fields);
-        wrong[row] =
-            (choose(fields, n) != labels[row]) + 2 * (choose(fields + n, n) != labels[row]);
+        find_fields(&rows, row, false, (UnitRows){units.values, n << with_pocket, units.stride},
+                    fields);
+        wrong[row] = (choose(fields, n) != labels[row]) +
+                     2 * (with_pocket && choose(fields + n, n) != labels[row]);
     }
 }
 
-static bool judge_part(UnitRows units, const ExampleView *examples, Range part, uint8_t *wrong)
+static bool judge_part(UnitRows units, const ExampleView *examples, Range part, bool with_pocket,
+                       uint8_t *wrong)
 {
     Arena arena = {0};
     double *fields = ALLOCATE(&arena, double, 2 * units.n_units);
-    if (fields)
-        WITH_ROWS(examples, units, judge_rows(rows, units, examples->labels, part, fields, wrong));
+    const int32_t *labels = examples->labels;
+    if (fields && with_pocket)
+        WITH_ROWS(examples, units, judge_rows(rows, units, labels, part, true, fields, wrong));
+    else if (fields)
+        WITH_ROWS(examples, units, judge_rows(rows, units, labels, part, false, fields, wrong));
     release(&arena);
     return !arena.failed;
 }
 
 static bool find_errors(UnitRows units, const ExampleView *examples, int64_t start, int64_t stop,
-                        uint8_t *wrong, int n_threads)
+                        bool with_pocket, uint8_t *wrong, int n_threads)
 {
-    RETURN_ON_THREADS(n_threads, judge_part(units, examples, my_part(start, stop), wrong));
+    RETURN_ON_THREADS(n_threads,
+                      judge_part(units, examples, my_part(start, stop), with_pocket, wrong));
 }
 
-DEFINE_KERNELS(PerceptronKernels, perceptron_kernels) = {correct, find_errors};
+static double share(const ExampleView *examples, const uint8_t *wrong, int bit)
+{
+    const int64_t n_rows = examples->inputs->n_rows;
+    if (!examples->weights) {
+        int64_t count = 0;
+        for (int64_t row = 0; row < n_rows; row++)
+            count += wrong[row] >> bit & 1;
+        return (double)count / n_rows;
+    }
+    double part = 0, whole = 0;
+    for (int64_t row = 0; row < n_rows; row++) {
+        part += examples->weights[row] * (wrong[row] >> bit & 1);
+        whole += examples->weights[row];
+    }
+    return part / whole;
+}
+
+DEFINE_KERNELS(PerceptronKernels, perceptron_kernels) = {correct, find_errors, share};

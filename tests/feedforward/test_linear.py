@@ -179,8 +179,12 @@ def test_the_perceptron_learns_as_on_scaled_rows(n_classes, density, layout):
 def test_the_perceptron_separates_what_can_be_separated(n_classes, seed):
     rng = np.random.default_rng(seed)
     X = rng.random((400, 2))
-    y = ((X - 0.5) @ rng.normal(size=(2, n_classes))).argmax(axis=1)
-    assert Perceptron(random_state=seed).fit(X, y).score(X, y) == 1
+    fields = (X - 0.5) @ rng.normal(size=(2, n_classes))
+    # The corrections that it takes grow as 1 / margin**2, so max_iter needs some margin.
+    clear = np.diff(np.sort(fields))[:, -1] > 0.02
+    X, y = X[clear], fields[clear].argmax(axis=1)
+    for order in range(10):
+        assert Perceptron(random_state=order).fit(X, y).score(X, y) == 1
 
 
 def test_the_pocket_keeps_the_best_weights_and_says_that_errors_are_left():

@@ -15,6 +15,7 @@ from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.network import Examples
 from fastrbm._native.perceptron import Corrector
+from fastrbm._native.runtime import shuffle
 from fastrbm.feedforward.linear import Layer, LinearClassifier
 from fastrbm.feedforward.targets import check_partial_classes
 
@@ -160,7 +161,7 @@ class Perceptron(LinearClassifier):
         """Returns the share of errors under the weights that are kept."""
         n_rows, n_columns = examples.inputs.n_rows, examples.inputs.n_columns
         batches = Batches(n_rows, n_rows, examples.weights)
-        units, pocket = both = np.zeros((2, self._n_units, n_columns // 8 * 8 + 8))
+        units, pocket = both = np.zeros((2, self._n_units, -(-n_columns // 8) * 8 + 8))
         weights, both[..., -1] = self._layer()
         both[..., :n_columns] = weights.T
         best, least, n_stalled = units, np.inf, 0
@@ -173,14 +174,19 @@ class Perceptron(LinearClassifier):
             self._record(units)
         try:
             with progress(n_epochs, "Training", "epoch", self.verbose) as advance:
-                for order, _ in batches.epochs(n_epochs, self._generator, self.shuffle):
+                for _ in range(n_epochs):
+                    order = batches.rows.copy()
+                    if self.shuffle:  # NumPy's would take longer than the rule
+                        shuffle(order[None], draw_key(self._generator), 0)
                     for part in np.split(order, len(order)) if self.history == "row" else [order]:
                         for start, stop in slices(len(part), work):
                             corrector.correct(part[start:stop], *rates)
                         if self.history:
                             self._record(units)
-                    error, pocket_error = _errors(corrector, examples, work)
-                    self.error_curve_.append(float(error))
+                    for start, stop in slices(n_rows, work):
+                        corrector.find_errors(start, stop, n_threads((stop - start) * work))
+                    error, pocket_error = corrector.errors()
+                    self.error_curve_.append(error)
                     candidate = units
                     if self.pocket and pocket_error < error:
                         candidate, error = pocket, pocket_error
@@ -209,13 +215,3 @@ class Perceptron(LinearClassifier):
         weights, biases = self._layer_of(units)
         self.coef_history_.append(weights.T)
         self.intercept_history_.append(biases)
-
-
-def _errors(corrector: Corrector, examples: Examples, work: float) -> list[float]:
-    """The weighted share of wrong rows under the units, and under the pocket."""
-    wrong, weights = np.empty(examples.inputs.n_rows, np.uint8), examples.weights
-    for start, stop in slices(len(wrong), work):
-        corrector.find_errors(start, stop, wrong, n_threads((stop - start) * work))
-    if weights is None:
-        return [np.count_nonzero(wrong & bit) / len(wrong) for bit in (1, 2)]
-    return [float(np.average(wrong & bit > 0, weights=weights)) for bit in (1, 2)]
