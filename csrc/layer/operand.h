@@ -147,39 +147,37 @@ INLINE void store_doubles(real *to, vdouble x, int64_t n)
 #ifdef DOUBLE_PRECISION
     vstore_part(to, x, n);
 #else
-    typedef float vhalf __attribute__((vector_size(VECTOR_BYTES / 2)));
-    union {
-        vfloat whole;
-        vhalf half;
-    } narrow = {{0}};
-    narrow.half = __builtin_convertvector(x, vhalf);
+    const vfloat narrow = narrowed(x, (vdouble){0});
     if (n >= DOUBLE_LANES)
-        memcpy(to, &narrow.half, sizeof narrow.half);
+        memcpy(to, &narrow, sizeof narrow / 2);
     else
-        vstore_part(to, narrow.whole, n);
+        vstore_part(to, narrow, n);
 #endif
 }
+
+enum { SHORT_ROW = 32 }; /* what lies after such a row is of no use if the rows are shuffled */
 
 /* The shift is taken off in double precision: a float near 1e6 has no digits left for the rest. */
 INLINE void read_source_row(const RowSource *source, int64_t row, double *restrict wide,
                             real *restrict out)
 {
     const double *restrict shift = source->shift, *restrict scale = source->scale;
-    if (!scale) {
+    const int64_t n = source->n_columns;
+    if (!scale && (source->rows->starts || n > SHORT_ROW)) {
         read_row(source->rows, row, out);
         return;
     }
-    const int64_t n = source->n_columns;
     RowView view = *source->rows;
     if (view.starts) {
         read_row(&view, row, wide);
         view = (RowView){ROWS_FLOAT64, .values = wide};
     }
     for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-        vdouble x = load_doubles(&view, row * view.stride + i, n - i);
+        const int64_t at = row * view.stride + i;
+        vdouble x = n > SHORT_ROW ? load_doubles(&view, at, n - i) : pick_doubles(&view, at, n - i);
         if (shift)
             x -= vload_part(shift + i, n - i);
-        store_doubles(out + i, x * vload_part(scale + i, n - i), n - i);
+        store_doubles(out + i, scale ? x * vload_part(scale + i, n - i) : x, n - i);
     }
 }
 

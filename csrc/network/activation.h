@@ -29,8 +29,9 @@ INLINE vreal first_lanes(vreal x, int64_t n, real rest)
     return n >= REAL_LANES ? x : vblend((1u << n) - 1, x, vsplat(rest));
 }
 
-/* Turns a padded row of fields into probabilities. Returns the log of the sum of exp(field). */
-static inline real softmax(real *row, int64_t n)
+/* Turns a padded row of fields into probabilities. The sum of exp(field) is the result times
+ * exp(*top). */
+static inline real softmax(real *row, int64_t n, real *top)
 {
     real largest = row[0];
     for (int64_t j = 1; j < n; j++)
@@ -44,5 +45,6 @@ static inline real softmax(real *row, int64_t n)
     real sum = vsum(sums);
     for (int64_t j = 0; j < n; j += REAL_LANES)
         vstore(row + j, vload(row + j) * (1 / sum));
-    return largest + vlog(vsplat(sum))[0];
+    *top = largest;
+    return sum;
 }

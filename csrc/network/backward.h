@@ -6,6 +6,7 @@
  * owns a range of inputs, and so sums their deltas alone and in a fixed order. */
 #pragma once
 
+#include "network/activation.h"
 #include "network/pass.h"
 #include "network/update.h"
 
@@ -72,6 +73,33 @@ static void sum_rows(Tile deltas, int64_t n_rows, const real *start, real *out)
     }
 }
 
+/* The gradient of a thin top layer's weights from these inputs. Each pass adds a
+ * few rows to the sums of a few vectors, so that long rows are read nearly in order. */
+static void sum_thin(const Worker *worker, Range inputs)
+{
+    enum { n_vectors = 4, FEW = 16 };
+    const Layer top = *worker->pass->top;
+    for (int64_t first = 0; first < worker->n_rows; first += FEW)
+        for (int64_t i = inputs.start; i < inputs.stop; i += n_vectors * REAL_LANES) {
+            real *to = worker->lone_weights + i;
+            const int64_t n = inputs.stop - i;
+            vreal sums[n_vectors] = {{0}};
+            if (first)
+                EACH_VECTOR if (v * REAL_LANES < n) sums[v] = vload(VECTOR_AT(to));
+            for (int64_t r = first; r < MIN(first + FEW, worker->n_rows); r++)
+                EACH_VECTOR if (v * REAL_LANES < n) sums[v] +=
+                    top.deltas.values[r * REAL_LANES] *
+                    vload_part(VECTOR_AT(tile_row(top.inputs, r) + i), n - v * REAL_LANES);
+            EACH_VECTOR if (v * REAL_LANES < n) vstore(VECTOR_AT(to), sums[v]);
+        }
+}
+
+INLINE bool learns_thin(const Worker *worker, int l)
+{
+    const Pass *pass = worker->pass;
+    return pass->layers + l == pass->top && is_thin(pass->top) && (l || !pass->listed_inputs);
+}
+
 /* Learns the weights from `inputs` to panel p, whose columns start at row `first` of `columns`.
  * The input past the last is the bias, which has no column and is not penalised. */
 static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Operand *columns,
@@ -83,7 +111,12 @@ static void learn(const Worker *worker, int l, int64_t p, Range inputs, const Op
     int64_t offset = weights.at - worker->pass->layers->weights.values;
     Tile sum = {use.sum + offset, width}, gradient = {worker->square, width};
     Tile deltas = panel_of(layer->deltas, p), start = use.continues ? sum : NO_START;
-    if (columns)
+    if (columns && learns_thin(worker, l))
+        for (int64_t i = 0; i < n; i++)
+            vstore(tile_row(use.step ? gradient : sum, i),
+                   vload(tile_row(start, i)) +
+                       first_lanes(vsplat(worker->lone_weights[inputs.start + i]), 1, 0));
+    else if (columns)
         multiply_ahead(columns, first, n, deltas, start, use.step ? gradient : sum, upcoming);
     else
         sum_rows(deltas, worker->n_rows, start.at, use.step ? gradient.at : sum.at);
@@ -142,6 +175,8 @@ static void backward_layer(Worker *worker, int l, Use use)
     int64_t n_moments = !use.step ? 0 : use.step->method == ADAM ? 2 : 1, first = 0;
     int64_t to_moments = use.step ? use.step->to_moments : 0, gap = to_moments * sizeof(real);
     Operand columns = learns ? input_columns(worker, l, mine, &first) : (Operand){0};
+    if (learns && learns_thin(worker, l))
+        sum_thin(worker, mine);
     for (int64_t p = 0; p < count_panels(layer->n_units); p++) {
         Operand deltas = l ? delta_rows(worker, layer, p) : (Operand){0};
         for (int64_t i = mine.start; i < mine.stop; i += PANEL) {

@@ -26,7 +26,7 @@ static void set_root(const Worker *worker, int64_t k)
     for (int64_t r = 0; r < worker->n_rows; r++) {
         const real *p = tile_row(top->outputs, r);
         bool is_softmax = top->activation == SOFTMAX;
-        real root = is_softmax ? sqrt(p[k]) : *unit_of(top->slopes, r, k);
+        real root = sqrt(is_softmax ? p[k] : *unit_of(top->slopes, r, k));
         if (worker->pass->examples->weights)
             root *= sqrt(row_weight(worker, r));
         for (int64_t j = 0; j < top->n_units; j += REAL_LANES)

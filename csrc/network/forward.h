@@ -90,7 +90,9 @@ static int64_t read_inputs(const Worker *worker, Range rows, Range columns, bool
     for (int64_t r = rows.start; r < rows.stop; r++) {
         int64_t number = row_number(worker, r);
         int64_t coming = row_number(worker, MIN(r + ahead, rows.stop - 1));
-        if ((uint64_t)(coming - number) > (uint64_t)ahead)
+        if (source.n_columns <= SHORT_ROW && !worker->order)
+            prefetch_row(&view, MIN(number + 64, view.n_rows - 1));
+        else if (source.n_columns > SHORT_ROW && (uint64_t)(coming - number) > (uint64_t)ahead)
             prefetch_row(&view, coming);
         real *row = tile_row(inputs, r);
         read_source_row(&source, number, worker->wide_row, row);
@@ -138,6 +140,18 @@ static int64_t fire(const Worker *worker, int l, int64_t p, Range rows, const Dr
                     layer->slopes.depth ? panel_of(layer->slopes, p) : (Tile){0}, dropout);
 }
 
+/* The fields of a thin top layer. */
+static void feed_thin(const Worker *worker, const Operand *x, int64_t first_row)
+{
+    const Layer *top = worker->pass->top;
+    const real *weights = top->weights.values, bias = weights[top->n_inputs * REAL_LANES];
+    real *restrict lone = worker->lone_weights;
+    for (int64_t i = 0; i < top->n_inputs; i++)
+        lone[i] = weights[i * REAL_LANES];
+    for (int64_t r = 0; r < x->n_rows; r++)
+        *tile_row(top->outputs, first_row + r) = bias + dot_row(x, r, lone);
+}
+
 /* One member's part of what these inputs add to the fields: all that there is, unless the layer is
  * halved. A wide layer is shared out by panels, so that each weight is fetched once; others by
  * rows. */
@@ -159,6 +173,10 @@ static int64_t feed(Worker *worker, int l, Range inputs, int member, int n_membe
         Tile tile = tile_from(layer->inputs, rows.start, inputs.start);
         x = is_sparse(worker, layer) ? list_tile(worker->rows, tile, n_rows, depth)
                                      : dense_operand(tile, n_rows, depth);
+    }
+    if (layer == worker->pass->top && is_thin(layer) && !x.sparse) {
+        feed_thin(worker, &x, rows.start);
+        return 0;
     }
     for (int64_t p = panels.start; p < panels.stop; p++) {
         Tile weights = panel_of(layer->weights, p), bias = {tile_row(weights, layer->n_inputs), 0};
@@ -214,11 +232,35 @@ static void forward_layer(Worker *worker, int l, const Dropout *dropout)
     wait_for_team(worker);
 }
 
+/* Shuffled rows come from main memory. Short ones are asked for all at once, with their targets. */
+static void prefetch_examples(const Worker *worker)
+{
+    const ExampleView examples = *worker->pass->examples;
+    const Range rows = share_of(worker, worker->n_rows, GROUP);
+    const bool are_short = examples.inputs->n_columns <= SHORT_ROW;
+    const bool has_short_targets = !examples.labels && examples.targets->n_columns <= SHORT_ROW &&
+                                   examples.targets != examples.inputs;
+    for (int64_t r = rows.start; r < rows.stop; r++) {
+        const int64_t row = row_number(worker, r);
+        if (are_short)
+            prefetch_row(examples.inputs->rows, row);
+        if (has_short_targets)
+            prefetch_row(examples.targets->rows, row);
+        if (examples.labels)
+            __builtin_prefetch(examples.labels + row, 0, 2);
+        if (examples.weights)
+            __builtin_prefetch(examples.weights + row, 0, 2);
+    }
+    __asm__ volatile(""); /* or GCC takes this for a function without effect */
+}
+
 static void forward(Worker *worker, const int64_t *order, Range block, const Dropout *dropout)
 {
     worker->order = order;
     worker->first = block.start;
     worker->n_rows = block.stop - block.start;
+    if (order)
+        prefetch_examples(worker);
     load_inputs(worker, dropout);
     for (int l = 0; l < worker->pass->shape->n_layers; l++)
         forward_layer(worker, l, dropout);

@@ -4,9 +4,9 @@
 #include "network/activation.h"
 #include "network/pass.h"
 
-/* A unit's loss, its derivative by the field, and the root of its Gauss-Newton curvature. */
+/* A unit's loss, its derivative by the field, and its Gauss-Newton curvature. */
 typedef struct {
-    vreal loss, delta, root;
+    vreal loss, delta, bend;
 } Verdict;
 
 INLINE Verdict judge(const Pass *pass, vreal field, vreal target)
@@ -14,8 +14,8 @@ INLINE Verdict judge(const Pass *pass, vreal field, vreal target)
     Response unit = respond(pass->top->activation, field);
     vreal error = unit.value - target;
     if (pass->shape->cross_entropy)
-        return (Verdict){vsoftplus(field) - target * field, error, vsqrt(unit.slope)};
-    return (Verdict){error * error / 2, error * unit.slope, unit.slope};
+        return (Verdict){vsoftplus(field) - target * field, error, unit.slope};
+    return (Verdict){error * error / 2, error * unit.slope, unit.slope * unit.slope};
 }
 
 INLINE real *unit_of(Panels panels, int64_t r, int64_t unit)
@@ -29,16 +29,19 @@ INLINE double row_weight(const Worker *worker, int64_t r)
     return weights ? weights[row_number(worker, r)] : 1;
 }
 
-INLINE const real *read_targets(const Worker *worker, int64_t r)
+INLINE void read_targets(const Worker *worker, int64_t r, real *out)
 {
     const ExampleView *examples = worker->pass->examples;
     int64_t row = row_number(worker, r), n_units = worker->pass->top->n_units;
-    if (!examples->labels)
-        read_source_row(examples->targets, row, worker->wide_row, worker->targets);
-    else
-        for (int64_t j = 0; j < n_units; j++)
-            worker->targets[j] = examples->labels[row] == j + (n_units == 1);
-    return worker->targets;
+    if (!examples->labels) {
+        read_source_row(examples->targets, row, worker->wide_row, out);
+        return;
+    }
+    for (int64_t j = 0; j < n_units; j += REAL_LANES) {
+        const uint64_t lane = examples->labels[row] - j;
+        const uint32_t hot = lane < (uint64_t)MIN(REAL_LANES, n_units - j) ? 1u << lane : 0;
+        vstore(out + j, vblend(hot, vsplat((real)1), (vreal){0}));
+    }
 }
 
 /* The one target of each of these rows. */
@@ -77,11 +80,11 @@ static void score_one_output(const Worker *worker, Range rows, real scale)
         int64_t n = MIN(REAL_LANES, rows.stop - first);
         Verdict verdict = judge(pass, vload(fields + first), vload(targets + first));
         verdict.delta *= scale;
-        for (int64_t i = 0; i < n; i++)
-            losses[first + i] = verdict.loss[i];
+        UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n) losses[first + i] =
+            verdict.loss[i];
         for (int64_t i = 0; top.deltas.depth && i < n; i++) {
             top.deltas.values[(first + i) * REAL_LANES] = verdict.delta[i];
-            top.slopes.values[(first + i) * REAL_LANES] = verdict.root[i];
+            top.slopes.values[(first + i) * REAL_LANES] = verdict.bend[i];
         }
     }
     for (int64_t r = rows.start; weighted && r < rows.stop; r++) {
@@ -91,21 +94,32 @@ static void score_one_output(const Worker *worker, Range rows, real scale)
     }
 }
 
-/* Leaves the probabilities in the outputs. */
-static real score_softmax(const Layer *top, int64_t r, const real *targets, real scale)
+/* Leaves the probabilities in the outputs. The logarithms take a row in each lane. */
+static void score_softmax(const Worker *worker, Range rows, real scale)
 {
-    real *row = tile_row(top->outputs, r);
-    vreal expected = {0};
-    for (int64_t j = 0; j < top->n_units; j += REAL_LANES)
-        expected += vload(targets + j) * vload(row + j);
-    real loss = softmax(row, top->n_units) - vsum(expected);
-    for (int64_t j = 0; top->deltas.depth && j < top->n_units; j += REAL_LANES)
-        vstore(unit_of(top->deltas, r, j), scale * (vload(row + j) - vload(targets + j)));
-    return loss;
+    const Layer top = *worker->pass->top;
+    real *sums = worker->lone_fields, *largest = worker->lone_targets;
+    double *losses = worker->pass->losses;
+    for (int64_t r = rows.start; r < rows.stop; r++) {
+        const real *targets = worker->targets, factor = row_weight(worker, r) * scale;
+        read_targets(worker, r, worker->targets);
+        real *row = tile_row(top.outputs, r);
+        vreal expected = {0};
+        for (int64_t j = 0; j < top.n_units; j += REAL_LANES)
+            expected += vload(targets + j) * vload(row + j);
+        losses[r] = vsum(expected);
+        sums[r] = softmax(row, top.n_units, largest + r);
+        for (int64_t j = 0; top.deltas.depth && j < top.n_units; j += REAL_LANES)
+            vstore(unit_of(top.deltas, r, j), factor * (vload(row + j) - vload(targets + j)));
+    }
+    for (int64_t r = rows.start; r < rows.stop; r += REAL_LANES)
+        vstore(sums + r, vload(largest + r) + vlog(vload(sums + r)));
+    for (int64_t r = rows.start; r < rows.stop; r++)
+        losses[r] = row_weight(worker, r) * (sums[r] - (real)losses[r]);
 }
 
-/* Leaves the roots of the curvature in the slopes. */
-static real score_units(const Pass *pass, int64_t r, const real *targets, real scale)
+/* Leaves the curvature in the slopes. */
+static real score_row(const Pass *pass, int64_t r, const real *targets, real scale)
 {
     const Layer *top = pass->top;
     vreal loss = {0};
@@ -115,10 +129,28 @@ static real score_units(const Pass *pass, int64_t r, const real *targets, real s
         if (top->deltas.depth) {
             vstore(unit_of(top->deltas, r, j),
                    first_lanes(scale * verdict.delta, top->n_units - j, 0));
-            vstore(unit_of(top->slopes, r, j), verdict.root);
+            vstore(unit_of(top->slopes, r, j), verdict.bend);
         }
     }
     return vsum(loss);
+}
+
+/* The targets of several rows are read first: a vector cannot be loaded from a part's store that is
+ * still on its way. */
+static void score_units(const Worker *worker, Range rows, real scale)
+{
+    const Tile targets = {worker->targets, padded(worker->pass->top->n_units)};
+    const int64_t n_held = MAX(1, HELD_TARGETS / targets.stride);
+    for (int64_t first = rows.start; first < rows.stop; first += n_held) {
+        const int64_t stop = MIN(first + n_held, rows.stop);
+        for (int64_t r = first; r < stop; r++)
+            read_targets(worker, r, tile_row(targets, r - first));
+        for (int64_t r = first; r < stop; r++) {
+            const double weight = row_weight(worker, r);
+            worker->pass->losses[r] =
+                weight * score_row(worker->pass, r, tile_row(targets, r - first), weight * scale);
+        }
+    }
 }
 
 /* Sets the top deltas to those of `scale` times the block's loss, and returns that loss itself. */
@@ -128,14 +160,10 @@ static double score(Worker *worker, real scale)
     Range rows = share_of(worker, worker->n_rows, GROUP);
     if (pass->top->n_units == 1)
         score_one_output(worker, rows, scale);
+    else if (pass->top->activation == SOFTMAX)
+        score_softmax(worker, rows, scale);
     else
-        for (int64_t r = rows.start; r < rows.stop; r++) {
-            const real *targets = read_targets(worker, r);
-            double weight = row_weight(worker, r);
-            pass->losses[r] = weight * (pass->top->activation == SOFTMAX
-                                            ? score_softmax(pass->top, r, targets, weight * scale)
-                                            : score_units(pass, r, targets, weight * scale));
-        }
+        score_units(worker, rows, scale);
     wait_for_team(worker);
     vdouble loss = {0};
     for (int64_t r = 0; r < worker->n_rows; r += DOUBLE_LANES)

@@ -41,10 +41,12 @@ typedef struct {
     int64_t first, n_rows;
     Operand source_rows, source_columns, rows, columns, delta_rows;
     real *square, *strip, *targets;
-    real *lone_fields, *lone_targets; /* of a top layer of one unit, row by row */
+    real *lone_fields, *lone_targets; /* a real for each row, as of a top layer of one unit */
+    real *lone_weights;               /* of a thin layer, or their gradient, side by side */
     double *wide_row;
 } Worker;
 
+enum { HELD_TARGETS = 1024 };    /* values, or else one row */
 enum { COUNT_STRIDE = 8 };       /* one cache line */
 enum { COPIED_FOR = 4 * PANEL }; /* so many units pay for a transposed copy of their inputs */
 
@@ -111,13 +113,16 @@ static Pass new_pass(Arena *arena, const Shape *shape, const real *packed,
 
 INLINE bool is_large(const Layer *layer) { return layer->n_units * layer->n_inputs > 1 << 16; }
 
+/* One unit with many inputs. In a panel, its weights would leave all lanes but one idle. */
+INLINE bool is_thin(const Layer *layer) { return layer->n_units == 1 && layer->n_inputs >= 16; }
+
 /* On the way down, a thread owns a range of inputs. If it reads only their weights on the way up
  * too, no weight ever moves between cores. So in training, a large layer's fields are the sum of
  * two halves: always two, so that the sum does not depend on the team. */
 static inline void halve_large_layers(Arena *arena, Pass *pass)
 {
     for (Layer *layer = pass->layers + pass->listed_inputs; layer <= pass->top; layer++)
-        if (is_large(layer) && layer->n_inputs >= 4 * PANEL)
+        if (is_large(layer) && !is_thin(layer) && layer->n_inputs >= 4 * PANEL)
             layer->upper_fields = new_tile(arena, pass->shape->block, layer->n_units);
 }
 
@@ -138,10 +143,13 @@ static Worker new_worker(Arena *arena, const Pass *pass, int rank, int team_size
                      .team_size = team_size,
                      .team = {.size = 1},
                      .square = ALLOCATE(arena, real, PANEL * PANEL),
-                     .targets = ALLOCATE(arena, real, padded(pass->top->n_units)),
+                     .targets =
+                         ALLOCATE(arena, real, MAX(HELD_TARGETS, padded(pass->top->n_units))),
                      .lone_fields = ALLOCATE(arena, real, block + REAL_LANES),
                      .lone_targets = ALLOCATE(arena, real, block + REAL_LANES),
                      .wide_row = ALLOCATE(arena, double, MAX(shape->sizes[0], pass->top->n_units))};
+    if (is_thin(pass->top))
+        worker.lone_weights = ALLOCATE(arena, real, padded(pass->top->n_inputs));
     if (pass->listed_inputs)
         worker.source_rows = new_source_operand(arena, source, block);
     if (lists)

@@ -110,10 +110,11 @@ def test_one_row_gets_the_answer_that_it_gets_among_many(hidden, dtype):
 @pytest.mark.usefixtures("isa", "always_threaded")
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("density", [0.05, 0.2, 1])
-def test_large_layers_learn_alike_on_any_team(density, layout):
+@pytest.mark.parametrize("n_outputs", [1, 261])
+def test_large_layers_learn_alike_on_any_team(n_outputs, density, layout):
     rng = np.random.default_rng(0)
     X = rng.normal(5, 2, (21, 277)) * (rng.random((21, 277)) < density)
-    y = rng.normal(size=(21, 261))
+    y = rng.normal(size=(21, n_outputs))
     step = {"solver": "sgd", "momentum": 0, "alpha": 0, "learning_rate_init": 0.01, "tol": 0}
     start = MLPRegressor(263, **step, max_iter=1, random_state=0).fit(layout(X), y)
 

@@ -100,6 +100,19 @@ def test_wide_layers_match_the_reference(hidden, density, layout, dtype):
 
 
 @pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("sizes", [(16, 1), (83, 1), (3, 75, 1)], ids=str)
+def test_one_output_of_many_inputs_matches_the_reference(sizes, dtype, monkeypatch):
+    monkeypatch.setattr(network_module, "BLOCK_ROWS", 20)
+    network, parameters, X, targets = problem(sizes, "tanh", TOPS[1], 37, dtype=dtype)
+    layers = as_lists(network, parameters)
+    expected = reference.gradient(layers, network.activations, True, X.tolist(), targets.tolist())
+    objective = Objective(network, Examples(source(X), source(targets)), dtype)
+    gradient = objective.gradient(parameters)[1]
+    assert_allclose(gradient, flat(expected), atol=30 * np.finfo(dtype).eps)
+
+
+@pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("n_units", [1, 70])
 def test_sparse_rows_in_many_blocks_give_the_gradient_of_dense_ones(n_units):
     network, parameters, X, targets = problem((50, n_units, 3), "tanh", TOPS[6], 700, 0.05)
@@ -115,9 +128,10 @@ def test_sparse_rows_in_many_blocks_give_the_gradient_of_dense_ones(n_units):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("block", [256, 3], ids=["whole", "in pieces"])
 @pytest.mark.parametrize("method", ["momentum", "nesterov", "adam"])
-def test_updates_match_the_reference(method, block, dtype, monkeypatch):
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_updates_match_the_reference(n_outputs, method, block, dtype, monkeypatch):
     monkeypatch.setattr(network_module, "BLOCK_ROWS", block)
-    network, parameters, X, targets = problem((5, 18, 3), "tanh", TOPS[6], 21, dtype=dtype)
+    network, parameters, X, targets = problem((5, 18, n_outputs), "tanh", TOPS[6], 21, dtype=dtype)
     batches = [(X[i : i + 7].tolist(), targets[i : i + 7].tolist()) for i in (0, 7, 14)] * 2
     layers = as_lists(network, parameters)
     reference.train(layers, network.activations, False, batches, method, 0.05, 0.3, 0.2)

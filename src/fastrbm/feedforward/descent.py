@@ -55,7 +55,8 @@ def descend(
     block = network.block_rows(examples.inputs, batches.largest)
     losses = np.zeros((batches.n_batches, -(-batches.largest // block)))
     work = 3 * block * network.n_parameters + 20 * network.n_parameters
-    threads = n_threads(work / (2 * len(network.sizes)))
+    # A team hands activations from core to core, which is slow where they share no cache.
+    threads = n_threads(work / (6 * len(network.sizes)))
 
     engine = network.engine(parameters, block, trains=True)
     if run.solver != settings.solver:
