@@ -82,18 +82,24 @@ class TorchLayers:
         return self
 
 
+def first_guess(dbm, gain):
+    """What the middle layer's first field has beside `gain` times its field from the held one."""
+    usual = dbm.intercepts_[1] + dbm.activities_[0] @ dbm.coefs_[0]
+    return (dbm.coefs_[1] @ dbm.activities_[2] + (1 - gain) * usual).astype(np.float32)
+
+
 class NumpyDBM:
     """Two hidden layers. Mean field stops as fastrbm's does, but for a whole chunk at once."""
 
-    def __init__(self, dbm):
+    def __init__(self, dbm, gain=1):
         self.lower, self.upper = map(np.ascontiguousarray, dbm.coefs_)
         _, self.bias, self.top_bias = dbm.intercepts_
-        self.guess, self.n_sweeps = self.upper @ dbm.activities_[2], dbm.mean_field_iter
-        self.tolerance = dbm.mean_field_tol
+        self.guess, self.n_sweeps = first_guess(dbm, gain), dbm.mean_field_iter
+        self.tolerance, self.gain = dbm.mean_field_tol, gain
 
     def top_means(self, rows):
         fields = rows.astype(np.float32, copy=False) @ self.lower + self.bias
-        middle = logistic_in_place(fields + self.guess)
+        middle = logistic_in_place((fields if self.gain == 1 else self.gain * fields) + self.guess)
         for _ in range(self.n_sweeps):
             top = logistic_in_place(middle @ self.upper + self.top_bias)
             before, middle = middle, logistic_in_place(top @ self.upper.T + fields)
@@ -108,15 +114,15 @@ class NumpyDBM:
 class TorchDBM:
     """The same, with uncentred training. Its mean field takes the customary 10 sweeps at most."""
 
-    def __init__(self, dbm):
+    def __init__(self, dbm, gain=1):
         self.lower, self.upper = (torch.tensor(np.ascontiguousarray(each)) for each in dbm.coefs_)
         self.visible_bias, self.bias, self.top_bias = map(torch.tensor, dbm.intercepts_)
-        self.guess = self.upper @ torch.tensor(dbm.activities_[2])
-        self.tolerance = dbm.mean_field_tol
+        self.guess = torch.tensor(first_guess(dbm, gain))
+        self.tolerance, self.gain = dbm.mean_field_tol, gain
 
     def mean_field(self, rows):
         fields = torch.addmm(self.bias, rows, self.lower)
-        middle = (fields + self.guess).sigmoid_()
+        middle = self.guess.add(fields, alpha=self.gain).sigmoid_()
         for _ in range(10):
             top = torch.addmm(self.top_bias, middle, self.upper).sigmoid_()
             before, middle = middle, torch.addmm(fields, top, self.upper.T).sigmoid_()
@@ -138,6 +144,20 @@ class TorchDBM:
             )
         return torch.cat(energies).numpy()
 
+    def sweep(self, middle):
+        """From the means of the middle layer, to states of the other two and its next means."""
+        states = draw(middle)
+        visible = draw(torch.addmm(self.visible_bias, states, self.lower.T).sigmoid_())
+        top = draw(torch.addmm(self.top_bias, states, self.upper).sigmoid_())
+        fields = torch.addmm(self.bias, visible, self.lower).addmm_(top, self.upper.T)
+        return visible, fields.sigmoid_(), top
+
+    def sample(self, n_samples, n_steps):
+        middle = (self.bias + self.guess).sigmoid().repeat(n_samples, 1)
+        for _ in range(n_steps):
+            visible, middle, _ = self.sweep(middle)
+        return visible.numpy()
+
     def fit(self, X, batch_size, rate, k):
         X = torch.as_tensor(dense(X))
         middle = self.bias.sigmoid().repeat(batch_size, 1)
@@ -145,11 +165,7 @@ class TorchDBM:
             rows = X[batch]
             _, data_middle, data_top = self.mean_field(rows)
             for _ in range(k):
-                states = draw(middle)
-                visible = draw(torch.addmm(self.visible_bias, states, self.lower.T).sigmoid_())
-                top = draw(torch.addmm(self.top_bias, states, self.upper).sigmoid_())
-                middle = torch.addmm(self.bias, visible, self.lower).addmm_(top, self.upper.T)
-                middle.sigmoid_()
+                visible, middle, top = self.sweep(middle)
             steps = torch.tensor([rate / len(rows)] * len(rows) + [-rate / batch_size] * batch_size)
             below, above = torch.cat([rows, visible]), torch.cat([data_top, top])
             between = torch.cat([data_middle, middle]).mul_(steps[:, None])

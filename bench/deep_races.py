@@ -5,6 +5,8 @@ import copy
 import numpy as np
 import pytest
 
+from fastrbm.boltzmann.mean_field import GAIN_FROM_ABOVE
+
 peers = pytest.importorskip("bench.deep_peers")
 
 AUTOENCODER = [("fit", "fastrbm"), ("fit", "PyTorch")] + [
@@ -66,11 +68,12 @@ def race_dbm(race, title, model, X, method, who):
         recipe = X, model.batch_size, model.learning_rate / 10, model.k
         timed(race, row, who, lambda: peers.TorchDBM(model).fit(*recipe), None)
     else:
+        gain = 1
         if method == "inverse_transform":
-            X = model.transform(X)
+            X, gain = model.transform(X), GAIN_FROM_ABOVE
             if who != "fastrbm":  # the same as `transform`, in the machine turned upside down
                 flipped, model, method = model._machine().upside_down, copy.copy(model), "transform"
                 model.coefs_, model.intercepts_, model.activities_ = flipped
         kinds = {"NumPy": peers.NumpyDBM, "PyTorch": peers.TorchDBM}
-        run = getattr(kinds[who](model) if who in kinds else model, method)
+        run = getattr(kinds[who](model, gain) if who in kinds else model, method)
         timed(race, row, who, lambda: run(X))

@@ -1,6 +1,6 @@
 """The deep models on shapes that nothing was tuned to."""
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -65,3 +65,15 @@ def test_autoencoder(race, case, method, who):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_dbm(race, case, method, who):
     deep_races.race_dbm(race, case, trained(DBM, case), rows(case), method, who)
+
+
+@pytest.mark.parametrize("who", ["fastrbm", "PyTorch"])
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_dbm_sample(race, case, who):
+    """Plain Gibbs chains. By default fastrbm tempers them, which no peer does."""
+    model = trained(DBM, case)
+    sample = partial(model.sample, n_temperatures=1)
+    if who == "PyTorch":
+        sample = deep_races.peers.TorchDBM(model).sample
+    row = f"DBM.sample, 100 x 50 steps: {case}"
+    deep_races.timed(race, row, who, lambda: sample(100, n_steps=50))

@@ -14,6 +14,9 @@ typedef struct {
     const float **activities; /* stand in for a layer's means until it has its own */
     float tolerance;          /* a mean that has moved by less counts as settled */
     int max_sweeps;
+    /* In its first turn the first layer takes gain * field + lean. NULL stands for zeros. */
+    float gain;
+    const float *lean;
 } Problem;
 
 /* Each array is NULL, or has room for all rows. */

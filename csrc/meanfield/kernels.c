@@ -45,12 +45,13 @@ static bool find_changes(const Solver *solver, int l, const float *guess, float 
     const State state = solver->states[l];
     const Block block = solver->block;
     float *changes = solver->changes;
+    const float gain = guess && l == 0 ? solver->job->problem->gain : 1;
     uint32_t any = 0;
     for (int64_t j = 0, n = solver->job->levels[l].n_units, at = 0; j < n; j++) {
         const float guessed = guess ? guess[j] : 0;
         for (int64_t left = block.n_rows; left > 0; left -= LANES, at += LANES) {
             vfloat sent = vload(state.sent + at);
-            vfloat change = vsigmoid(vload(state.fields + at) + guessed) - sent;
+            vfloat change = vsigmoid(gain * vload(state.fields + at) + guessed) - sent;
             uint32_t moved =
                 vless(vsplat(tolerance), vabs(change)) & ((1u << MIN(LANES, left)) - 1);
             change = vblend(moved, change, (vfloat){0});
@@ -215,6 +216,8 @@ static bool set_levels(Arena *arena, const Problem *problem, Level *levels)
             add_field(problem->activities[l - 1], levels[l - 1].up, levels[l].guess);
         if (l + 1 < n)
             add_field(problem->activities[l + 1], levels[l + 1].down, levels[l].guess);
+        for (int64_t j = 0; l == 0 && problem->lean && j < levels->n_units; j++)
+            levels->guess[j] += problem->lean[j];
         finite &= are_finite(levels[l].guess, levels[l].n_units);
     }
     return finite;

@@ -6,12 +6,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastrbm import DBM, RBM
 from fastrbm._core.rows import as_rows, check_rows
+from fastrbm.boltzmann.mean_field import GAIN_FROM_ABOVE
 from tests.boltzmann.machines import BATCHED_CHECKS
 from tests.contract.cases import clusters
 from tests.contract.support import cut_short
@@ -158,6 +159,15 @@ def test_a_fine_tuned_classifier_learns_from_few_labels_and_leaves_the_machine_a
     before = dbm.transform(X / 16)
     assert dbm.fine_tune(X[::6] / 16, y[::6]).score(X[1::6] / 16, y[1::6]) > 0.88
     assert_array_equal(dbm.transform(X / 16), before)
+
+
+def test_the_way_down_starts_with_a_gain(isa):
+    dbm = random_dbm((21, 35, 9), mean_field_iter=1, mean_field_tol=0)
+    top = np.random.default_rng(1).random((5, 9))
+    (lower, upper), (bias, middle_bias, _), usual = dbm.coefs_, dbm.intercepts_, dbm.activities_
+    above = usual[2] + GAIN_FROM_ABOVE * (top - usual[2])
+    middle = expit(above @ upper.T + middle_bias + usual[0] @ lower)
+    assert_allclose(dbm.inverse_transform(top), expit(middle @ lower.T + bias), atol=1e-5)
 
 
 def test_the_top_layer_rebuilds_the_clusters():

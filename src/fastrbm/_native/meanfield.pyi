@@ -15,5 +15,7 @@ class Solver:
         tolerance: float,
         max_sweeps: int,
         wanted: Container[int],
+        gain: float,
+        lean: np.ndarray | None,
     ) -> None: ...
     def run(self, start: int, stop: int, n_threads: int) -> int | None: ...

@@ -17,6 +17,8 @@ cdef extern from "meanfield/api.h" nogil:
         const float **activities
         float tolerance
         int max_sweeps
+        float gain
+        const float *lean
 
     ctypedef struct Solution:
         float **means
@@ -44,7 +46,7 @@ cdef class Solver:
 
     def __cinit__(
         self, Inputs visible not None, PlainLayers layers not None, activities, float tolerance,
-        int max_sweeps, wanted,
+        int max_sweeps, wanted, float gain, lean,
     ):
         cdef int n = layers.n_layers
         cdef int64_t n_rows = visible.view.rows.n_rows, n_units
@@ -55,7 +57,11 @@ cdef class Solver:
         ):
             raise ValueError("The rows or the activities do not match the machine.")
         self.visible, self.kept, means = visible, [layers], []
-        self.problem = Problem(layers.layers, n, NULL, tolerance, max_sweeps)
+        self.problem = Problem(layers.layers, n, NULL, tolerance, max_sweeps, gain, NULL)
+        if lean is not None:
+            self.problem.lean = <const float *> values_of(
+                lean, True, -1, layers.layers[0].n_units, self.kept
+            )
         self.problem.activities = <const float **> PyMem_Malloc(2 * n * sizeof(float *))
         check_memory(self.problem.activities != NULL)
         self.solution.means = <float **> self.problem.activities + n

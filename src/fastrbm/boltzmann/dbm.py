@@ -8,12 +8,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches
 from fastrbm._core.estimate import Estimate
-from fastrbm._core.parameters import DivergenceError, check_int, check_real, check_shaped
+from fastrbm._core.parameters import (
+    DivergenceError,
+    check_fitted,
+    check_int,
+    check_real,
+    check_shaped,
+)
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
@@ -156,8 +161,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         """The means of the visible units, by mean field with the top layer held at X."""
         mean_field, top = self._unchecked_mean_field(), as_rows(X)
         check_top_means(top, self._n_features_out)
-        mean_field.machine = mean_field.machine.upside_down
-        return self._explained(mean_field.layer_means, top, len(self.coefs_))
+        return self._explained(mean_field.visible_means, top)
 
     def sample(self, n_samples: int = 1, **options: Any) -> np.ndarray:
         """Visible states, as bool, by Gibbs sampling. `options` are those of `RBM.sample`."""
@@ -270,7 +274,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         return rows
 
     def _machine(self) -> DeepMachine:
-        check_is_fitted(self)
+        check_fitted(self, "coefs_")
         sizes = [self.n_features_in_, *map(np.size, self.intercepts_[1:])]
         vectors = [(size,) for size in sizes]
         return DeepMachine(
@@ -297,8 +301,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def _unchecked_mean_field(self) -> MeanField:
         """On the fitted arrays as they lie: see `feedforward.inference`."""
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        check_fitted(self, "coefs_")
         return self._mean_field(DeepMachine(self.coefs_, self.intercepts_, self.activities_))
 
     def _explained(self, method: Callable[..., np.ndarray], *args: Any) -> np.ndarray:

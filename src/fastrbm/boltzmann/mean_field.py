@@ -10,12 +10,13 @@ from fastrbm._core.rows import Rows, dense, unread_matrix
 from fastrbm._core.seeds import draw_key
 from fastrbm._native.inference import Inputs, PlainLayers
 from fastrbm._native.meanfield import Solver
-from fastrbm.boltzmann.deep_machine import DeepMachine
+from fastrbm.boltzmann.deep_machine import DeepMachine, mean_input
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.sources import blocks, compact, source_of, take
 from fastrbm.feedforward.inference import Matrix, propagate, run_rows
 
 USUAL_SWEEPS = 3
+GAIN_FROM_ABOVE = 4.0  # of 1 to 4, the quickest to settle on digits and on prototypes alike
 NO_BIAS = np.zeros(1)
 MARGIN = 2**-23  # keeps a mean from 0 and 1, where its logarithms are infinite
 
@@ -27,12 +28,24 @@ class MeanField:
         self.machine, self.tolerance, self.max_sweeps = machine, tolerance, max_sweeps
 
     def layer_means(self, rows: Rows, layer: int) -> np.ndarray:
-        return self._solve(rows, (layer,)).means[0]
+        return self._solve(self.machine, rows, (layer,)).means[0]
+
+    def visible_means(self, top: Rows) -> np.ndarray:
+        """With the top layer held.
+
+        The layer under it gets most of its evidence from below, where at first there is only the
+        mean row. From there it would need tens of sweeps. So it starts as if the evidence from
+        below agreed with that from above: the departure of the top from its activity has a gain.
+        """
+        flipped = self.machine.upside_down
+        usual = flipped.biases[1] + mean_input(np.asarray(flipped.activities[0]), flipped.coefs[0])
+        lean = np.float32(1 - GAIN_FROM_ABOVE) * usual
+        return self._solve(flipped, top, (len(flipped.coefs),), GAIN_FROM_ABOVE, lean).means[0]
 
     def free_energy(self, rows: Rows) -> np.ndarray:
         """The variational free energy of each row, which is at least the true one."""
         visible = [np.asarray(self.machine.biases[0])[:, None]], [NO_BIAS]
-        energies = self._solve(rows, ()).energies
+        energies = self._solve(self.machine, rows, ()).energies
         energies -= propagate(rows, None, visible, ["identity"], single=False)[:, 0]
         return energies
 
@@ -79,12 +92,21 @@ class MeanField:
             part = (
                 rows if block.stop - block.start == rows.n_rows else unread_matrix(rows.data[block])
             )
-            yield block, np.hstack(self._solve(part, range(2, len(sizes), 2)).means)
+            yield block, np.hstack(self._solve(self.machine, part, range(2, len(sizes), 2)).means)
 
-    def _solve(self, data: Matrix, wanted: Container[int]) -> Solver:
-        (coefs, biases, activities), inputs = self.machine, Inputs(data)
+    def _solve(
+        self,
+        machine: DeepMachine,
+        data: Matrix,
+        wanted: Container[int],
+        gain: float = 1.0,
+        lean: np.ndarray | None = None,
+    ) -> Solver:
+        (coefs, biases, activities), inputs = machine, Inputs(data)
         layers = PlainLayers(inputs, coefs, biases[1:], ["logistic"] * len(coefs), True)
-        solver = Solver(inputs, layers, activities, self.tolerance, self.max_sweeps, wanted)
+        solver = Solver(
+            inputs, layers, activities, self.tolerance, self.max_sweeps, wanted, gain, lean
+        )
         run_rows(solver, inputs.n_rows, (USUAL_SWEEPS + self.max_sweeps / 8) * layers.work)
         return solver
 
