@@ -26,10 +26,6 @@ class Scaling(Saveable):
     def identity(cls, n_columns: int) -> "Scaling":
         return cls(np.zeros(n_columns), np.ones(n_columns))
 
-    @property
-    def is_identity(self) -> bool:
-        return not (np.count_nonzero(self.shift) or np.count_nonzero(self.scale != 1))
-
     def source(self, rows: Rows) -> Source:
         """The rows as a kernel is to read them."""
         shape = (rows.n_columns,)
@@ -131,8 +127,8 @@ def of_one_kind(columns: ColumnStatistics) -> np.ndarray:
     floor, varies = columns.low.min(), columns.high > columns.low
     reach = columns.high - floor
     if (
-        varies.sum() < 16
-        or np.median(columns.low[varies]) > floor
+        (n_varying := np.count_nonzero(varies)) < 16
+        or 2 * np.count_nonzero(columns.low[varies] > floor) >= n_varying
         or np.median(reach[varies]) < reach.max() / 4
     ):
         return np.zeros(len(reach), bool)

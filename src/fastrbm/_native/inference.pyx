@@ -34,7 +34,8 @@ cdef extern from "inference/api.h" nogil:
 ACTIVATIONS = ("identity", "logistic", "tanh", "relu", "gaussian", "step", "softmax")
 cdef dict UNITS = {name: number for number, name in enumerate(ACTIVATIONS)}
 cdef dict ANSWERS = dict(
-    outputs=OUTPUTS, targets=TARGETS, probabilities=PROBABILITIES, winners=WINNERS, errors=ERRORS
+    outputs=OUTPUTS, targets=TARGETS, probabilities=PROBABILITIES, winners=WINNERS, errors=ERRORS,
+    rows=TARGETS,
 )
 cdef object FLOAT32 = np.dtype("f4"), FLOAT64 = np.dtype("f8"), INT64 = np.dtype("i8")
 cdef frozenset ROW_TYPES = frozenset([FLOAT64, FLOAT32, np.dtype("u1")])
@@ -219,6 +220,14 @@ cdef class Propagation:
         if self.answers.kind == TARGETS:
             self.answers.shift = <const double *> values_of(undone.shift, False, -1, n, layers.kept)
             self.answers.scale = <const double *> values_of(undone.scale, False, -1, n, layers.kept)
+        cdef const InferenceKernels *kernels = inference_kernels_double(current_isa())
+        if (
+            self.answers.kind == TARGETS
+            and kind == "rows"
+            and kernels.all_equal(self.answers.shift, n, 0)
+            and kernels.all_equal(self.answers.scale, n, 1)
+        ):
+            self.answers.kind = OUTPUTS
         if self.answers.kind == OUTPUTS:
             self.out = empty((n_rows, n), FLOAT32 if layers.single else FLOAT64)
         elif self.answers.kind in (WINNERS, ERRORS):

@@ -1,6 +1,7 @@
 """The deep autoencoder."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -142,9 +143,8 @@ validation_fraction, n_iter_no_change
         if width != self._n_features_out:
             raise ValueError(f"X has {width} columns, but a code has {self._n_features_out}.")
         scaling = self.input_scaling_
-        kind = "outputs" if scaling.is_identity else "targets"
         return propagate(
-            codes, None, decoder, activations, kind, undone=scaling, check=self._fitted
+            codes, None, decoder, activations, "rows", undone=scaling, check=self._fitted
         )
 
     @blockwise
@@ -200,7 +200,10 @@ validation_fraction, n_iter_no_change
         """The layers of these halves, of which the encoder is the first, and their activations."""
         self._check_fitted()
         coefs, intercepts, depth = self.coefs_, self.intercepts_, len(self.coefs_) // 2
-        if len(intercepts) != 2 * depth or np.size(intercepts[-1]) != self.n_features_in_:
+        if (
+            len(intercepts) != 2 * depth
+            or getattr(intercepts[-1], "size", None) != self.n_features_in_
+        ):
             self._fitted()
         part = slice(start * depth, stop * depth)
         return (coefs[part], intercepts[part]), _activations(depth)[part]
@@ -215,6 +218,7 @@ validation_fraction, n_iter_no_change
         return tags
 
 
+@cache
 def _activations(depth: int) -> tuple[str, ...]:
     return ("logistic",) * (depth - 1) + ("identity",) + ("logistic",) * depth
 

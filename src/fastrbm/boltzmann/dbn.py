@@ -5,9 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._core.parameters import check_shaped
+from fastrbm._core.parameters import check_fitted, check_shaped
 from fastrbm._core.rows import as_rows, check_row_weights, check_rows, unread_matrix
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator, draw_key
@@ -79,7 +78,12 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         """Train the layers one after the other, on X and `X_unlabeled` alike."""
         rows = check_rows(self, X, reset=True)
         weights = check_row_weights(sample_weight, rows.n_rows)
-        self._pretrain(rows, weights, X_unlabeled, as_generator(self.random_state), generative=True)
+        generator = as_generator(self.random_state)
+        try:
+            self._pretrain(rows, weights, X_unlabeled, generator, generative=True)
+        finally:
+            if not self.__sklearn_is_fitted__():
+                self.__dict__.pop("rbms_", None)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -121,7 +125,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             None,
             layers,
             ["logistic"] * (len(rbms) - 1) + [bottom],
-            "outputs" if scaling.is_identity else "targets",
+            "rows",
             undone=scaling,
             check=self._check_arrays,
         )
@@ -140,8 +144,7 @@ class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             n_visible = n_hidden
 
     def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+        check_fitted(self, "rbms_")
 
     @property
     def _n_features_out(self) -> int:

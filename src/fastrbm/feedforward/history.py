@@ -4,9 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from fastrbm._core.model import Model
+from fastrbm._core.parameters import check_fitted
 from fastrbm._core.rows import as_rows, check_rows
 from fastrbm.feedforward.dates import Calendar, split_dates
 from fastrbm.feedforward.series import TRANSFORMS, Grid
@@ -84,7 +85,7 @@ class SeriesModel(Model):
 
         Also returns the place of the last known value of y, and its step if that has a date.
         """
-        check_is_fitted(self)
+        check_fitted(self, "_forecaster")
         if X is None and y is None:
             (values, steps), is_dated, n_before = self._tail, True, 0
         else:

@@ -46,7 +46,8 @@ def propagate(
     Parameters
     ----------
     kind : str
-        "outputs" of the top layer; "targets", which are those with the scaling `undone`;
+        "outputs" of the top layer; "targets", which are those with the scaling `undone`, in
+        float64; "rows", which are the targets, or the outputs if there is nothing to undo;
         "probabilities" or "winners" of classes; or squared "errors" between outputs and rows.
     check : callable
         Raises an error that names the fitted array, if one is wrong.

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from fastrbm._core.rows import Rows
@@ -135,7 +135,7 @@ def _solve_wide(table: _Table) -> tuple[np.ndarray, int, float]:
     block = next(table.blocks(table.n_counted))
     ones, columns = block[:, 0], block[:, 1:]
     table.offsets = ones @ columns / table.total_weight
-    columns -= np.outer(table.offsets, ones).T
+    columns = blas.dger(-1.0, ones, table.offsets, a=columns, overwrite_a=True)
     A, b = columns[:, : table.n_features], columns[:, table.n_features :]
     gram = A @ A.T  # centring took one direction out of it, and b has no part in that direction
     gram += np.outer(ones, ones) * (gram.trace() / len(gram) / table.total_weight)
@@ -187,17 +187,19 @@ def sparse_least_squares(
     shares = np.ones(len(y)) if row_weights is None else row_weights / row_weights.max()
     shares /= shares.sum()
     X, roots = X.astype(float, copy=False), np.sqrt(shares)
-    transposed = X.T
     with single_thread_blas():
         means, y_means = (fit_intercept * (M.T @ shares) for M in (X, y))
         scale = np.ones(X.shape[1])
         if np.count_nonzero(shares) > X.shape[1]:  # otherwise scaling would change the answer
             spread = np.sqrt(np.maximum(X.power(2).T @ shares - means**2, 1e-14 * means**2))
             np.divide(1, spread, out=scale, where=spread > 0)
+        values = X.data * scale[X.indices] * np.repeat(roots, np.diff(X.indptr))
+        scaled, centres = sparse.csr_array((values, X.indices, X.indptr), X.shape), scale * means
+        transposed = scaled.T
         operator = LinearOperator(
             X.shape,
-            lambda v: roots * (X @ (scale * v) - means @ (scale * v)),
-            lambda u: scale * (transposed @ (roots * u) - means * (roots @ u)),
+            lambda v: blas.daxpy(roots, scaled @ v, a=-(centres @ v)),
+            lambda u: blas.daxpy(centres, transposed @ u, a=-(roots @ u)),
             dtype=float,
         )
         runs = [lsqr(operator, roots * target, atol=tol, btol=tol) for target in (y - y_means).T]

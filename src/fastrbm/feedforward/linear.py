@@ -64,8 +64,11 @@ class LinearModel(Model):
         """In float64. The "outputs" are the fields, with a column for each unit."""
         if "coef_" not in self.__dict__:
             self._layer()
-        coef, biases = np.asarray(self.coef_), np.array(self.intercept_, ndmin=1)
-        layers = [coef[:, None] if coef.ndim == 1 else coef.T], [biases]
+        coef, biases = np.asarray(self.coef_), np.asarray(self.intercept_)
+        layers = (
+            [coef[:, None] if coef.ndim == 1 else coef.T],
+            [biases if biases.ndim else biases[None]],
+        )
         top = "softmax" if kind == "probabilities" else "identity"
         data = matrix_for(self, X)
         return propagate(data, None, layers, [top], kind, single=False, check=self._layer)
@@ -103,7 +106,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        return classes_of(self._answers(X, "winners"), self.classes_, np.size(self.intercept_))
+        return classes_of(
+            self._answers(X, "winners"), self.classes_, np.asarray(self.intercept_).size
+        )
 
 
 class Iterative(Model):

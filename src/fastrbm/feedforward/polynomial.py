@@ -6,9 +6,8 @@ from math import comb
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._core.parameters import check_int, fitted_array
+from fastrbm._core.parameters import check_fitted, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_rows, dense
 from fastrbm._core.seeds import Seed
 from fastrbm.feedforward.least_squares import BLOCK_VALUES, least_squares
@@ -136,7 +135,7 @@ class PolynomialRegression(LeastSquares):
         return comb(self.n_features_in_ + self.degree_, self.degree_) - 1
 
     def _layer(self) -> Layer:
-        check_is_fitted(self)
+        check_fitted(self, "scaled_coef_")
         weights = fitted_array(self, "scaled_coef_", (self._n_terms, None))
         return weights, fitted_array(self, "scaled_intercept_", weights.shape[1:])
 

@@ -1,6 +1,6 @@
 """How a network is trained, and where its training stands."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,9 @@ class Settings:
     @classmethod
     def of(cls, model: object, **overrides: Any) -> "Settings":
         """From those of the model's parameters that have the name of a setting."""
-        given = {key.name: vars(model)[key.name] for key in fields(cls) if key.name in vars(model)}
-        return cls(**{**given, **overrides})
+        names = cls.__dataclass_fields__
+        given = {name: value for name, value in vars(model).items() if name in names}
+        return cls(**given | overrides)
 
     def __post_init__(self) -> None:
         check_choice("solver", self.solver, SOLVERS)

@@ -43,7 +43,7 @@ def encode_labels(y: np.ndarray, classes: Any = None) -> tuple[np.ndarray, np.nd
         labels = (np.cumsum(present, dtype=np.int32) - 1)[y]
     else:
         classes = np.unique(y if classes is None else classes)
-        known = np.isin(y, classes)
+        known = np.isin(y, classes, kind="sort")
         if not known.all():
             raise ValueError(f"y has the label {y[~known][0]!r}, which is not among {classes}.")
         labels = np.searchsorted(classes, y).astype(np.int32)
