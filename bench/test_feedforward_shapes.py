@@ -6,13 +6,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
+from scipy import signal, sparse
 from sklearn import linear_model, neural_network
 from sklearn.base import clone, is_regressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 import fastrbm
+from bench.narx_peers import NumpyNARX, ScikitNARX
 from bench.test_feedforward import torch_epoch
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -149,3 +150,52 @@ def test_partial_fit(race, name, shape, who):
     X, _, y = data(shape)
     model = clone(MODELS[name][who != "fastrbm"]).partial_fit(X, y, classes=[0, 1])
     race(f"{name}.partial_fit, {shape}", who, lambda: model.partial_fit(X, y), rounds=5)
+
+
+SERIES = {"300 steps, 1 driver": (300, 1), "20,000 dated steps, 4 drivers": (20_000, 4)}
+
+
+@cache
+def series(shape):
+    """A reservoir that bounded drivers fill."""
+    (n_steps, n_drivers), rng = SERIES[shape], np.random.default_rng(0)
+    X = rng.normal(size=(n_steps, n_drivers))
+    y = signal.lfilter([0, 1], [1, -0.7], np.tanh(X.sum(axis=1))) + 0.1 * rng.normal(size=n_steps)
+    if "dated" not in shape:
+        return X, y
+    dates = pd.date_range("2000", periods=n_steps, freq="h")
+    return pd.DataFrame(X, dates).add_prefix("x"), pd.Series(y, dates)
+
+
+def narx(who):
+    model = fastrbm.NARX(
+        5, n_estimators=5, solver="lbfgs", max_iter=20, validation_fraction=0, random_state=0
+    )
+    return {"fastrbm": model, "scikit-learn": ScikitNARX(model), "NumPy": NumpyNARX(model)}[who]
+
+
+@pytest.mark.parametrize("shape", SERIES)
+@WHO
+def test_narx_fit(race, shape, who):
+    X, y = series(shape)
+    race(
+        f"NARX.fit, {shape}",
+        who,
+        lambda: narx(who).fit(X, y),
+        quality=lambda model: f"score {fastrbm.nash_sutcliffe(y, model.predict(X, y)):.3f}",
+        rounds=3 if who == "fastrbm" else 2,
+    )
+
+
+@pytest.mark.parametrize("work", ["predict", "predict in closed loop", "forecast"])
+@pytest.mark.parametrize("shape", SERIES)
+@pytest.mark.parametrize("who", ["fastrbm", "NumPy"])
+def test_narx(race, shape, work, who):
+    X, y = series(shape)
+    model = narx(who).fit(X[:300], y[:300])
+    runs = {
+        "predict": lambda: model.predict(X, y),
+        "predict in closed loop": lambda: model.predict(X),
+        "forecast": lambda: model.forecast(X, y),
+    }
+    race(f"NARX.{work}, {shape}", who, runs[work], rounds=10 if len(X) < 1000 else 3)
