@@ -24,7 +24,7 @@ static bool to_spins(const void *values, int size, int64_t n, int off, bool allo
 static void from_spins(const int8_t *restrict spins, int64_t n, int off, float *restrict values)
 {
     for (int64_t i = 0; i < n; i++)
-        values[i] = spins[i] > 0 ? 1 : off;
+        values[i] = (float)(off + (spins[i] > 0) * (1 - off));
 }
 
 /* With x = (s + 1) / 2, x'Qx is (s + 1)'J(s + 1) / 2 for J = (Q + Q') / 4. */

@@ -46,7 +46,7 @@ typedef struct {
     /* The squares along the diagonal of J, with only the coupling of each unit to later ones. Their
      * side is UNIT_PADDING for the dense forms of cached.h, and PATTERN_BLOCK for patterns. */
     float *diagonal_blocks;
-    float *subsets; /* FORM_DENSE_LANES: see lane_fields.h; `subset_floats` for each coupling */
+    float *subsets; /* FORM_DENSE_LANES: `subset_floats` a coupling (see lane_fields.h); or NULL */
 } GraphView;
 
 /* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h. */

@@ -57,8 +57,10 @@ static void fill_dense_rows(const RowView *couplings, const GraphView *graph, Ra
         if (graph->values)
             fill_row(couplings, row, graph->factor, 0, graph->stride,
                      graph->values + row * graph->stride);
+#if VECTOR_BYTES == 64
         if (graph->subsets && row < ROUND_UP(graph->n_units, DENSE_ROWS))
             fill_subsets(graph, row);
+#endif
         if (graph->diagonal_blocks && row < graph->n_units) {
             int64_t n_earlier = row % UNIT_PADDING;
             float *out = graph->diagonal_blocks + row * UNIT_PADDING;

@@ -40,13 +40,17 @@ INLINE __mmask16 load_mask(const uint32_t *word, int v)
 // clang-format on
 _Alignas(32) static const
     float BITS[256][8] = {ROWS_64(0), ROWS_64(64), ROWS_64(128), ROWS_64(192)};
+#endif
 
 /* x in the lanes of vector v whose bit of `word` is set, and 0 in the others. */
 INLINE vfloat where_set(const uint32_t *word, int v, vfloat x)
 {
+#if VECTOR_BYTES == 64
+    return X86(maskz_mov_ps)(load_mask(word, v), x);
+#else
     return x * vload(BITS[*word >> v * LANES / 8 * 8 & 255] + v * LANES % 8);
-}
 #endif
+}
 
 INLINE vfloat add_where(const uint32_t *word, int v, vfloat sum, vfloat x)
 {
@@ -125,6 +129,19 @@ INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t ro
         graph->biases[row] + 2 * (even[v] + odd[v]);
 }
 
+INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+                        vfloat sums[DENSE_ROWS][TEAM_VECTORS])
+{
+    const float *rows = graph->values + start * graph->stride;
+    for (int64_t j = 0; j < graph->n_units; j++)
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+        {
+            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
+            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
+                rows[r * graph->stride + j] * twos;
+        }
+}
+
 #if VECTOR_BYTES == 64
 /* Four units have 16 states, so one vector holds all that they can add to a field, and one
  * permutation looks that up for every chain: two instructions in place of four, which can use all
@@ -159,7 +176,7 @@ INLINE void note_group(const Team *team, int64_t start, int n_vectors)
     }
 }
 
-INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+INLINE void add_subsets(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
                         vfloat sums[DENSE_ROWS][TEAM_VECTORS])
 {
     const vfloat *subsets = subsets_of(graph, start);
@@ -172,26 +189,7 @@ INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start,
                 _mm512_permutexvar_ps((__m512i)team->fours[j * n_vectors + v], choices);
         }
 }
-#else
-static inline void fill_subsets(const GraphView *graph, int64_t row) { (void)graph, (void)row; }
 
-INLINE void note_group(const Team *team, int64_t start, int n_vectors)
-{
-    (void)team, (void)start, (void)n_vectors;
-}
-
-INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
-                        vfloat sums[DENSE_ROWS][TEAM_VECTORS])
-{
-    const float *rows = graph->values + start * graph->stride;
-    for (int64_t j = 0; j < graph->n_units; j++)
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-        {
-            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
-            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
-                rows[r * graph->stride + j] * twos;
-        }
-}
 #endif
 
 /* The fields of a group of DENSE_ROWS units from `start` on: a matrix product. */
@@ -201,12 +199,19 @@ INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start
     uint32_t free = team->frozen ? 0 : ~0u;
     for (int r = 0; team->frozen && r < DENSE_ROWS; r++)
         free |= ~team->frozen[start + r];
-    /* The group before is the only one that has moved since it was noted. */
-    note_group(team, (start ? start : ROUND_UP(graph->n_units, DENSE_ROWS)) - DENSE_ROWS,
-               n_vectors);
     vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-    if (free)
+    if (free && !graph->subsets)
         add_columns(graph, team, start, n_vectors, sums);
+#if VECTOR_BYTES == 64
+    if (graph->subsets) {
+        /* At the first group all are noted, and then only the one before has moved. */
+        for (int64_t group = start ? start - DENSE_ROWS : 0;
+             group < (start ? start : graph->n_units); group += DENSE_ROWS)
+            note_group(team, group, n_vectors);
+        if (free)
+            add_subsets(graph, team, start, n_vectors, sums);
+    }
+#endif
     EACH_ROW_AND_VECTOR fields[r][v] = graph->biases[start + r] + sums[r][v];
 }
 

@@ -115,8 +115,6 @@ INLINE void run_team(const GraphView *graph, const ChainView *chains, const Swee
     pack(chains->spins + offset, size, n, 1, team.up);
     if (team.frozen)
         pack(chains->frozen + offset, size, n, -1, team.frozen);
-    for (int64_t start = 0; form == FORM_DENSE_LANES && start < n; start += DENSE_ROWS)
-        note_group(&team, start, n_vectors);
     uint32_t ever_moved = 0, ever_improved = 0;
     team.moving = 0;
     for (int lane = 0; lane < size; lane++)

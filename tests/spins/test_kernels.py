@@ -21,11 +21,13 @@ from tests.statistics import follows, state_numbers
 
 pytestmark = pytest.mark.usefixtures("isa")
 each_form = pytest.mark.parametrize(
-    "form", ["dense", "in place", "sparse", "dense lanes", "sparse lanes"]
+    "form", ["dense", "in place", "sparse", "dense lanes", "brief", "sparse lanes"]
 )
 
 
 def graph_of(model, form):
+    if form == "brief":
+        return coupling_graph(surveyed(model.J), model.h, 1, forms=["dense lanes"], n_sweeps=1)
     J = dense(model.J) if form == "in place" else model.J
     return coupling_graph(surveyed(J), model.h, 1, forms=[form])
 

@@ -30,6 +30,7 @@ class Graph:
         work: float,
         order: np.ndarray | None = None,
         n_threads: int = 1,
+        is_brief: bool = False,
     ) -> None: ...
 
 class ChainState:

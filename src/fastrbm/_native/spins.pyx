@@ -116,15 +116,20 @@ cdef class Graph(Buffers):
     """Couplings in one of FORMS, as floats. A `sign` of -1 negates the energy.
 
     The forms of patterns take those in place of couplings. A sparse form visits the units in `order`.
+    A graph that `is_brief` takes too few sweeps to repay tables of its couplings.
     """
 
     cdef GraphView view
     cdef const SpinKernels *kernels  # which lay it out, and so must sweep it
     cdef readonly double work
+    cdef bint is_brief
 
-    def __cinit__(self, form, couplings, biases, int sign, double work, order=None, n_threads=1):
+    def __cinit__(
+        self, form, couplings, biases, int sign, double work, order=None, n_threads=1,
+        bint is_brief=False,
+    ):
         cdef int64_t n = len(biases), padding = UNIT_PADDING
-        self.work, self.kernels = work, spin_kernels(current_isa())
+        self.work, self.is_brief, self.kernels = work, is_brief, spin_kernels(current_isa())
         self.view.form = FORMS.index(form)
         self.view.n_units, self.view.n_padded = n, (n + padding - 1) // padding * padding
         self.view.biases = <float *> self.allocate(8 * self.view.n_padded)
@@ -189,7 +194,7 @@ cdef class Graph(Buffers):
             view.doubles, view.stride = <const double *> rows.view.values, rows.view.stride
         if view.form != FORM_DENSE_LANES:
             view.diagonal_blocks = <float *> self.allocate(4 * view.n_units * UNIT_PADDING, False)
-        elif self.kernels.subset_floats:
+        elif self.kernels.subset_floats and not self.is_brief:
             side = round_up(view.n_units, 8)
             view.subsets = <float *> self.allocate(4 * self.kernels.subset_floats * side * side, False)
 

@@ -1,5 +1,6 @@
 """From couplings to the form in which a kernel sweeps them fastest."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from fastrbm._native.spins import Couplings, Graph, energies
 
 DENSE_FORMS, SPARSE_FORMS = ("dense", "dense lanes"), ("sparse", "sparse lanes")
 FEW_CHAINS = 4  # a descent of no more does not repay a copy of the couplings as floats
+FEW_SWEEPS = 20  # which do not repay tables of the couplings
 FLIP_RATE = 0.15  # typical of an anneal
 
 
@@ -67,6 +69,7 @@ def coupling_graph(
     n_chains: int,
     sign: int = 1,
     forms: Sequence[str] | None = None,
+    n_sweeps: float = math.inf,
 ) -> Graph:
     """Symmetric couplings with a zero diagonal, in the best of `forms` for `n_chains` chains.
 
@@ -75,7 +78,16 @@ def coupling_graph(
     form, n_units = cheapest_form(couplings, n_chains, forms), len(h)
     costs = sweep_costs(n_units, couplings.n_nonzero, n_chains)
     if form not in SPARSE_FORMS:
-        return Graph(form, couplings, h, sign, costs[form], None, n_threads(n_units**2))
+        return Graph(
+            form,
+            couplings,
+            h,
+            sign,
+            costs[form],
+            None,
+            n_threads(n_units**2),
+            n_sweeps < FEW_SWEEPS,
+        )
     if not sparse.issparse(couplings.matrix):
         couplings = surveyed(sparse.csr_array(couplings.matrix))
     order = np.arange(n_units) if form == "sparse" else _visiting_order(couplings.matrix)

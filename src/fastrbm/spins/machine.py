@@ -326,7 +326,9 @@ class BoltzmannMachine(Model):
     def _phases(
         self, batch: np.ndarray, n_chains: int, sweeps: np.ndarray, persists: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        graph = coupling_graph(surveyed(self.weights_), self.biases_, n_chains, -1, DENSE_FORMS)
+        graph = coupling_graph(
+            surveyed(self.weights_), self.biases_, n_chains, -1, DENSE_FORMS, len(sweeps)
+        )
         if self.n_hidden:
             batch = np.repeat(self._with_hidden(batch), max(1, n_chains // len(batch)), axis=0)
             run_phase(graph, batch, sweeps, self._generator)

@@ -9,6 +9,7 @@ from scipy.linalg import blas, lapack
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.learning import storkey_terms
 
+FEW_ROWS = 24  # for which a whole product is quicker than a triangle and its mirror image
 STORKEY_BLOCK = 32  # patterns whose updates are applied to the weights together
 
 
@@ -19,8 +20,11 @@ def _row_blocks(n_rows: int, n_units: int) -> list[slice]:
 
 
 def _gram(rows: np.ndarray) -> np.ndarray:
-    parts = (np.asarray(rows[block], float) for block in _row_blocks(*rows.shape))
-    weights = reduce(operator.iadd, (part.T @ part for part in parts))
+    if len(rows) <= FEW_ROWS:
+        weights = rows.T.astype(float) @ np.asarray(rows, float)
+    else:
+        parts = (np.asarray(rows[block], float) for block in _row_blocks(*rows.shape))
+        weights = reduce(operator.iadd, (part.T @ part for part in parts))
     weights.flat[:: len(weights) + 1] = 0
     return weights
 
