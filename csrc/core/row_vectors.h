@@ -41,7 +41,7 @@ INLINE vdouble load_doubles(const RowView *rows, int64_t start, int64_t n)
     return pick_doubles(rows, start, n);
 }
 
-INLINE vfloat narrowed(vdouble low, vdouble high)
+INLINE vfloat to_floats(vdouble low, vdouble high)
 {
 #if VECTOR_BYTES == 64
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high),

@@ -48,7 +48,7 @@ INLINE vreal load_inputs(const InputView *view, int64_t at, int64_t n, int64_t c
     if (n > DOUBLE_LANES)
         high = load_scaled(view, at + DOUBLE_LANES, n - DOUBLE_LANES,
                            column + along_row * DOUBLE_LANES, along_row);
-    return narrowed(low, high);
+    return to_floats(low, high);
 #endif
 }
 

@@ -147,7 +147,7 @@ INLINE void store_doubles(real *to, vdouble x, int64_t n)
 #ifdef DOUBLE_PRECISION
     vstore_part(to, x, n);
 #else
-    const vfloat narrow = narrowed(x, (vdouble){0});
+    const vfloat narrow = to_floats(x, (vdouble){0});
     if (n >= DOUBLE_LANES)
         memcpy(to, &narrow, sizeof narrow / 2);
     else
