@@ -170,3 +170,14 @@ def test_scores_by_hand():
     assert count_alarms([9, 9, 9, 0, 0, 0], [9, 0, 0, 9, 9, 9], 5) == (1, 2, 3, 0)
     with pytest.raises(ValueError, match="constant"):
         nash_sutcliffe([1, 1], [1, 2])
+
+
+def test_forecasts_follow_further_training():
+    y = np.sin(np.arange(100) / 3)
+    first, second = (NARX(2, n_estimators=2, max_iter=2, random_state=0) for _ in range(2))
+    before = first.fit(None, y).predict(None, y)
+    second.fit(None, y)
+    for model in first, second:
+        model.set_params(warm_start=True).fit(None, y**2)
+    assert_array_equal(first.predict(None, y), second.predict(None, y))
+    assert not np.allclose(first.predict(None, y)[2:], before[2:])

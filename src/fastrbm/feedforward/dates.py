@@ -59,10 +59,12 @@ class Calendar(Saveable):
         return cls(unit, size, int(phases[counts.argmax()]))
 
     def steps(self, dates: Any) -> np.ndarray:
-        steps, rests = np.divmod(_ticks(dates, self.unit) - self.origin, self.size)
-        stray = rests > 0
-        order = np.argsort(steps, kind="stable")
-        stray[order[1:]] |= np.diff(steps[order]) == 0
+        ticks = _ticks(dates, self.unit) - self.origin
+        steps = ticks // self.size  # many times quicker than divmod
+        stray = steps * self.size != ticks
+        if not (steps[1:] > steps[:-1]).all():
+            order = np.argsort(steps, kind="stable")
+            stray[order[1:]] |= np.diff(steps[order]) == 0
         if stray.any():
             step = np.timedelta64(self.size, self.unit).item()  # type: ignore[call-overload]
             raise ValueError(
@@ -79,4 +81,4 @@ class Calendar(Saveable):
 def _ticks(dates: Any, unit: str) -> np.ndarray:
     if dates.tz is not None:
         dates = dates.tz_convert(None) if unit == "us" else dates.tz_localize(None)
-    return dates.to_numpy().astype(f"datetime64[{unit}]").astype(np.int64)
+    return dates.to_numpy().astype(f"datetime64[{unit}]", copy=False).view(np.int64)

@@ -1,6 +1,5 @@
 """Small networks that forecast one step of a series together, and the spread of their errors."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +11,16 @@ from fastrbm._core.rows import as_rows
 from fastrbm._core.saveable import Saveable
 from fastrbm._core.scaling import Scaling, checked_statistics, standard_scaling
 from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.inference import Propagation
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
-from fastrbm._native.runtime import all_finite
-from fastrbm.feedforward.inference import propagate
+from fastrbm._native.series import blank_gaps, pool
+from fastrbm.feedforward.inference import Layers, propagate
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.training import train
+
+Pooled = tuple[np.ndarray, np.ndarray]  # forecasts, and their doubts
 
 
 class Ensemble(Saveable):
@@ -27,6 +29,8 @@ class Ensemble(Saveable):
     Even members learn the change from that value, and so follow a series past its records. Odd
     ones learn the value itself, and so return to normal. Their errors differ, and partly cancel.
     """
+
+    __slots__ = ("_wide",)  # follows from the members, and so is not saved
 
     def __init__(
         self, windows: np.ndarray, targets: np.ndarray, hidden: tuple[int, ...], activation: str
@@ -61,37 +65,39 @@ class Ensemble(Saveable):
                 settings = replace(settings, alpha=self.alphas[member])
 
         def keep(parameters: np.ndarray, run: Run) -> None:
+            self._wide: tuple[Layers, tuple[str, ...], Scaling] | None = None
             self.members[member : member + 1] = [parameters]
             self.alphas[member : member + 1] = [run.alpha]
 
         train(network, examples[member % 2], lambda: start, settings, generator, keep)
 
-    def forecaster(self) -> Callable[[np.ndarray], np.ndarray]:
-        """A function from windows to each member's forecast, by one wide network of them all."""
+    def forecast(self, windows: np.ndarray, latest: np.ndarray) -> Pooled:
+        """NaN for a window with a gap, which is written over. `latest` is the last known value."""
+        (layers, activations, undone), has_gap = self._as_one_network(), blank_gaps(windows)
+        outputs = propagate(
+            windows, self.input_scaling, layers, activations, "targets", single=False, undone=undone
+        )
+        return pool(outputs, windows, has_gap, latest)
+
+    def job(self, windows: np.ndarray) -> Propagation:
+        """Each run gives the members' outputs for what the windows hold then."""
+        layers, activations, undone = self._as_one_network()
+        scaling = self.input_scaling
+        return Propagation(windows, scaling, *layers, activations, "targets", False, undone)
+
+    def _as_one_network(self) -> tuple[Layers, tuple[str, ...], Scaling]:
+        """The members side by side, their activations, and the scaling of each one's target."""
+        if wide := getattr(self, "_wide", None):
+            return wide
         if not self.members:
             raise NotFittedError("Training was interrupted before it reached this lead.")
-        n, layers = len(self.members), map(self._network(self.sizes).split, self.members)
+        network, kinds = self._network(self.sizes), np.arange(len(self.members)) % 2
+        layers = map(network.split, self.members)
         weights, biases = (list(zip(*part, strict=True)) for part in zip(*layers, strict=True))
         coefs = [np.hstack(weights[0]), *(linalg.block_diag(*layer) for layer in weights[1:])]
-        intercepts = [np.concatenate(layer) for layer in biases]
-        activations, kinds = self._network(self.sizes).activations, np.arange(n) % 2
         undone = Scaling(self.target_scaling.shift[kinds], self.target_scaling.scale[kinds])
-        scaling, carried = self.input_scaling, 1.0 - kinds
-
-        def forecast(windows: np.ndarray) -> np.ndarray:
-            if not all_finite(windows):
-                outputs = np.full((len(windows), n), np.nan)
-                whole = np.isfinite(windows).all(axis=1)
-                if whole.any():
-                    outputs[whole] = forecast(windows[whole])
-                return outputs
-            wide = coefs, intercepts
-            outputs = propagate(
-                windows, scaling, wide, activations, "targets", single=False, undone=undone
-            )
-            return outputs + carried * windows[:, -1:]
-
-        return forecast
+        self._wide = (coefs, list(map(np.concatenate, biases))), network.activations, undone
+        return self._wide
 
     def _network(self, sizes: tuple[int, ...]) -> Network:
         return Network(sizes, (*[self.activation] * (len(sizes) - 2), "identity"))
@@ -128,9 +134,3 @@ class Errors(Saveable):
             )
         sizes = (doubts * check_shaped("The factors", self.factors, (3,))).sum(axis=1)
         return np.outer([min(self.ratios[rank - 1], 0), max(self.ratios[-rank], 0)], sizes)
-
-
-def pool(members: np.ndarray, latest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean forecast, and the three `doubts` on which the size of its error depends."""
-    mean = members.mean(axis=1)
-    return mean, np.column_stack([np.ones(len(mean)), members.std(axis=1), np.abs(mean - latest)])

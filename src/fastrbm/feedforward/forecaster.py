@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastrbm._core.saveable import Saveable
-from fastrbm.feedforward.ensemble import Ensemble, pool
+from fastrbm._core.slices import slices
+from fastrbm._native.series import simulate
+from fastrbm.feedforward.ensemble import Ensemble, Pooled
 from fastrbm.feedforward.series import Window
 
 BLOCK = 4096  # origins whose windows are in memory at once
-
-Pooled = tuple[np.ndarray, np.ndarray]  # forecasts, and their doubts
 
 
 @dataclass(eq=False)
@@ -33,9 +33,11 @@ class Forecaster(Saveable):
     ) -> list[Pooled]:
         """The forecasts made at the origins, for each of the rising `leads`."""
         way = self._in_closed_loop if self.closed_loop else self._directly
+        if len(origins) <= BLOCK:
+            return list(way(table, origins, leads))
         blocks = [
-            [pool(members, table[block, 0]) for members in way(table, block, leads)]
-            for block in np.array_split(origins, -(-len(origins) // BLOCK))
+            list(way(table, origins[start : start + BLOCK], leads))
+            for start in range(0, len(origins), BLOCK)
         ]
         return [
             (np.concatenate([mean for mean, _ in parts]), np.vstack([rest for _, rest in parts]))
@@ -44,39 +46,39 @@ class Forecaster(Saveable):
 
     def _directly(
         self, table: np.ndarray, origins: np.ndarray, leads: Sequence[int]
-    ) -> Iterator[np.ndarray]:
+    ) -> Iterator[Pooled]:
+        window, latest = self.window, table[:, 0][origins]
         for lead in leads:
-            yield self.ensembles[lead - 1].forecaster()(self.window.inputs(table, origins, lead))
+            yield self.ensembles[lead - 1].forecast(window.inputs(table, origins, lead), latest)
 
     def _in_closed_loop(
         self, table: np.ndarray, origins: np.ndarray, leads: Sequence[int]
-    ) -> Iterator[np.ndarray]:
+    ) -> Iterator[Pooled]:
         """Drivers that are not known ahead fade from their latest value to their mean."""
-        window, forecast = self.window, self.ensembles[0].forecaster()
-        past, drivers = window.past(table, origins), window.drivers(table, origins, 0)
+        window, latest, width = self.window, table[:, 0][origins], table.shape[1] - 1
+        drivers, past = np.hsplit(window.inputs(table, origins, 1), [-window.lags])
         for lead in range(1, leads[-1] + 1):
-            members = forecast(np.hstack([drivers.reshape(len(origins), -1), past]))
+            pooled = self.ensembles[0].forecast(np.hstack([drivers, past]), latest)
             if lead in leads:
-                yield members
-            past = np.column_stack([past[:, 1:], members.mean(axis=1)])
-            coming = self.means[1:] + self.memories[1:] * (drivers[:, -1] - self.means[1:])
+                yield pooled
+            past = np.column_stack([past[:, 1:], pooled[0]])
+            departure = drivers[:, drivers.shape[1] - width :] - self.means[1:]
+            coming = self.means[1:] + self.memories[1:] * departure
             coming = table[origins + lead + 1, 1:] if window.known_ahead else coming
-            drivers = np.concatenate([drivers[:, 1:], coming[:, None]], axis=1)
+            drivers = np.hstack([drivers[:, width:], coming])
 
     def simulate(self, table: np.ndarray, places: np.ndarray, floor: float) -> np.ndarray:
         """The series at these places, with each step forecast from those before."""
-        (lags, exog_lags, known_ahead), forecast = self.window, self.ensembles[0].forecaster()
-        has_gap = np.isnan(self.window.drivers(table, places - 1, 0)).any(axis=(1, 2))
-        table = np.where(np.isnan(table), self.means, table)
-        series, drivers, width = table[:, 0].copy(), table[:, 1:].ravel(), table.shape[1] - 1
-        inputs = np.empty((1, exog_lags * width + lags))
-        for step in range(places.min(), places.max() + 1):
-            end = step + known_ahead
-            inputs[0, :-lags] = drivers[(end - exog_lags) * width : end * width]
-            inputs[0, -lags:] = series[step - lags : step]
-            members = forecast(inputs)
-            series[step] = max(floor, members.sum() / members.size)
-        return np.where(has_gap, np.nan, series[places])
+        (lags, first, stop), is_missing = self.window.reach(1), np.isnan(table)
+        n_gaps = np.cumsum(is_missing[:, 1:].any(axis=1))  # up to each step
+        has_gap = n_gaps[places + stop - 2] > n_gaps[places + first - 2]
+        table, start = np.where(is_missing, self.means, table), places.min()
+        inputs = self.window.inputs(table, places[:1] - 1, 1)
+        job = self.ensembles[0].job(inputs)
+        for begin, end in slices(places.max() + 1 - start, 1000 + job.work):
+            steps = range(start + begin, start + end)
+            simulate(job, inputs, table, lags, first, stop, steps, floor)
+        return np.where(has_gap, np.nan, table[places, 0])
 
 
 def means_and_memories(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

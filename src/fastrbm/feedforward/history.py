@@ -1,6 +1,6 @@
 """How a model of a series reads its rows, and joins them to the end of its training data."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import Tags
@@ -12,6 +12,27 @@ from fastrbm._core.rows import as_rows, check_rows
 from fastrbm.feedforward.dates import Calendar, split_dates
 from fastrbm.feedforward.series import TRANSFORMS, Grid
 from fastrbm.feedforward.targets import check_targets
+
+
+class History(NamedTuple):
+    table: np.ndarray
+    all_places: np.ndarray
+    n_before: int  # of the rows, so many are from the training data
+    y: np.ndarray
+    steps: np.ndarray
+    is_dated: bool
+
+    @property
+    def places(self) -> np.ndarray:
+        """Those of the rows that were given."""
+        return self.all_places[self.n_before :]
+
+    def last_known(self) -> int:
+        """The row of the last known value of y."""
+        row = int(np.where(np.isnan(self.y), -1, self.all_places).argmax())
+        if np.isnan(self.y[row]):
+            raise ValueError("There is no known value of y to forecast from.")
+        return row
 
 
 class SeriesModel(Model):
@@ -61,30 +82,31 @@ class SeriesModel(Model):
                 f"X is missing, but NARX was fitted on {self.n_features_in_} features."
             )
         if y is not None:
-            y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else y
-            y = as_rows(column_or_1d(y, warn=True)[:, None], "y", allow_nan=True).data
+            y = _as_column(y)
         elif X is None and dates is None:
             raise ValueError("X and y are both missing.")
         X = np.empty((len(dates if y is None else y), 0)) if X is None else X
-        y = np.full((len(X), 1), np.nan) if y is None else check_targets(self, y, len(X))
+        y = np.full((len(X), 1), np.nan) if y is None else y
+        if len(y) != len(X):
+            check_targets(self, y, len(X))
         if reset:
             self._calendar = None if dates is None else Calendar.of(dates)
         calendar = None if dates is None else self._calendar or Calendar.of(dates)
         steps = calendar.steps(dates) if calendar else np.arange(len(X))
-        return np.hstack([y, X], dtype=float), steps, bool(calendar and self._calendar)
+        values = np.empty((len(X), 1 + X.shape[1]))
+        values[:, :1], values[:, 1:] = y, X
+        return values, steps, bool(calendar and self._calendar)
 
     def _grid(self, values: np.ndarray, steps: np.ndarray) -> Grid:
         if self.target_transform_ == "log" and (values[:, 0] <= 0).any():
             raise ValueError("y has a value that is not positive: use target_transform='sqrt'.")
         grid = Grid.of(values, steps, self._reach + self.horizon_ + 1, self.max_gap)
-        grid.table[:, 0] = TRANSFORMS[self.target_transform_][0](grid.table[:, 0])
+        if self.target_transform_:
+            grid.table[:, 0] = TRANSFORMS[self.target_transform_][0](grid.table[:, 0])
         return grid
 
-    def _history(self, X: Any, y: Any) -> tuple[Grid, tuple[int, int | None] | None]:
-        """The rows on a grid, after the end of the training data if they follow it.
-
-        Also returns the place of the last known value of y, and its step if that has a date.
-        """
+    def _history(self, X: Any, y: Any) -> History:
+        """The rows on a grid, after the end of the training data if they follow it."""
         check_fitted(self, "_forecaster")
         if X is None and y is None:
             (values, steps), is_dated, n_before = self._tail, True, 0
@@ -99,14 +121,17 @@ class SeriesModel(Model):
                     np.r_[tail_steps, steps],
                     len(tail),
                 )
-        grid, known = self._grid(values, steps), np.flatnonzero(~np.isnan(values[:, 0]))
-        last = None
-        if len(known):
-            row = known[steps[known].argmax()]
-            last = grid.places[row], steps[row] if is_dated else None
-        return grid._replace(places=grid.places[n_before:]), last
+        return History(*self._grid(values, steps), n_before, values[:, 0], steps, is_dated)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _as_column(y: Any) -> np.ndarray:
+    y = np.ma.filled(y.astype(float), np.nan) if np.ma.is_masked(y) else y
+    values = y.to_numpy() if hasattr(y, "to_numpy") else y
+    if not (type(values) is np.ndarray and values.ndim == 1 and values.dtype.kind == "f"):
+        values = column_or_1d(y, warn=True)
+    return as_rows(values[:, None], "y", allow_nan=True).data

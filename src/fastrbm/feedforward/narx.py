@@ -166,9 +166,9 @@ class NARX(RegressorMixin, SeriesModel):
             return self._restore(self._hindcast(X, y, lead)[0])
         if lead is not None:
             raise ValueError("A forecast at a given lead needs y, the series so far.")
-        grid, _ = self._history(X, y)
+        history = self._history(X, y)
         floor = 0 if self.non_negative and self.target_transform_ != "log" else -np.inf
-        return self._restore(self._forecaster.simulate(*grid, floor))
+        return self._restore(self._forecaster.simulate(history.table, history.places, floor))
 
     def predict_interval(
         self, X: Any, y: Any, level: float = 0.9, *, lead: int | None = None
@@ -182,11 +182,9 @@ class NARX(RegressorMixin, SeriesModel):
         With `known_ahead`, X must reach that far: end y with NaN, or pass only the X that follows
         the training data. The interval is None if `level` is, or if no steps were held out.
         """
-        grid, last_step = self._history(X, y)
-        if last_step is None:
-            raise ValueError("There is no known value of y to forecast from.")
-        leads, origin = range(1, self.horizon_ + 1), np.array([last_step[0]])
-        pooled = self._forecaster.at_leads(grid.table, origin, leads)
+        history = self._history(X, y)
+        leads, last = range(1, self.horizon_ + 1), history.last_known()
+        pooled = self._forecaster.at_leads(history.table, history.all_places[last, None], leads)
         values = np.concatenate([mean for mean, _ in pooled])
         if np.isnan(values).any():
             ahead = (
@@ -200,9 +198,9 @@ class NARX(RegressorMixin, SeriesModel):
         if level is not None and self._errors:
             ends = [self._interval(*pair, lead, level) for lead, pair in enumerate(pooled, 1)]
             low, high = np.hstack(ends)
-        times = np.array(leads)
-        if self._calendar and last_step[1] is not None:
-            times = self._calendar.dates(last_step[1] + times)
+        times = np.arange(1, self.horizon_ + 1)
+        if self._calendar and history.is_dated:
+            times = self._calendar.dates(history.steps[last] + times)
         return Forecast(times, self._restore(values), low, high)
 
     def score(self, X: Any, y: Any, *, lead: int | None = None) -> float:
@@ -278,9 +276,9 @@ class NARX(RegressorMixin, SeriesModel):
         self._errors = measured
 
     def _hindcast(self, X: Any, y: Any, lead: int | None) -> tuple[np.ndarray, np.ndarray]:
-        grid, _ = self._history(X, y)
+        history = self._history(X, y)
         lead = check_int("lead", self.horizon_ if lead is None else lead, 1, self.horizon_)
-        return self._forecaster.at_leads(grid.table, grid.places - lead, [lead])[0]
+        return self._forecaster.at_leads(history.table, history.places - lead, [lead])[0]
 
     def _interval(
         self, mean: np.ndarray, doubts: np.ndarray, lead: int, level: float

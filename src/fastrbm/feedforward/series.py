@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+
+from fastrbm._native.series import spread_rows, windows_at
 
 Map = Callable[[np.ndarray], np.ndarray]
 
@@ -27,16 +28,7 @@ class Grid(NamedTuple):
 
         The first `max_gap` missing values after a known one repeat it, which needs no future.
         """
-        order, places = np.argsort(steps), np.empty(len(steps), np.intp)
-        strides = np.minimum(np.diff(steps[order]), margin + max_gap + 1)
-        places[order] = margin + np.r_[0, np.cumsum(strides)]
-        table = np.full((places.max() + margin + 1, values.shape[1]), np.nan)
-        table[places] = values
-        if max_gap:
-            numbers = np.arange(len(table))[:, None]
-            latest = np.maximum.accumulate(np.where(np.isnan(table), 0, numbers))
-            table = np.take_along_axis(table, np.where(numbers - latest > max_gap, 0, latest), 0)
-        return cls(table, places)
+        return cls(*spread_rows(np.ascontiguousarray(values), steps, margin, max_gap))
 
 
 class Window(NamedTuple):
@@ -46,14 +38,10 @@ class Window(NamedTuple):
     exog_lags: int
     known_ahead: bool  # the drivers are known up to the step that is forecast
 
+    def reach(self, lead: int) -> tuple[int, int, int]:
+        """The lags, and the drivers' first step and the one after their last, counted from t."""
+        stop = 1 + (lead if self.known_ahead else 0)
+        return self.lags, 1 + self.known_ahead - self.exog_lags, stop
+
     def inputs(self, table: np.ndarray, origins: np.ndarray, lead: int) -> np.ndarray:
-        drivers = self.drivers(table, origins, lead - 1 if self.known_ahead else 0)
-        return np.hstack([drivers.reshape(len(origins), -1), self.past(table, origins)])
-
-    def past(self, table: np.ndarray, origins: np.ndarray) -> np.ndarray:
-        return sliding_window_view(table[:, 0], self.lags)[origins - self.lags + 1]
-
-    def drivers(self, table: np.ndarray, origins: np.ndarray, extra: int) -> np.ndarray:
-        """Origins by steps by drivers, with `extra` steps more than a forecast of one step sees."""
-        runs = sliding_window_view(table[:, 1:], self.exog_lags + extra, axis=0)
-        return runs.transpose(0, 2, 1)[origins - self.exog_lags + 1 + self.known_ahead]
+        return windows_at(table, origins, *self.reach(lead))
