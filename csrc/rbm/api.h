@@ -1,6 +1,8 @@
 /* Restricted Boltzmann machines. A function that returns bool returns false if memory ran out. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/dispatch.h"
 #include "layer/source.h"
 
@@ -40,6 +42,7 @@ typedef struct {
     double *gains;       /* with a base: see `Stage` */
     int64_t first_chain; /* the number of row 0 among all chains, which names its streams */
     uint64_t key;
+    atomic_bool *overflowed; /* set if a field from weights that are not rounded is not finite */
 } Chains;
 
 /* A half-step with a base. After drawing hidden units, it adds to the gain of each chain `share`

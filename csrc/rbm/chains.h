@@ -46,6 +46,15 @@ static void fields_of_run(const Conditional *layer, const Block *block, int64_t 
     }
 }
 
+static bool are_finite(Tile fields, int64_t n_rows, int64_t n)
+{
+    vint marks = {0};
+    for (int64_t r = 0; r < n_rows; r++)
+        for (int64_t j = 0; j < n; j += LANES)
+            marks |= (vint)(vload(tile_row(fields, r) + j) * 0);
+    return vsum(vabs((vfloat)marks)) == 0;
+}
+
 static void half_step(const Chains *chains, const Block *block, int64_t step, Stage stage)
 {
     const Conditional *layer = step % 2 ? chains->down : chains->up;
@@ -56,6 +65,8 @@ static void half_step(const Chains *chains, const Block *block, int64_t step, St
             int64_t n_rows = MIN(ROW_GROUP, block->n_rows - r), row = block->first_row + r;
             int64_t n = MIN(run_length(units), units.n_units - first);
             fields_of_run(layer, block, r, n_rows, first, n);
+            if (!block->rounded && !are_finite(block->fields, n_rows, n))
+                *chains->overflowed = true;
             for (int64_t i = 0; i < n_rows && layer->base; i++) {
                 float beta = (float)stage.beta * chains->betas[row + i];
                 const float *base = layer->base + first, *field = tile_row(block->fields, i);

@@ -8,14 +8,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastrbm._native.runtime import all_finite, has_layout
+from fastrbm._native.runtime import has_layout, is_sound
 
 Choice = TypeVar("Choice")
 
 
 def check_int(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
     """`value` as an int from `low` to `high`. The default limit fits a C int."""
-    whole = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+    if type(value) is int and low <= value <= high:
+        return value
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not (whole and low <= int(value) <= high):
         raise ValueError(f"{name} must be an integer from {low} to {high:,}, not {value!r}.")
     return int(value)
@@ -44,16 +46,17 @@ def check_shaped(
     name: str, value: Any, shape: tuple[int | None, ...], dtype: DTypeLike = np.float64
 ) -> np.ndarray:
     """`value` as a finite, contiguous array that C may read. None in `shape` is any length > 0."""
-    array = value
-    if not has_layout(array, shape, dtype):
-        with np.errstate(over="ignore"):
-            array = np.require(value, dtype, ["C", "A", "E"])
-        if not has_layout(array, shape, dtype):
-            wanted = str(shape).replace("None", "n")
-            raise ValueError(f"{name} must have shape {wanted}, not {array.shape}.")
-    if array.dtype.kind == "f" and not all_finite(array):
+    if is_sound(value, shape, dtype):
+        return value
+    with np.errstate(over="ignore"):
+        array = np.require(value, dtype, ["C", "A", "E"])
+    if is_sound(array, shape, dtype):
+        return array
+    if has_layout(array, shape, dtype):
         raise ValueError(f"{name} contains NaN, infinity or a value too large for {array.dtype}.")
-    return array
+    raise ValueError(
+        f"{name} must have shape {str(shape).replace('None', 'n')}, not {array.shape}."
+    )
 
 
 def check_fitted(model: object, name: str) -> None:
@@ -68,8 +71,11 @@ def fitted_array(
     model: object, name: str, shape: tuple[int | None, ...], dtype: DTypeLike = np.float64
 ) -> np.ndarray:
     """A fitted attribute, checked at each use, since users may edit it or assign another."""
+    value: Any = getattr(model, name, None)
+    if is_sound(value, shape, dtype):
+        return value
     check_fitted(model, name)
-    return check_shaped(name, getattr(model, name), shape, dtype)
+    return check_shaped(name, value, shape, dtype)
 
 
 class DivergenceError(ValueError):

@@ -10,7 +10,7 @@ from scipy import sparse
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.runtime import ROW_TYPES, Rows
+from fastrbm._native.runtime import ROW_TYPES, Rows, is_ready_for
 
 __all__ = [
     "Rows",
@@ -30,6 +30,8 @@ def check_rows(
     model: Any, X: Any, *, reset: bool, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """`as_rows` for an estimator: records (`reset`) or compares the width and the column names."""
+    if not reset and is_ready_for(model, X):
+        return _summarized(Rows(X, n_threads), "X", allow_nan)
     is_settled = not reset and has_known_columns(model, X)
     if not is_settled and hasattr(X, "columns"):  # a wrong name explains more than what follows
         _check_names(model, X, reset)
@@ -77,7 +79,10 @@ def as_rows(
     X: Any, name: str = "X", *, allow_nan: bool = False, accept_sparse: bool = True
 ) -> Rows:
     """Check a matrix and summarise its values. bool, uint8, float32 and float64 are not copied."""
-    rows = unread_rows(X, name, accept_sparse)
+    return _summarized(unread_rows(X, name, accept_sparse), name, allow_nan)
+
+
+def _summarized(rows: Rows, name: str, allow_nan: bool) -> Rows:
     if rows.summarize(n_threads):
         return rows
     if rows.n_nan and not allow_nan:
@@ -90,7 +95,7 @@ def as_rows(
 def unread_rows(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows:
     """`as_rows` before any value is looked at: there is no summary, and there may be NaN."""
     X = unread_matrix(X, name, accept_sparse)
-    return X if isinstance(X, Rows) else Rows(X, n_threads(X.size))
+    return X if isinstance(X, Rows) else Rows(X, n_threads)
 
 
 def unread_matrix(X: Any, name: str = "X", accept_sparse: bool = True) -> Rows | np.ndarray:

@@ -12,6 +12,8 @@ Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequenc
 
 def as_generator(seed: Seed) -> np.random.Generator:
     """A generator for `random_state` or `rng`. One that the user passes in is advanced."""
+    if type(seed) is np.random.Generator:
+        return seed
     if isinstance(seed, np.random.RandomState):
         return np.random.default_rng(seed.randint(2**32, size=4, dtype=np.uint32))
     return np.random.default_rng(seed)

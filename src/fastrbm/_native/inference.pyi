@@ -7,7 +7,6 @@ from fastrbm._native.runtime import Rows
 
 ACTIVATIONS: tuple[str, ...]
 
-def is_ready_for(model: object, X: object) -> bool: ...
 def are_single(coefs: Sequence[np.ndarray]) -> bool: ...
 
 class Inputs:

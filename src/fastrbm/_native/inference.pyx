@@ -42,19 +42,6 @@ cdef frozenset ROW_TYPES = frozenset([FLOAT64, FLOAT32, np.dtype("u1")])
 cdef object ndarray = np.ndarray, empty = np.empty
 
 
-def is_ready_for(model, X):
-    """Whether X is an array that needs no conversion, with the model's unnamed columns."""
-    if type(X) is not ndarray or X.dtype not in ROW_TYPES:
-        return False
-    cdef tuple shape = X.shape
-    return (
-        len(shape) == 2
-        and shape[0] != 0
-        and shape[1] == getattr(model, "n_features_in_", None)
-        and not hasattr(model, "feature_names_in_")
-    )
-
-
 cpdef bint are_single(coefs) except -1:
     """Whether a network with these weights computes in float32."""
     for weights in coefs:

@@ -29,3 +29,6 @@ cdef class Source:
     cdef int64_t check_batches(
         self, const int64_t[::1] order, const int64_t[::1] bounds
     ) except -1
+
+
+cdef Source new_bits(int64_t n_rows, int64_t n_columns, double density)

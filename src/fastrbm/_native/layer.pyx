@@ -19,10 +19,23 @@ cdef extern from "layer/api.h" nogil:
     const LayerKernels *layer_kernels(int)
 
 
+cdef object empty = np.empty, zeros = np.zeros, BYTE = np.dtype(np.uint8), BOOL = np.dtype(bool)
+
+
 cdef const double *per_column(const double[::1] values, int64_t n_columns) except NULL:
     if values.shape[0] != n_columns:
         raise ValueError(f"The scaling has {values.shape[0]} columns, and the rows {n_columns}.")
     return &values[0]
+
+
+cdef Source new_bits(int64_t n_rows, int64_t n_columns, double density):
+    cdef Source self = Source.__new__(Source)
+    cdef int64_t stride = (n_columns + 63) // 64 * 8
+    self.bits = zeros((n_rows, stride), BYTE)
+    self.source.bits = Bits(<uint8_t *> data_of(self.bits), stride)
+    self.source.n_rows, self.source.n_columns = n_rows, n_columns
+    self.source.longest, self.source.binary, self.source.density = n_columns, True, density
+    return self
 
 
 cdef class Source:
@@ -53,13 +66,7 @@ cdef class Source:
     @staticmethod
     def of_bits(int64_t n_rows, int64_t n_columns, double density=0):
         """Rows of zeros, one bit each, to be filled to about this density, if it is known."""
-        cdef Source self = Source.__new__(Source)
-        cdef int64_t stride = (n_columns + 63) // 64 * 8
-        self.bits = np.zeros((n_rows, stride), np.uint8)
-        self.source.bits = Bits(<uint8_t *> data_of(self.bits), stride)
-        self.source.n_rows, self.source.n_columns = n_rows, n_columns
-        self.source.longest, self.source.binary, self.source.density = n_columns, True, density
-        return self
+        return new_bits(n_rows, n_columns, density)
 
     @staticmethod
     def of_codes(Rows rows not None, int64_t n_categories):
@@ -147,7 +154,7 @@ cdef class Source:
             numbers = rows
             order, n_rows = &numbers[0], numbers.shape[0]
             self.check_numbers(order, n_rows)
-        states = np.empty((n_rows, n_columns), bool)
+        states = empty((n_rows, n_columns), BOOL)
         cdef uint8_t *out = <uint8_t *> data_of(states)
         cdef int threads = n_threads(n_rows * (n_columns // 4 + 4))
         with nogil:

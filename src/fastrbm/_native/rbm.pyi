@@ -21,6 +21,7 @@ def score(
 ) -> None: ...
 
 class Chains:
+    overflowed: bool
     hidden: Source
     visible: Source
     given: Source

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from fastrbm._native.layer cimport Bits, RowSource, Source
+from fastrbm._native.layer cimport Bits, RowSource, Source, new_bits
 from fastrbm._native.runtime cimport check_memory, current_isa, data_of, has_layout, round_up
 
 
@@ -14,6 +15,8 @@ cdef extern from "rbm/api.h" nogil:
         C_ROW_GROUP "ROW_GROUP"
         C_MAX_CATEGORIES "MAX_CATEGORIES"
         BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED
+
+    ctypedef bint atomic_bool
 
     ctypedef struct Units:
         int kind
@@ -41,6 +44,7 @@ cdef extern from "rbm/api.h" nogil:
         double *gains
         int64_t first_chain
         uint64_t key
+        atomic_bool *overflowed
 
     ctypedef struct Stage:
         pass
@@ -110,9 +114,9 @@ cdef int require(bint condition) except -1:
     return 0
 
 
-cdef void *aligned(memory) except NULL:
-    """The first multiple of 64 bytes in an array."""
-    return <void *> ((<size_t> data_of(memory) + 63) // 64 * 64)
+cdef void *aligned(void *memory) noexcept:
+    """The next multiple of 64 bytes."""
+    return <void *> ((<size_t> memory + 63) // 64 * 64)
 
 
 cdef float *floats(array, shape, list kept) except NULL:
@@ -124,10 +128,9 @@ cdef float *floats(array, shape, list kept) except NULL:
     return <float *> data_of(array)
 
 
-cdef const float *plain_weights(machine) except NULL:
-    weights = machine.weights
-    shape = len(machine.visible_bias), len(machine.hidden_bias)
-    require(has_layout(weights, shape, FLOAT32) or has_layout(weights.T, shape[::-1], FLOAT32))
+cdef const float *plain_weights(weights, Units visible, Units hidden, bint *transposed) except NULL:
+    transposed[0] = not has_layout(weights, (visible.n_units, hidden.n_units), FLOAT32)
+    require(not transposed[0] or has_layout(weights.T, (hidden.n_units, visible.n_units), FLOAT32))
     return <float *> data_of(weights)
 
 
@@ -148,17 +151,20 @@ cdef class Conditional:
 
     cdef CConditional layer
     cdef int isa, n_threads
-    cdef object machine, biases, packed, rounded
+    cdef object weights, packed, rounded
+    cdef void *biases
 
     def __cinit__(self, machine, form, int n_threads, base=None):
-        self.machine, self.isa, self.n_threads = machine, current_isa(), n_threads
-        self.layer.plain = plain_weights(machine)
-        self.layer.transposed = not machine.weights.flags.c_contiguous
+        self.weights, self.isa, self.n_threads = machine.weights, current_isa(), n_threads
         cdef int64_t n_inputs = len(machine.visible_bias), n_units = len(machine.hidden_bias)
         cdef int64_t width = round_up(n_units, 128), n_bytes = n_units * sizeof(float)
+        cdef bint transposed
         self.layer.inputs = layer_of(machine.visible, n_inputs)
         self.layer.units = layer_of(machine.hidden, n_units)
-        self.biases, kept = np.zeros(2 * width + 16, FLOAT32), []
+        self.layer.plain = plain_weights(self.weights, self.layer.inputs, self.layer.units, &transposed)
+        self.layer.transposed = transposed
+        self.biases, kept = PyMem_Calloc(2 * width + 16, sizeof(float)), []
+        check_memory(self.biases != NULL)
         self.layer.bias = <float *> aligned(self.biases)
         memcpy(self.layer.bias, floats(machine.hidden_bias, (n_units,), kept), n_bytes)
         if base is not None:
@@ -169,14 +175,17 @@ cdef class Conditional:
         elif form == "rounded":
             require(self.layer.inputs.kind <= CATEGORICAL)
             self.rounded = np.empty((n_inputs + 1) * width + 32, np.int16)
-            self.layer.rounded = aligned(self.rounded)
+            self.layer.rounded = aligned(data_of(self.rounded))
             with nogil:
                 rbm_kernels(self.isa).round(&self.layer, n_threads)
+
+    def __dealloc__(self):
+        PyMem_Free(self.biases)
 
     cdef int pack(self) except -1:
         size = self.layer.inputs.n_units * round_up(self.layer.units.n_units, 16)
         self.packed = np.empty(size + 16, FLOAT32)
-        self.layer.panels = <float *> aligned(self.packed)
+        self.layer.panels = <float *> aligned(data_of(self.packed))
         with nogil:
             rbm_kernels(self.isa).pack(&self.layer, self.n_threads)
         return 0
@@ -207,14 +216,15 @@ def score(
     cdef int64_t n_visible = len(machine.visible_bias), n_hidden = len(machine.hidden_bias)
     cdef int64_t second = round_up(n_visible, 64)
     biases = np.zeros(second + round_up(n_hidden, 64))
-    biases[:n_visible], biases[second : second + n_hidden] = machine.arrays[1:]
+    biases[:n_visible], biases[second : second + n_hidden] = machine.visible_bias, machine.hidden_bias
     cdef const double *first = <double *> data_of(biases)
-    cdef PlainMachine plain = PlainMachine(
-        layer_of(machine.visible, n_visible), layer_of(machine.hidden, n_hidden),
-        plain_weights(machine), first, first + second,
-    )
+    cdef Units visible = layer_of(machine.visible, n_visible)
+    cdef Units hidden = layer_of(machine.hidden, n_hidden)
+    cdef bint transposed
+    cdef const float *weights = plain_weights(machine.weights, visible, hidden, &transposed)
+    cdef PlainMachine plain = PlainMachine(visible, hidden, weights, first, first + second)
     inputs.check_range(start, stop)
-    require(machine.weights.flags.c_contiguous)
+    require(not transposed)
     require(out.shape[0] >= stop and inputs.source.n_columns == n_visible)
     require(every == 0 or (0 < every < 2**31 and plain.hidden.kind != CATEGORICAL))
     cdef bint done
@@ -226,7 +236,9 @@ def score(
 
 
 cdef Source new_states(Units units, int64_t n_rows):
-    return (Source.of_bits if units.kind <= CATEGORICAL else Source.of_values)(n_rows, units.n_units)
+    if units.kind <= CATEGORICAL:
+        return new_bits(n_rows, units.n_units, 0)
+    return Source.of_values(n_rows, units.n_units)
 
 
 cdef class Chains:
@@ -237,6 +249,7 @@ cdef class Chains:
     cdef Source start
     cdef readonly Source hidden, visible, given, clamped
     cdef readonly object betas, gains
+    cdef readonly atomic_bool overflowed
 
     def __cinit__(
         self, Conditional up not None, Conditional down, int64_t n_chains, uint64_t key,
@@ -251,6 +264,7 @@ cdef class Chains:
             self.chains.betas = <float *> data_of(self.betas)
             self.chains.gains = <double *> data_of(self.gains)
         self.chains.key, self.chains.first_chain = key, first_chain
+        self.chains.overflowed = &self.overflowed
         if down is not None:
             self.visible = new_states(down.layer.units, n_chains)
             down.check(self.hidden, 0, n_chains)

@@ -48,6 +48,8 @@ cdef class Rows:
     cdef Summary summary
     cdef object buffers
     cdef readonly object data
-    cdef int view_dense(self, data, int n_threads) except -1
+    cdef int view_dense(self, data, n_threads) except -1
+    cdef int64_t count_stored(self) noexcept
+    cdef bint is_full(self) noexcept
     cdef int view_sparse(self, data) except -1
     cdef int check_range(self, int64_t start, int64_t stop) except -1

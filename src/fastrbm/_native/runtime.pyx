@@ -46,6 +46,8 @@ cdef enum:
     SUMMARIZED_AT_ONCE = 2  # values, in the time of a scalar operation
 
 cdef dict TYPE_NUMBERS = {dtype: number for number, dtype in enumerate(ROW_TYPES)}
+cdef frozenset FLOAT_TYPES = frozenset([np.float32, np.float64, *ROW_TYPES[1:]])
+cdef dict DTYPES = {name: np.dtype(name) for name in FLOAT_TYPES}
 cdef type ndarray = np.ndarray
 cdef int isa = 0
 
@@ -78,14 +80,16 @@ def n_processors():
     return omp_get_num_procs()
 
 
+cdef double largest_in(const Py_buffer *buffer) noexcept:
+    cdef bint wide = buffer.itemsize == 8
+    return runtime_kernels(isa).largest_magnitude(buffer.buf, buffer.len >> (2 + wide), wide)
+
+
 cpdef double largest_magnitude(array) except -1:
     """Of a contiguous array of aligned float32 or float64. NaN, unless all values are finite."""
     cdef Py_buffer buffer
     PyObject_GetBuffer(array, &buffer, PyBUF_ANY_CONTIGUOUS)
-    cdef bint wide = buffer.itemsize == 8
-    cdef double largest = runtime_kernels(isa).largest_magnitude(
-        buffer.buf, buffer.len // (8 if wide else 4), wide
-    )
+    cdef double largest = largest_in(&buffer)
     PyBuffer_Release(&buffer)
     return largest
 
@@ -94,22 +98,59 @@ cpdef bint all_finite(array) except -1:
     return largest_magnitude(array) < INFINITY
 
 
-cpdef bint has_layout(array, tuple shape, dtype) except -1:
-    """Whether C can read this as an array of that shape and type. None is any length but 0."""
-    if type(array) is not ndarray or not (array.dtype.type is dtype or array.dtype == dtype):
+cdef bint open_if_laid_out(array, tuple shape, dtype, Py_buffer *buffer) except -1:
+    """`has_layout`. If so, the caller must release the buffer."""
+    if type(array) is not ndarray:
         return False
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    own = array.dtype
+    if not (own is DTYPES.get(dtype) or (own == dtype and own.isnative)):
+        return False
+    PyObject_GetBuffer(array, buffer, PyBUF_STRIDES)
     cdef bint fits = (
         buffer.ndim == len(shape)
-        and PyBuffer_IsContiguous(&buffer, b"C")
-        and <uintptr_t> buffer.buf % buffer.itemsize == 0
+        and PyBuffer_IsContiguous(buffer, b"C")
+        and not <uintptr_t> buffer.buf & (buffer.itemsize - 1)
     )
     cdef int axis
     for axis in range(buffer.ndim if fits else 0):
-        fits &= buffer.shape[axis] > 0 if shape[axis] is None else buffer.shape[axis] == shape[axis]
+        length = shape[axis]
+        fits &= buffer.shape[axis] > 0 if length is None else buffer.shape[axis] == <int64_t> length
+    if not fits:
+        PyBuffer_Release(buffer)
+    return fits
+
+
+cpdef bint has_layout(array, tuple shape, dtype) except -1:
+    """Whether C can read this as an array of that shape and type. None is any length but 0."""
+    cdef Py_buffer buffer
+    if not open_if_laid_out(array, shape, dtype, &buffer):
+        return False
     PyBuffer_Release(&buffer)
-    return fits and array.dtype.isnative
+    return True
+
+
+def is_sound(array, tuple shape, dtype):
+    """`has_layout`, and if the values are floats, `all_finite`."""
+    cdef Py_buffer buffer
+    if not open_if_laid_out(array, shape, dtype, &buffer):
+        return False
+    cdef bint has_floats = dtype in FLOAT_TYPES or array.dtype.kind == "f"
+    cdef double largest = largest_in(&buffer) if has_floats else 0
+    PyBuffer_Release(&buffer)
+    return largest < INFINITY
+
+
+def is_ready_for(model, X):
+    """Whether X is an array that needs no conversion, with the model's unnamed columns."""
+    if type(X) is not ndarray or X.dtype not in TYPE_NUMBERS:
+        return False
+    cdef tuple shape = X.shape
+    return (
+        len(shape) == 2
+        and shape[0] != 0
+        and shape[1] == getattr(model, "n_features_in_", None)
+        and not hasattr(model, "feature_names_in_")
+    )
 
 
 def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):
@@ -119,9 +160,12 @@ def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):
 
 
 cdef class Rows:
-    """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place."""
+    """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place.
 
-    def __cinit__(self, data, int n_threads=1):
+    `n_threads` maps work to threads, here and in `summarize`.
+    """
+
+    def __cinit__(self, data, n_threads=None):
         self.data = data
         self.view.type = TYPE_NUMBERS[data.dtype]
         self.view.n_rows, self.view.n_columns = data.shape
@@ -131,7 +175,7 @@ cdef class Rows:
         else:
             self.view_sparse(data)
 
-    cdef int view_dense(self, data, int n_threads) except -1:
+    cdef int view_dense(self, data, n_threads) except -1:
         cdef Py_buffer buffer
         PyObject_GetBuffer(data, &buffer, PyBUF_STRIDES)
         cdef int64_t size = buffer.itemsize
@@ -144,8 +188,9 @@ cdef class Rows:
         # A row-major copy. From a DataFrame's columns, NumPy takes several times as long.
         self.buffers = np.empty(data.shape, data.dtype)
         cdef void *copy = data_of(self.buffers)
+        cdef int threads = 1 if n_threads is None else n_threads(data.size)
         with nogil:
-            runtime_kernels(isa).copy_rows(&self.view, row_bytes, column_bytes, copy, n_threads)
+            runtime_kernels(isa).copy_rows(&self.view, row_bytes, column_bytes, copy, threads)
         self.view.values, self.view.stride = copy, self.view.n_columns
         return 0
 
@@ -182,21 +227,25 @@ cdef class Rows:
     def is_sparse(self):
         return self.view.starts != NULL
 
-    @property
-    def n_stored(self):
+    cdef int64_t count_stored(self) noexcept:
         if self.view.starts:
             return self.view.starts[self.view.n_rows] - self.view.starts[0]
         return self.view.n_rows * self.view.n_columns
 
+    cdef bint is_full(self) noexcept:
+        return self.count_stored() == self.view.n_rows * self.view.n_columns
+
+    @property
+    def n_stored(self):
+        return self.count_stored()
+
     @property
     def low(self):
-        full = self.n_stored == self.n_rows * self.n_columns
-        return self.summary.low if full else min(self.summary.low, 0.0)
+        return self.summary.low if self.is_full() else min(self.summary.low, 0.0)
 
     @property
     def high(self):
-        full = self.n_stored == self.n_rows * self.n_columns
-        return self.summary.high if full else max(self.summary.high, 0.0)
+        return self.summary.high if self.is_full() else max(self.summary.high, 0.0)
 
     @property
     def n_nan(self):
@@ -204,11 +253,12 @@ cdef class Rows:
 
     @property
     def density(self):
-        return (self.n_stored - self.summary.n_zeros) / max(self.n_rows * self.n_columns, 1)
+        cdef double n_cells = <double> self.view.n_rows * self.view.n_columns
+        return (self.count_stored() - self.summary.n_zeros) / max(n_cells, 1)
 
     @property
     def is_binary(self):
-        return self.summary.n_zeros + self.summary.n_ones == self.n_stored
+        return self.summary.n_zeros + self.summary.n_ones == self.count_stored()
 
     @property
     def are_spins(self):
@@ -217,8 +267,8 @@ cdef class Rows:
         return n == self.view.n_rows * self.view.n_columns
 
     def summarize(self, n_threads):
-        """Look at every value, and return whether all are finite. `n_threads` maps work to them."""
-        cdef int64_t n_rows = self.view.n_rows, n_stored = self.n_stored, start = 0, stop
+        """Look at every value, and return whether all are finite."""
+        cdef int64_t n_rows = self.view.n_rows, n_stored = self.count_stored(), start = 0, stop
         cdef int64_t step = n_rows // (n_stored // BETWEEN_SIGNALS + 1) + 1
         cdef int threads = n_threads(n_stored / SUMMARIZED_AT_ONCE)
         while start < n_rows:

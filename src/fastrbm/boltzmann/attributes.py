@@ -16,14 +16,15 @@ from fastrbm._core.rows import (
 )
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._native.layer import Source
-from fastrbm.boltzmann import likelihood
+from fastrbm._native.runtime import has_layout
 from fastrbm.boltzmann.categories import CategoricalCoding, as_symbols
 from fastrbm.boltzmann.coding import HIDDEN_CODINGS, PLAIN_BINARY, SPIN, Coding, GaussianCoding
 from fastrbm.boltzmann.machine import Machine
-from fastrbm.boltzmann.sources import source_of, take
+from fastrbm.boltzmann.sources import source_of
 from fastrbm.boltzmann.units import count_sites
 
 VISIBLE_TYPES = ("auto", "binary", "spin", "categorical", "gaussian")
+ANY_MATRIX = None, None
 N_PILOTS, PILOT_STEPS = 64, 100  # chains that find the means of a machine that was not trained
 
 
@@ -36,8 +37,11 @@ class RBMAttributes(Model):
     random_state: Seed
     components_: np.ndarray
 
-    def _observe(self, X: Any, allow_nan: bool = False) -> tuple[Machine, Coding, Rows]:
-        machine, coding = self._machine(), self._visible_coding()
+    def _observe(
+        self, X: Any, allow_nan: bool = False, scan: bool = True
+    ) -> tuple[Machine, Coding, Rows]:
+        coding = self._visible_coding()
+        machine = self._machine(coding, scan)
         return machine, coding, self._read(X, coding, machine, allow_nan)
 
     def _read(
@@ -48,16 +52,15 @@ class RBMAttributes(Model):
         The `machine` stands in for unknown symbols. Without one, they are refused.
         """
         n_units = len(machine.visible_bias if machine else self._components().T)
-        n_sites = count_sites(coding.units, n_units)
         if isinstance(coding, CategoricalCoding):
             symbols = self._symbols(X, reset=False) if named else as_symbols(X)
-            _check_width(symbols.shape[1], n_sites)
+            _check_width(symbols.shape[1], count_sites(coding.units, n_units))
             rows = coding.encode(
                 symbols, (lambda: self._mean_states(machine)[0]) if machine else None
             )
         else:
             rows = X if isinstance(X, Rows) else self._numbers(X, False) if named else as_rows(X)
-            _check_width(rows.n_columns, n_sites)
+            _check_width(rows.n_columns, n_units)
             coding.check(rows)
         if rows.n_nan and not allow_nan:
             raise ValueError(f"X contains NaN at {first_cell(rows, np.isnan)}. Use impute first.")
@@ -93,22 +96,28 @@ class RBMAttributes(Model):
 
     def _hidden_coding(self) -> Coding:
         name = getattr(self, "hidden_", self.hidden)
-        return HIDDEN_CODINGS[check_choice("hidden", name, HIDDEN_CODINGS)]
+        is_known = type(name) is str and name in HIDDEN_CODINGS
+        return HIDDEN_CODINGS[name if is_known else check_choice("hidden", name, HIDDEN_CODINGS)]
 
     def _components(self) -> np.ndarray:
         check_fitted(self, "components_")
         return np.asarray(self.components_)
 
-    def _machine(self) -> Machine:
-        """The parameters as the kernels take them."""
-        weights, visible, hidden = self._components(), self._visible_coding(), self._hidden_coding()
-        if weights.flags.f_contiguous:  # as training leaves them; kernels take either order
-            weights = check_shaped("components_", weights.T, (None, None), np.float32)
-        else:
-            weights = check_shaped("components_", weights, (None, None), np.float32).T
-        dtype = np.float64 if SPIN in (visible, hidden) else np.float32  # see `SpinCoding.outward`
-        visible_bias = fitted_array(self, "intercept_visible_", weights.shape[:1], dtype)
-        hidden_bias = fitted_array(self, "intercept_hidden_", weights.shape[1:], dtype)
+    def _machine(self, visible: Coding | None = None, scan: bool = True) -> Machine:
+        """The parameters as the kernels take them.
+
+        To `scan` the weights for NaN and infinity takes longer than to answer a few rows. A caller
+        who does without must see that its result is finite, and call again if it is not.
+        """
+        weights, hidden = self._components().T, self._hidden_coding()
+        visible = visible or self._visible_coding()
+        has_spins = visible is SPIN or hidden is SPIN
+        if scan or has_spins or not has_layout(weights, ANY_MATRIX, np.float32):
+            weights = _checked_weights(weights)
+        dtype = np.float64 if has_spins else np.float32  # see `SpinCoding.outward`
+        n_visible, n_hidden = weights.shape
+        visible_bias = fitted_array(self, "intercept_visible_", (n_visible,), dtype)
+        hidden_bias = fitted_array(self, "intercept_hidden_", (n_hidden,), dtype)
         machine = Machine(weights, visible_bias, hidden_bias, visible.units, hidden.units)
         machine = visible.inward(machine)
         return hidden.inward(machine.mirrored).mirrored if hidden is SPIN else machine
@@ -136,10 +145,7 @@ class RBMAttributes(Model):
         else:  # from all off to all on
             chances = np.random.default_rng(0).random((N_PILOTS, len(machine.hidden_bias)))
             hidden = chances < np.linspace(0, 1, N_PILOTS)[:, None]
-        states = machine.gibbs(machine.mirrored.sample_hidden(source_of(hidden), 0), PILOT_STEPS, 1)
-        if not np.isfinite(take(states)).all():
-            raise ValueError(likelihood.UNBOUNDED)
-        return states
+        return machine.gibbs(machine.mirrored.sample_hidden(source_of(hidden), 0), PILOT_STEPS, 1)
 
     def _chain_states(self, machine: Machine) -> np.ndarray:
         values = fitted_array(self, "h_samples_", (None, len(machine.hidden_bias)), np.float32)
@@ -152,6 +158,13 @@ class RBMAttributes(Model):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
+
+
+def _checked_weights(weights: np.ndarray) -> np.ndarray:
+    """Visible by hidden. Training leaves them row-major, and kernels take either order."""
+    if weights.flags.c_contiguous:
+        return check_shaped("components_", weights, ANY_MATRIX, np.float32)
+    return check_shaped("components_", weights.T, ANY_MATRIX, np.float32).T
 
 
 def _check_width(n_columns: int, n_sites: int) -> None:

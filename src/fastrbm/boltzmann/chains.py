@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastrbm._core.slices import Advance, slices
-from fastrbm._core.threads import n_threads
+from fastrbm._core.threads import SMALL_JOB, n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.rbm import ROW_GROUP, Chains
 from fastrbm.boltzmann.sources import put
@@ -47,15 +47,23 @@ class GibbsChains(Chains):
         self, n_half_steps: int, stages: np.ndarray | None = None, report: Advance | None = None
     ) -> None:
         """With a base, `stages` has a (beta, share) for each half-step: see csrc/rbm/api.h."""
-        n_chains = self.hidden.n_rows
+        n_chains, steps = self.hidden.n_rows, range(self.n_done, self.n_done + n_half_steps)
+        if report is None and 0 < n_chains * n_half_steps * self.work < SMALL_JOB:
+            self.run(0, n_chains, steps.start, steps.stop, stages, 1)
+        else:
+            self._run_in_slices(steps, stages, report)
+        self.n_done = steps.stop
+
+    def _run_in_slices(
+        self, steps: range, stages: np.ndarray | None, report: Advance | None
+    ) -> None:
         block = max(8, int(2**23 / self.work)) * ROW_GROUP  # one half-step of it is short
-        for row in range(0, n_chains, block):
-            stop = min(row + block, n_chains)
+        for row in range(0, self.hidden.n_rows, block):
+            stop = min(row + block, self.hidden.n_rows)
             work = (stop - row) * self.work
-            for first, last in slices(n_half_steps, work):
+            for first, last in slices(len(steps), work):
                 part = None if stages is None else stages[first:last]
                 threads = n_threads(work * (last - first))
-                self.run(row, stop, self.n_done + first, self.n_done + last, part, threads)
+                self.run(row, stop, steps.start + first, steps.start + last, part, threads)
                 if report:
                     report((stop - row) * (last - first))
-        self.n_done += n_half_steps

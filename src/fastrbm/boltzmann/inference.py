@@ -8,11 +8,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.estimate import Estimate
-from fastrbm._core.parameters import check_choice, check_fitted, check_int
+from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, dense
 from fastrbm._core.seeds import draw_key
 from fastrbm._core.slices import progress
 from fastrbm._native.layer import Source
+from fastrbm._native.runtime import all_finite
 from fastrbm.boltzmann import comparison, likelihood, missing, sampling
 from fastrbm.boltzmann.attributes import RBMAttributes
 from fastrbm.boltzmann.categories import CategoricalCoding
@@ -51,8 +52,7 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes
         """
         weights, coding, hidden = self._components(), self._hidden_coding(), as_rows(X)
         is_plain = self._visible_coding() is coding is PLAIN_BINARY
-        # The weights lie the wrong way round for a network, which only small ones can afford.
-        if is_plain and weights.size <= FEW_WEIGHTS and _suits_network(hidden, weights):
+        if is_plain and _suits_network(hidden, weights):
             return self._as_network(hidden, coding, weights, "intercept_visible_")
         machine = self._machine()
         if hidden.n_columns != len(machine.hidden_bias):
@@ -65,12 +65,16 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes
 
     def gibbs(self, v: ArrayLike, n_steps: int = 1) -> np.ndarray:
         """The visible values after `n_steps` of Gibbs sampling from each row of `v`."""
-        if np.ndim(v) == 1 and not isinstance(self._visible_coding(), CategoricalCoding):
+        n_axes = v.ndim if type(v) is np.ndarray else np.ndim(v)
+        if n_axes == 1 and not isinstance(self._visible_coding(), CategoricalCoding):
             return self.gibbs(np.reshape(v, (1, -1)), n_steps)[0]
-        machine, coding, rows = self._observe(v)
-        key = draw_key(self._generator())
-        states = machine.gibbs(coding.source(rows), check_int("n_steps", n_steps), key)
-        return _values(coding, states)
+        machine, coding, rows = self._observe(v, scan=False)
+        n_steps, key = check_int("n_steps", n_steps), draw_key(self._generator())
+        try:
+            return _values(coding, machine.gibbs(coding.source(rows), n_steps, key))
+        except ValueError:
+            self._machine()
+            raise
 
     def sample(
         self,
@@ -152,8 +156,11 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """Minus the log of each row's unnormalised probability."""
-        machine, coding, rows = self._observe(X)
-        return machine.free_energy(coding.source(rows))
+        machine, coding, rows = self._observe(X, scan=False)
+        energies = machine.free_energy(coding.source(rows))
+        if not all_finite(energies):
+            self._machine()
+        return energies
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """The exact pseudo-log-likelihood of each row: the sum of log p(site | all the others)."""
@@ -226,8 +233,7 @@ class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes
     def _as_network(self, rows: Rows, coding: Coding, weights: np.ndarray, bias: str) -> np.ndarray:
         """The means of a binary layer. The parameters are checked only to explain a failure."""
         coding.check(rows)
-        check_fitted(self, bias)
-        layer = (weights,), (getattr(self, bias),)
+        layer: Any = (weights,), (getattr(self, bias, ()),)
         return propagate(rows, coding.scaling, layer, ("logistic",), check=self._machine)
 
     @property

@@ -19,17 +19,13 @@ from fastrbm._core.slices import Advance, progress
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.layer import Source
 from fastrbm._native.rbm import ROW_GROUP
-from fastrbm.boltzmann.machine import WEIGHT_SCALE, Fields, Machine
+from fastrbm.boltzmann.machine import UNBOUNDED, WEIGHT_SCALE, Fields, Machine
 from fastrbm.boltzmann.sources import put, source_of, take
 from fastrbm.boltzmann.units import GAUSSIAN, Categorical, Units, count_sites, is_discrete
 
 QUICK_STATES = 2**20  # up to here, enumeration is the default
 RUNS_PER_START = 4  # of reverse AIS
 LEAST_GAP, WIDEST_GAP = 0.1, 1.0  # nats: see `AnnealedEstimate.agrees`
-UNBOUNDED = (
-    "The machine has no distribution: its continuous layers drive each other without bound. "
-    "Train it with weight_decay or a lower learning_rate."
-)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from fastrbm.boltzmann.units import BINARY, Units, is_discrete
 
 WEIGHT_SCALE = 512  # of the kernels' 16-bit copy, as in csrc/layer/fixed.h
 FEW_WEIGHTS = 4096  # a step of so small a machine is mostly drawing, and gains nothing by rounding
+UNBOUNDED = (
+    "The machine has no distribution: its continuous layers drive each other without bound. "
+    "Train it with weight_decay or a lower learning_rate."
+)
 
 
 class Fields(NamedTuple):
@@ -119,10 +123,12 @@ class Machine(NamedTuple):
         )
         chains.start_from(compact(visible) if worth_rounding else visible)
         chains.advance(2 * n_steps)
+        if chains.overflowed:
+            raise ValueError(UNBOUNDED)
         return chains.visible
 
     def _timed(self, chains: GibbsChains) -> GibbsChains:
-        chains.work = self.weights.size / 16 + sum(self.weights.shape)
+        chains.work = self.weights.size / 16 + self.visible_bias.size + self.hidden_bias.size
         return chains
 
     def free_energy(self, visible: Source) -> np.ndarray:

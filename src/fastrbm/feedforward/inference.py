@@ -13,7 +13,8 @@ from fastrbm._core.rows import Rows, as_rows, check_rows, has_known_columns, unr
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import SMALL_JOB, n_threads
-from fastrbm._native.inference import Propagation, is_ready_for
+from fastrbm._native.inference import Propagation
+from fastrbm._native.runtime import is_ready_for
 
 Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
 Matrix = Rows | np.ndarray

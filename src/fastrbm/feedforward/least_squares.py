@@ -77,7 +77,7 @@ class _Table:
         threads = n_threads(size * width * (8 + width) / 32)
         for start in range(0, self.n_counted, size):
             rows = self._rows(slice(start, start + size))
-            X, y = Rows(self.read(rows), threads), Rows(self.y[rows])
+            X, y = Rows(self.read(rows), n_threads), Rows(self.y[rows])
             roots = None if self.roots is None else self.roots[rows]
             add_products(self.fit_intercept, X, y, self.origin, roots, sums, threads)
         upper = sums[..., :width].sum(axis=0)
