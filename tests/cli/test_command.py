@@ -28,6 +28,21 @@ def test_annealing_does_without_scikit_learn(tmp_path):
     assert "cut" in subprocess.check_output(command, text=True, cwd=tmp_path)
 
 
+def test_a_run_loads_what_is_seldom_used_only_when_it_is(tmp_path):
+    code = """if True:
+        import sys
+        from fastrbm.cli import main
+        open("rows.csv", "w").write("a,b\\n1,2\\n3,5\\n4,4\\n")
+        main("train som rows.csv -o map.npz".split(), standalone_mode=False)
+        import numpy, scipy.stats
+        from numpy.testing import assert_equal
+        assert_equal(scipy.stats.rankdata([5, 3]), [2, 1])
+        assert scipy.stats.__file__ and numpy.testing is sys.modules["numpy.testing"]
+        assert "numpy.f2py.f2py2e" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
 def test_help_imports_nothing_heavy():
     code = "from fastrbm.cli import main; main(['-h'], standalone_mode=False); import sys\n"
     code += "assert 'numpy' not in sys.modules"

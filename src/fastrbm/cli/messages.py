@@ -12,13 +12,18 @@ from typing import Any
 
 import click
 
+from fastrbm.cli.startup import defer_imports
+
 INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
 class Program(click.Group):
     """The group of subcommands, whose every error is one line."""
 
+    owns_process = False
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self.owns_process = True
         # Collections while the libraries load, and at exit, would be a quarter of a short run.
         gc.set_threshold(500_000)
         try:
@@ -32,6 +37,8 @@ class Program(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         with _one_line(), warnings.catch_warnings():
+            if self.owns_process:
+                defer_imports()
             warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             return super().invoke(ctx)
 
