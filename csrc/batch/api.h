@@ -28,8 +28,9 @@ typedef struct {
     /* The totals start from 0 at row 0. */
     bool (*sum_rows)(const RowView *rows, const Wins *wins, const double *weights,
                      const UnitSums *sums, int n_threads);
-    bool (*smooth)(const Blur *blur, double *values, int64_t n_features, int n_threads);
-    void (*take_means)(const UnitSums *sums, const Codebook *old, int n_threads);
+    /* Turns the totals into means, after both sums have gone through the blur, unless it is NULL.
+     */
+    bool (*take_means)(const Blur *blur, const UnitSums *sums, const Codebook *old, int n_threads);
 } BatchKernels;
 
 DECLARE_KERNELS(BatchKernels, batch_kernels)

@@ -1,4 +1,4 @@
 #include "batch/smooth.h"
 #include "batch/sums.h"
 
-DEFINE_KERNELS(BatchKernels, batch_kernels) = {sum_rows, smooth, take_means};
+DEFINE_KERNELS(BatchKernels, batch_kernels) = {sum_rows, take_means};

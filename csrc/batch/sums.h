@@ -109,23 +109,6 @@ INLINE void sum_share(int dense_type, RowView rows, Wins wins, const double *wei
     }
 }
 
-/* Turns the totals into means. Where the count is 0, or nearly so, a unit keeps its old value. */
-static void take_means(const UnitSums *sums, const Codebook *old, int n_threads)
-{
-    int64_t n = old->n_features;
-#pragma omp parallel for num_threads(n_threads)
-    for (int64_t unit = 0; unit < sums->n_units; unit++)
-        for (int64_t j = 0, at = unit * n; j < n; j += DOUBLE_LANES, at += DOUBLE_LANES) {
-            vdouble count = sums->by_feature ? vload_part(sums->counts + at, n - j)
-                                             : vsplat(sums->counts[unit]);
-            vdouble mean = vload_part(sums->totals + at, n - j) / count;
-            uint32_t unreached = vless(count, vsplat(1e-150));
-            if (unreached)
-                mean = vblend(unreached, vload_part(old->units + at, n - j), mean);
-            vstore_part(sums->totals + at, mean, n - j);
-        }
-}
-
 static bool sum_rows(const RowView *rows, const Wins *wins, const double *weights,
                      const UnitSums *sums, int n_threads)
 {
@@ -136,20 +119,21 @@ static bool sum_rows(const RowView *rows, const Wins *wins, const double *weight
     double *buffers = ALLOCATE(&arena, double, sums->by_feature ? n_threads *room : 0);
     if (arena.failed)
         return false;
-#pragma omp parallel for num_threads(n_threads) schedule(dynamic)
-    for (int64_t share = 0; share < n_shares; share++) {
-        Range units = near_equal_part(sums->n_units, share, n_shares);
-        if (wins->start == 0)
-            memset(sums->totals + units.start * n, 0,
-                   (units.stop - units.start) * n * sizeof(double));
-        double *x = buffers + (sums->by_feature ? omp_get_thread_num() * room : 0);
-        if (rows->starts || sums->by_feature || rows->type == ROWS_UINT8)
-            sum_share(ANY_ROWS, *rows, *wins, weights, *sums, units, x);
-        else if (rows->type == ROWS_FLOAT32)
-            sum_share(ROWS_FLOAT32, *rows, *wins, weights, *sums, units, x);
-        else
-            sum_share(ROWS_FLOAT64, *rows, *wins, weights, *sums, units, x);
-    }
+    _Atomic int64_t next = 0;
+    ON_THREADS(
+        n_threads, for (int64_t share; (share = next++) < n_shares;) {
+            Range units = near_equal_part(sums->n_units, share, n_shares);
+            if (wins->start == 0)
+                memset(sums->totals + units.start * n, 0,
+                       (units.stop - units.start) * n * sizeof(double));
+            double *x = buffers + (sums->by_feature ? omp_get_thread_num() * room : 0);
+            if (rows->starts || sums->by_feature || rows->type == ROWS_UINT8)
+                sum_share(ANY_ROWS, *rows, *wins, weights, *sums, units, x);
+            else if (rows->type == ROWS_FLOAT32)
+                sum_share(ROWS_FLOAT32, *rows, *wins, weights, *sums, units, x);
+            else
+                sum_share(ROWS_FLOAT64, *rows, *wins, weights, *sums, units, x);
+        });
     release(&arena);
     return true;
 }

@@ -86,6 +86,24 @@ INLINE void store_doubles(real *to, vdouble x)
     memcpy(to, &rounded, sizeof rounded);
 }
 
+/* The square root of a positive, normal x, to the last digit or so. Newton's steps from AVX-512's
+ * guess of 14 bits take a third of the time of the instruction. */
+INLINE vreal quick_sqrt(vreal x)
+{
+#if VECTOR_BYTES == 64
+#ifdef DOUBLE_PRECISION
+    vreal inverse = X86(rsqrt14_pd)(x);
+    inverse *= 1.5 - 0.5 * x * inverse * inverse;
+#else
+    vreal inverse = X86(rsqrt14_ps)(x);
+#endif
+    vreal root = x * inverse;
+    return root + (x - root * root) * (inverse * (real)0.5);
+#else
+    return vsqrt(x);
+#endif
+}
+
 /* a < b ? yes : no, in the form that is quickest on each instruction set. */
 INLINE vfloat if_less(vfloat a, vfloat b, vfloat yes, vfloat no)
 {

@@ -7,7 +7,7 @@
 #include "sketch/frame.h"
 #include "winner/api.h"
 
-enum { AT_ONCE = 128 };  /* distances that are held at a time */
+enum { AT_ONCE = 256 }; /* distances that are held at a time */
 enum { STRETCH = 512 }; /* features that stay in the cache for all pairs that share them */
 
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
@@ -43,25 +43,32 @@ INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *row
                         int64_t first, int64_t start, int64_t stop, vdouble totals[3])
 {
     vdouble sums[3][DOUBLE_LANES];
+    int64_t last = (stop - 1) / DOUBLE_LANES * DOUBLE_LANES; /* where a vector may be short */
+    int64_t ahead = stop < codebook->n_features ? STRETCH * sizeof(double) : 0;
     for (int64_t i = 0; i < DOUBLE_LANES; i++) {
-        vdouble even[3] = {{0}}, odd[3] = {{0}};
+        vdouble sum[3] = {{0}};
         if (first + i < pairs.n) {
             const double *w = codebook->units + pairs.units[first + i] * codebook->n_features;
             int64_t at = pairs.rows[(first + i) * pairs.row_step] * rows->stride, j = start;
-            for (; j + 2 * DOUBLE_LANES <= stop; j += 2 * DOUBLE_LANES) {
-                int64_t k = j + DOUBLE_LANES;
-                if (stop < codebook->n_features) {
-                    __builtin_prefetch((void *)((uintptr_t)(w + j) + STRETCH * sizeof *w), 0, 2);
-                    __builtin_prefetch((void *)((uintptr_t)(w + k) + STRETCH * sizeof *w), 0, 2);
-                }
-                add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), even);
-                add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k), odd);
+            add_terms(metric, load_doubles(rows, at + last, stop - last),
+                      vload_part(w + last, stop - last), sum);
+            if (j + 4 * DOUBLE_LANES <= last) { /* four sums take turns, so that none waits */
+                vdouble parts[4][3] = {{{0}}};
+                for (; j + 4 * DOUBLE_LANES <= last; j += 4 * DOUBLE_LANES)
+                    UNROLLED for (int v = 0; v < 4; v++)
+                    {
+                        int64_t k = j + v * DOUBLE_LANES;
+                        __builtin_prefetch((void *)((uintptr_t)(w + k) + ahead), 0, 2);
+                        add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k),
+                                  parts[v]);
+                    }
+                UNROLLED for (int k = 0; k < 3; k++) sum[k] +=
+                    (parts[0][k] + parts[1][k]) + (parts[2][k] + parts[3][k]);
             }
-            for (; j < stop; j += DOUBLE_LANES)
-                add_terms(metric, load_doubles(rows, at + j, stop - j), vload_part(w + j, stop - j),
-                          even);
+            for (; j < last; j += DOUBLE_LANES)
+                add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), sum);
         }
-        UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = even[k] + odd[k];
+        UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = sum[k];
     }
     UNROLLED for (int k = 0; k < 3; k++) if (!k || metric == COSINE) totals[k] =
         start ? totals[k] + sum_each(sums[k]) : sum_each(sums[k]);

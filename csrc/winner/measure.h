@@ -6,25 +6,41 @@
 #include "winner/panels.h"
 #include "winner/pass.h"
 
+/* How a row's scores become distances. Those outside (low, high) are not to be trusted. */
+typedef struct {
+    bool takes_root;
+    real shift, factor;
+    vreal low, high;
+} Conversion;
+
+/* Writes up to a vector of n distances, with -1 for the doubtful ones, and returns the others. */
+INLINE uint32_t convert(Conversion how, const real *scores, real *out, int64_t n)
+{
+    vreal score = vload(scores) + how.shift;
+    uint32_t sound = vless(how.low, score) & vless(score, how.high);
+    score = how.factor * (how.takes_root ? quick_sqrt(score) : score);
+    vstore_part(out, vblend(sound, score, vsplat((real)-1)), n);
+    return sound;
+}
+
 /* Turns a row's scores into distances. Returns whether some are left negative, to be redone. */
-static bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64_t i, real *out)
+INLINE bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64_t i, real *out)
 {
     int method = scorer->sketch->method;
     /* A product cancels digits, and the frame's rounding swamps a gap far below the row's size. */
-    real size = scorer->sizes[i], shift = method == BY_PRODUCT ? size : 0;
+    real size = scorer->sizes[i];
     real share = method == BY_PRODUCT ? 0x1p-3f : method == BY_GAPS ? 0x1p-8f : 0x1p-16f;
     real factor = (real)(codebook->metric == COSINE ? 0.5 : 1 / scorer->sketch->frame.scale);
-    vreal low = vsplat(size * share + (real)1e-30),
-          high = vsplat(isnormal(factor) ? (real)1e38 : 0);
-    uint32_t doubtful = 0;
-    for (int64_t unit = 0, n = codebook->n_units; unit < n; unit += REAL_LANES) {
-        vreal score = vload(scorer->scores + i * scorer->n_slots + unit) + shift;
-        uint32_t sound = vless(low, score) & vless(score, high);
-        doubtful |= ~sound & ((1u << MIN(n - unit, REAL_LANES)) - 1);
-        score = factor * (codebook->metric == EUCLIDEAN ? vsqrt(score) : score);
-        vstore_part(out + unit, vblend(sound, score, vsplat((real)-1)), n - unit);
-    }
-    return doubtful;
+    Conversion how = {codebook->metric == EUCLIDEAN, method == BY_PRODUCT ? size : 0, factor,
+                      vsplat(size * share + (real)1e-30),
+                      vsplat(isnormal(factor) ? (real)1e38 : 0)};
+    const real *scores = scorer->scores + i * scorer->n_slots;
+    int64_t n = codebook->n_units, unit = 0;
+    uint32_t all = (1u << REAL_LANES) - 1, sound = all;
+    for (; unit + REAL_LANES < n; unit += REAL_LANES)
+        sound &= convert(how, scores + unit, out + unit, REAL_LANES);
+    sound &= convert(how, scores + unit, out + unit, n - unit) | all << (n - unit);
+    return sound != all;
 }
 
 static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, int64_t first,

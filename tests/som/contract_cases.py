@@ -18,7 +18,7 @@ def map_case(label, **params):
 
 
 def screened_fit(seed):
-    """Enough rows for a basis on wide data, and for groups on narrow data."""
+    """Wide rows for words, and enough narrow ones for groups."""
     rng = np.random.default_rng(seed)
     samples = rng.random((2100, 4)) @ rng.random((4, 100)), rng.random((20_100, 3))
     return np.concatenate([SOM((8, 9), n_iter=2).fit_predict(X) for X in samples])

@@ -18,8 +18,8 @@ import fastrbm
 from fastrbm import SOM
 from fastrbm._core.rows import as_rows
 from fastrbm.som import Grid, _training
-from fastrbm.som._search import unit_sums
-from fastrbm.som._smoothing import smoothed
+from fastrbm.som._search import UnitSums, unit_sums
+from fastrbm.som._smoothing import smoothed_means
 from fastrbm.som._training import OnlineRun
 from tests.reference import som as reference
 
@@ -146,11 +146,15 @@ def test_a_large_map_starts_from_rows_that_all_differ():
 @pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("shape", [(1, 1), (1, 7), (6, 1), (4, 3), (1, 1100)])
 @pytest.mark.parametrize("geometry", GEOMETRIES[::3])
-def test_smoothing_is_a_product_with_h(shape, geometry):
+@pytest.mark.parametrize("n_counts", [1, 37])
+def test_smoothing_is_a_product_with_h(shape, geometry, n_counts):
     grid = Grid(shape, geometry["topology"], geometry["toroidal"] and shape[0] % 2 == 0)
     values, units = np.random.default_rng(0).random((grid.n_units, 37)), np.arange(grid.n_units)
-    expected = grid.influence(units[::5, None], units, geometry["neighborhood"], 1.7) @ values
-    assert_allclose(smoothed(grid, geometry["neighborhood"], 1.7, [values])[0][::5], expected)
+    counts = np.random.default_rng(1).random((grid.n_units, n_counts))
+    h = grid.influence(units[::5, None], units, geometry["neighborhood"], 1.7)
+    sums = UnitSums(values.copy(), counts.copy())
+    means = smoothed_means(grid, geometry["neighborhood"], 1.7, sums, np.zeros_like(values))
+    assert_allclose(means[::5], h @ values / (h @ counts))
 
 
 def test_the_automatic_shape_follows_the_data():

@@ -11,5 +11,11 @@ def sum_rows(
     counts: np.ndarray,
     n_threads: int,
 ) -> None: ...
-def take_means(totals: np.ndarray, counts: np.ndarray, old: np.ndarray, n_threads: int) -> None: ...
-def smooth(values: np.ndarray, across: np.ndarray, down: np.ndarray, n_threads: int) -> None: ...
+def take_means(
+    totals: np.ndarray,
+    counts: np.ndarray,
+    old: np.ndarray,
+    across: np.ndarray | None,
+    down: np.ndarray | None,
+    n_threads: int,
+) -> None: ...

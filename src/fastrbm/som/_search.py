@@ -17,31 +17,29 @@ from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_pays
 
 BYTES = np.uint8, bool
 BLOCK = 2**17  # rows whose winners are held at a time
+CACHED_VALUES = 2**21  # that the sums still find in the cache after the search
 TILES = 64  # rows that fill the tiles of two threads
 
 
-def _blocks(
-    rows: Rows, codebook: np.ndarray, advance: Advance | None = None
-) -> Iterable[tuple[int, int, int]]:
+def _work_per_row(codebook: np.ndarray) -> float:
+    n_units, n_features = codebook.shape
+    return n_units * n_features / 16 + n_units + n_features
+
+
+def _blocks(rows: Rows, codebook: np.ndarray) -> Iterable[tuple[int, int, int]]:
     """(start, stop, threads) for each call into C."""
-    n_rows, (n_units, n_features) = rows.n_rows, codebook.shape
-    work = n_units * n_features / 16 + n_units + n_features
-    if n_rows <= BLOCK and n_rows * work < FIRST_SLICE and not advance:
+    n_rows, work = rows.n_rows, _work_per_row(codebook)
+    if n_rows <= BLOCK and n_rows * work < FIRST_SLICE:
         return ((0, n_rows, n_threads(n_rows * work)),)
-    return _timed_blocks(n_rows, work, advance)
+    return _timed_blocks(n_rows, work, BLOCK)
 
 
-def _timed_blocks(
-    n_rows: int, work: float, advance: Advance | None
-) -> Iterator[tuple[int, int, int]]:
+def _timed_blocks(n_rows: int, work: float, most: int) -> Iterator[tuple[int, int, int]]:
     for first, last in slices(-(-n_rows // TILES), work * TILES / 4):
-        start, end = first * TILES, min(last * TILES, n_rows)
-        while start < end:
-            stop = min(start + BLOCK, end)
+        end = min(last * TILES, n_rows)
+        for start in range(first * TILES, end, most):
+            stop = min(start + most, end)
             yield start, stop, n_threads(work * (stop - start))
-            if advance:
-                advance(stop - start)
-            start = stop
 
 
 def find_winners(rows: Rows, codebook: np.ndarray, metric: str) -> np.ndarray:
@@ -103,10 +101,14 @@ def unit_sums(
     """Sum a block of rows by winner."""
     sums = UnitSums.empty(len(codebook), rows)
     searcher = searcher_for(rows, codebook, metric)
-    for start, stop, threads in _blocks(rows, codebook, advance):
+    cached = max(CACHED_VALUES * rows.n_rows // (rows.n_stored + 1), 8 * len(codebook))
+    most = min(cached // TILES * TILES + TILES, BLOCK)
+    for start, stop, threads in _timed_blocks(rows.n_rows, _work_per_row(codebook), most):
         winners = np.empty(stop - start, np.int64)
         searcher.search(start, stop, winners, threads)
         sum_rows(rows, start, winners, weights, sums.totals, sums.counts, threads)
+        if advance:
+            advance(stop - start)
     return sums
 
 

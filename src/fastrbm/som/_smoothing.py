@@ -1,31 +1,34 @@
-"""For each unit, the sum over all units of h times their values."""
+"""From the sums of the rows that each unit won to the new units."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from fastrbm._core.threads import n_threads, single_thread_blas
-from fastrbm._native.batch import smooth
+from fastrbm._native.batch import take_means
 from fastrbm.som._grid import Grid, profile
+from fastrbm.som._search import UnitSums
 
 LONGEST_TABLE = 1024  # a side whose h from each place to each is held at once
 
 
-def smoothed(
-    grid: Grid, neighborhood: str, radius: float, arrays: Sequence[np.ndarray]
-) -> list[np.ndarray]:
-    """Smooth arrays that have a row per unit. They may be overwritten."""
+def smoothed_means(
+    grid: Grid, neighborhood: str, radius: float, sums: UnitSums, old: np.ndarray
+) -> np.ndarray:
+    """Each unit's mean of the rows, weighted by h between it and their winners; `old` where h
+    reaches no winner. The sums may be overwritten."""
+    arrays = sums.totals, sums.counts
     if neighborhood in ("round", "diamond") or max(grid.shape) > LONGEST_TABLE:
-        return [_by_row_offsets(grid, neighborhood, radius, values) for values in arrays]
+        totals, counts = (_by_row_offsets(grid, neighborhood, radius, each) for each in arrays)
+        take_means(totals, counts, old, None, None, n_threads(old.size))
+        return totals
     # h(dx, dy) = h(dx, 0) h(dy, 0): mix along the rows, then down the columns.
     offsets, shape = _offset_tables(grid)
     terms, n_rows = profile(neighborhood, radius, offsets, 0.0), grid.shape[0]
     across, down = terms[n_rows**2 :].reshape(shape), terms[: n_rows**2].reshape(n_rows, n_rows)
-    arrays = [values if values.flags.writeable else values.copy() for values in arrays]
-    for values in arrays:
-        smooth(values, across, down, n_threads(values.size * sum(grid.shape) / 8))
-    return arrays
+    totals, counts = (each if each.flags.writeable else each.copy() for each in arrays)
+    take_means(totals, counts, old, across, down, n_threads(old.size * sum(grid.shape) / 8))
+    return totals
 
 
 @lru_cache(4)
@@ -38,7 +41,10 @@ def _offset_tables(grid: Grid) -> tuple[np.ndarray, tuple[int, ...]]:
 
 
 def _by_row_offsets(grid: Grid, neighborhood: str, radius: float, values: np.ndarray) -> np.ndarray:
-    """Rows of one kind that lie equally far from their sources share one table of h."""
+    """For each unit, the sum over all units of h times their values.
+
+    Rows of one kind that lie equally far from their sources share one table of h.
+    """
     (n_rows, n_columns), n_kinds = grid.shape, 1 + grid.is_hexagonal
     cube, line = values.reshape(n_rows, n_columns, -1), np.arange(n_columns)
     sums, size = np.zeros(cube.shape), max(1, LONGEST_TABLE**2 // n_columns)

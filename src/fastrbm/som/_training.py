@@ -9,11 +9,10 @@ from fastrbm._core.epochs import decay
 from fastrbm._core.rows import Rows
 from fastrbm._core.slices import Advance, slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.batch import take_means
 from fastrbm._native.online import OnlineTrainer
 from fastrbm.som._grid import Grid
 from fastrbm.som._search import UnitSums
-from fastrbm.som._smoothing import smoothed
+from fastrbm.som._smoothing import smoothed_means
 
 
 class Schedule(NamedTuple):
@@ -37,12 +36,10 @@ class Plan(NamedTuple):
 
 
 def batch_update(codebook: np.ndarray, sums: UnitSums, plan: Plan, epoch: int) -> np.ndarray:
-    """Each unit's mean of the rows, weighted by h between it and their winners."""
+    """The codebook after an epoch."""
     done = epoch / (plan.n_epochs - 1) if plan.n_epochs > 1 else 1.0
     radius = float(decay(*plan.radius, done))
-    totals, counts = smoothed(plan.grid, plan.neighborhood, radius, [sums.totals, sums.counts])
-    take_means(totals, counts, codebook, n_threads(codebook.size))
-    return totals
+    return smoothed_means(plan.grid, plan.neighborhood, radius, sums, codebook)
 
 
 class OnlineRun:
