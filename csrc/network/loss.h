@@ -113,7 +113,7 @@ static void score_softmax(const Worker *worker, Range rows, real scale)
             vstore(unit_of(top.deltas, r, j), factor * (vload(row + j) - vload(targets + j)));
     }
     for (int64_t r = rows.start; r < rows.stop; r += REAL_LANES)
-        vstore(sums + r, vload(largest + r) + vlog(vload(sums + r)));
+        vstore(sums + r, vload(largest + r) + vlog(first_lanes(vload(sums + r), rows.stop - r, 1)));
     for (int64_t r = rows.start; r < rows.stop; r++)
         losses[r] = row_weight(worker, r) * (sums[r] - (real)losses[r]);
 }

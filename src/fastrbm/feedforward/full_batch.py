@@ -18,6 +18,7 @@ from fastrbm.feedforward.settings import Run
 WHITENING_FLOOR = 0.02  # of the inputs' mean variance: thinner directions are stretched no further
 FIRST_GAIN, LATER_GAIN = 5.0, 0.5  # the loss curves less along the first layer than along others
 MOST_PARAMETERS = {"bfgs": 4000, "lm": 4000, "evolution": 4000}
+DAMPING_GROWTHS = [2.0**k for k in range(1, 13)]  # after each step that fails
 SAMPLE_ROWS = 100  # for each weight: enough to show the curvature of a convex loss
 EVOLUTION_REACH = 10.0  # the largest weight tried; on scaled inputs, it saturates a unit
 
@@ -165,27 +166,28 @@ class Search:
         while len(run.losses) < self.settings.max_iter and not run.converged:
             if self.settings.bayesian and len(run.losses) >= 5:
                 run.alpha = self.likeliest_alpha(point, loss, matrix[:n, :n])
-            ridge, value = run.alpha * self.factors, loss + self.penalty(point)
-            slope = gradient[:n] + ridge * point
-            if np.abs(slope).max() <= self.settings.tol:
+            pull = (ridge := run.alpha * self.factors) * point
+            value, slope = loss + blas.ddot(pull, point) / 2, gradient[:n] + pull
+            if abs(slope[blas.idamax(slope)]) <= self.settings.tol:
                 run.converged = True
                 break
-            for growth in 2.0 ** np.arange(1, 13):
+            for growth in DAMPING_GROWTHS:
                 factor = _cholesky(matrix[:n, :n], ridge + damping)
                 if factor is not None:
                     step = -lapack.dpotrs(factor, slope, lower=True)[0]
-                    trial = self.whole(point + step)
+                    promised = (damping * blas.ddot(step, step) - blas.ddot(step, slope)) / 2
+                    moved = point + step
+                    trial = self.whole(moved)
                     sums = self.objective.curvature(trial) if is_convex else None
                     loss = sums[0] if sums else self.objective.loss(trial)
-                    fall = value - loss - self.penalty(point + step)
-                    promised = step @ (damping * step - slope) / 2
+                    fall = value - loss - blas.ddot(ridge * moved, moved) / 2
                     if fall > 0 or promised < 1e-15 * value:
                         break
                 damping *= growth
             if factor is None or not fall > 0:  # rounding hides any further gain
                 run.converged = True
                 break
-            point = point + step
+            point = moved
             damping *= max(0.1, 1 - (2 * min(fall / promised, 1) - 1) ** 3)
             if not self.accept(point, loss) and len(run.losses) < self.settings.max_iter:
                 loss, gradient, matrix = sums or self.objective.curvature(trial)
