@@ -69,9 +69,8 @@ def mixing_problem(draws: np.ndarray) -> str | None:
     ranks, all_ranks, first, n_values = _quantiles(n_chains, n_kept), None, 0, FIRST_BLOCK
     while first < n_dims:
         stop = first + _block_width(n_chains * n_kept, n_values)
-        for dim, (ratio, size) in enumerate(
-            _verdicts(draws[:, ::stride, first:stop], ranks), first
-        ):
+        verdicts = _verdicts(draws[:, ::stride, first:stop], ranks)
+        for dim, (ratio, size) in enumerate(verdicts, first):
             if ratio < (1 + MAX_R_HAT) / 2 and size > 2 * MIN_EFFECTIVE_SIZE:
                 continue
             if stride > 1 and not 2 * MAX_R_HAT - 1 < ratio < np.inf:

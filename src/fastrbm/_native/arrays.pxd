@@ -1,6 +1,6 @@
 """Checked pointers into arrays, in a fraction of the time of a memoryview."""
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_SIMPLE, PyBUF_WRITABLE
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 
@@ -32,6 +32,15 @@ cdef inline const double *to_read(array, int64_t n0, int64_t n1=-1, int64_t n2=-
 
 cdef inline double *to_write(array, int64_t n0, int64_t n1=-1, int64_t n2=-1) except NULL:
     return <double *> start_of(array, b"d", PyBUF_WRITABLE, n0, n1, n2)
+
+
+cdef inline double *to_fill(array) except NULL:
+    """The doubles of an array that was just made for them, and so needs no check."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef double *start = <double *> view.buf
+    PyBuffer_Release(&view)
+    return start
 
 
 cdef inline int64_t *to_count(array, int64_t n) except NULL:

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t
 
-from fastrbm._native.arrays cimport to_write
+from fastrbm._native.arrays cimport to_fill
 
 cdef double far = 1e300
 FAR = far  # the edge of an open side: a chain that runs away stays finite
@@ -43,8 +43,8 @@ cpdef tuple check_bounds(bounds, n_dims=None, bint finite=False):
         count = f"each of {n_dims} dimensions" if n_dims else "each dimension"
         raise ValueError(f"bounds must be a (low, high) pair for {count}, not {bounds!r}.")
     lows, highs = empty(n), empty(n)
-    cdef double *low = to_write(lows, n)
-    cdef double *high = to_write(highs, n)
+    cdef double *low = to_fill(lows)
+    cdef double *high = to_fill(highs)
     for dim in range(n_pairs):
         start, stop = pairs[dim]
         low[dim] = -far if start is None else max(float(start), -far)

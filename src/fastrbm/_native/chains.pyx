@@ -8,7 +8,7 @@ from cpython.time cimport perf_counter_ns
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastrbm._native.arrays cimport start_of, to_count, to_read, to_write
+from fastrbm._native.arrays cimport start_of, to_count, to_fill, to_read, to_write
 from fastrbm._native.runtime cimport current_isa, has_layout
 
 
@@ -123,7 +123,7 @@ cdef class Function:
         cdef int threads = 1
         cdef Density density = self.as_density()
         values = empty(n)
-        cdef double *out = to_write(values, n)
+        cdef double *out = to_fill(values)
         while start < n:
             began = perf_counter_ns()
             with nogil:
@@ -163,10 +163,10 @@ cdef class Callback:
         cdef int64_t n_dims = self.n_dims
         if n < 4 * n_dims or n_dims == 1:
             array = empty((n, n_dims))
-            memcpy(to_write(array, n, n_dims), points, n * n_dims * sizeof(double))
+            memcpy(to_fill(array), points, n * n_dims * sizeof(double))
             return self.function(array)
         array = empty((n_dims, n))
-        chain_kernels(current_isa()).transpose(points, n, n_dims, to_write(array, n_dims, n))
+        chain_kernels(current_isa()).transpose(points, n, n_dims, to_fill(array))
         return self.function(array.T)
 
 
@@ -284,7 +284,7 @@ def walk(walkers, int64_t n_steps, record, int n_threads):
 
     cdef Outcome outcome
     point = empty(run.n_dims)
-    outcome.point = to_write(point, run.n_dims)
+    outcome.point = to_fill(point)
     if job.density.at_point and job.move != MOVE_GIVEN:
         with nogil:
             chain_kernels(current_isa()).walk(&run, &job, &outcome, n_threads)

@@ -5,7 +5,7 @@ import numpy as np
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 
-from fastrbm._native.arrays cimport to_read, to_write
+from fastrbm._native.arrays cimport to_fill, to_read
 from fastrbm._native.runtime cimport check_memory, current_isa
 
 
@@ -58,11 +58,10 @@ def diagnose(draws, quantiles, bint with_r_hats, lagged_sums, int n_threads):
     cdef Draws whole = as_draws(draws)
     cdef int64_t n_dims = whole.n_dims, half = whole.n_draws // 2, n_halves = 2 * whole.n_chains, dim
     values, table = empty((n_dims, half, n_halves)), empty(4 * n_dims)
-    cdef double *r_hats = to_write(table, 4 * n_dims)
+    cdef double *r_hats = to_fill(table)
     cdef double *sizes = r_hats + n_dims
-    cdef Halves halves = Halves(
-        n_dims, half, n_halves, to_write(values, n_dims, half, n_halves), <Variances *> (sizes + n_dims)
-    )
+    cdef Variances *variances = <Variances *> (sizes + n_dims)
+    cdef Halves halves = Halves(n_dims, half, n_halves, to_fill(values), variances)
     cdef const double *ranks = NULL
     cdef const double *sums
     if quantiles is not None:

@@ -1,10 +1,34 @@
-"""The raw words of `numpy.random.default_rng(seed)`, which takes longer to make than a small job."""
+"""NumPy generators, and the keys of the kernels' random streams, from the user's seed."""
+
+import secrets
+
+import numpy as np
 
 from libc.stdint cimport uint32_t, uint64_t
 
 
 cdef extern from *:
     ctypedef unsigned long long uint128_t "__uint128_t"
+
+
+cdef object Generator = np.random.Generator, PCG64 = np.random.PCG64
+
+
+cpdef as_generator(seed):
+    """A generator for `random_state` or `rng`. One that the user passes in is advanced."""
+    if type(seed) is Generator:
+        return seed
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(0x100000000, size=4, dtype=np.uint32))
+    return np.random.default_rng(seed)
+
+
+cpdef draw_key(generator):
+    """A 64-bit key, which names one family of streams in C."""
+    bits = generator.bit_generator
+    if type(bits) is PCG64:  # the same, in a fifth of the time
+        return bits.random_raw()
+    return int(generator.integers(0x10000000000000000, dtype=np.uint64))
 
 
 cdef inline uint128_t joined(uint64_t high, uint64_t low) noexcept:
@@ -18,15 +42,43 @@ cdef inline uint32_t hashed(uint32_t word, uint32_t *factor, uint32_t growth) no
     return word ^ word >> 16
 
 
-cdef class Words:
-    """PCG64 (O'Neill 2014) as `SeedSequence` starts it, for a seed below 2^128."""
+cdef class Keys:
+    """`draw` gives the keys of `as_generator(seed)`, which takes longer to make than a small job.
 
+    So until the generator is asked for, they come from NumPy's PCG64 (O'Neill 2014) as its
+    `SeedSequence` would start it.
+    """
+
+    cdef object seed, made
     cdef uint128_t state, increment
-    cdef readonly object seed
-    cdef readonly uint64_t n_drawn
+    cdef uint64_t n_drawn
 
     def __cinit__(self, seed):
-        cdef uint128_t entropy = joined(seed >> 64, seed & 0xFFFFFFFFFFFFFFFF)
+        self.seed = secrets.randbits(128) if seed is None else seed
+        if type(self.seed) is int and not self.seed >> 128:
+            self.start(joined(self.seed >> 64, self.seed & 0xFFFFFFFFFFFFFFFF))
+        else:
+            self.made = as_generator(seed)
+
+    @property
+    def generator(self):
+        """It goes on from the keys so far, and later keys come from it."""
+        if self.made is None:
+            self.made = as_generator(self.seed)
+            for _ in range(self.n_drawn):
+                draw_key(self.made)
+        return self.made
+
+    def draw(self):
+        if self.made is not None:
+            return draw_key(self.made)
+        self.step()
+        self.n_drawn += 1
+        cdef uint64_t folded = <uint64_t> (self.state >> 64) ^ <uint64_t> self.state
+        cdef int turn = <int> (self.state >> 122)
+        return folded >> turn | folded << (-turn & 63)
+
+    cdef void start(self, uint128_t entropy) noexcept:
         cdef uint32_t[4] pool
         cdef uint32_t factor = 0x43B0D7E5u, word
         cdef int i, j
@@ -35,22 +87,16 @@ cdef class Words:
         for i in range(4):
             for j in range(4):
                 if i != j:
-                    word = 0xCA01F9DDu * pool[j] - 0x4973F715u * hashed(pool[i], &factor, 0x931E8875u)
+                    word = hashed(pool[i], &factor, 0x931E8875u)
+                    word = 0xCA01F9DDu * pool[j] - 0x4973F715u * word
                     pool[j] = word ^ word >> 16
-        cdef uint64_t[4] start = [0, 0, 0, 0]
+        cdef uint64_t[4] words = [0, 0, 0, 0]
         factor = 0x8B51F9DDu
         for i in range(8):
-            start[i // 2] |= <uint64_t> hashed(pool[i % 4], &factor, 0x58F38DEDu) << 32 * (i % 2)
-        self.seed, self.increment = seed, joined(start[2], start[3]) << 1 | 1
-        self.state = self.increment + joined(start[0], start[1])
+            words[i // 2] |= <uint64_t> hashed(pool[i % 4], &factor, 0x58F38DEDu) << 32 * (i % 2)
+        self.increment = joined(words[2], words[3]) << 1 | 1
+        self.state = self.increment + joined(words[0], words[1])
         self.step()
 
     cdef void step(self) noexcept:
         self.state = self.state * joined(0x2360ED051FC65DA4u, 0x4385DF649FCCF645u) + self.increment
-
-    def random_raw(self):
-        self.step()
-        self.n_drawn += 1
-        cdef uint64_t folded = <uint64_t> (self.state >> 64) ^ <uint64_t> self.state
-        cdef int turn = <int> (self.state >> 122)
-        return folded >> turn | folded << (-turn & 63)

@@ -5,9 +5,8 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 
-from fastrbm._native.box import check_bounds
-
-from fastrbm._native.arrays cimport to_read, to_write
+from fastrbm._native.arrays cimport to_fill, to_read, to_write
+from fastrbm._native.box cimport check_bounds
 from fastrbm._native.runtime cimport current_isa
 
 
@@ -79,7 +78,7 @@ cdef object new_points(Points *points, int64_t n, int64_t n_dims):
     if n < 1 or n_dims < 1:
         raise ValueError(f"There are no {n} points of {n_dims} coordinates.")
     array = empty((n_dims, n))
-    points[0] = Points(to_write(array, n_dims, n), n_dims, n)
+    points[0] = Points(to_fill(array), n_dims, n)
     return array.T
 
 
@@ -93,19 +92,19 @@ cdef class Box:
 
     cdef readonly object low, high
     cdef readonly int64_t n_dims, block
+    cdef const double *starts
+    cdef const double *stops
 
     def __cinit__(self, bounds):
         self.low, self.high = check_bounds(bounds, None, True)
-        self.n_dims = len(self.low)
+        self.n_dims, self.starts, self.stops = len(self.low), to_fill(self.low), to_fill(self.high)
         self.block = max(1, C_BLOCK // self.n_dims)
 
     def draw(self, int64_t n, keys):
         """The points, and None for their densities."""
         cdef Points points
         array = new_points(&points, n, self.n_dims)
-        kernels().fill_box(
-            keys.draw(), to_read(self.low, self.n_dims), to_read(self.high, self.n_dims), points
-        )
+        kernels().fill_box(keys.draw(), self.starts, self.stops, points)
         return array, None
 
 
@@ -116,7 +115,7 @@ def student(uint64_t key, int64_t n, double freedom, centres, scales):
     array, densities = new_points(&points, n, n_dims), empty(n)
     kernels().fill_student(
         key, freedom, to_read(centres, n_dims), to_read(scales, n_dims), points,
-        to_write(densities, n),
+        to_fill(densities),
     )
     return array, densities
 
@@ -150,7 +149,7 @@ cdef class Rejection:
     def __cinit__(self, int64_t n, source):
         self.n, self.n_dims, self.source = n, source.n_dims, source
         self.draws = empty(n) if self.n_dims == 1 else empty((n, self.n_dims))
-        self.rows = to_write(self.draws, n, -1 if self.n_dims == 1 else self.n_dims)
+        self.rows = to_fill(self.draws)
 
     def run(self, density, double height, keys):
         """Returns None, or the points, values and densities of a round that broke the envelope."""

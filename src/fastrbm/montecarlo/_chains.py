@@ -39,7 +39,10 @@ class Chains:
     def __init__(self, sampler: Sampler, draws: np.ndarray, thin: int) -> None:
         self._sampler, self._thin = sampler, thin
         self.draws = draws
-        self.acceptance_rate = sampler.acceptance_rate
+
+    @cached_property
+    def acceptance_rate(self) -> np.ndarray:
+        return self._sampler.acceptance_rate
 
     @cached_property
     def swap_rate(self) -> np.ndarray:
@@ -127,9 +130,8 @@ class Chains:
         return [str(name) for name in names]
 
     def _find_problem(self) -> str | None:
-        rates = self.acceptance_rate.tolist()
-        if (least := min(rates)) < MIN_ACCEPTANCE:
-            return f"chain {rates.index(least)} accepted {least:.2%} of its proposals"
+        if (least := self._sampler.least_acceptance()) < MIN_ACCEPTANCE:
+            return f"chain {self.acceptance_rate.argmin()} accepted {least:.2%} of its proposals"
         return diagnostics.mixing_problem(self.draws)
 
     def _complaint(self) -> str:

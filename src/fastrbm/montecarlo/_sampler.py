@@ -49,6 +49,9 @@ class Sampler(ABC):
     def acceptance_rate(self) -> np.ndarray:
         return np.ones(self.n_chains)
 
+    def least_acceptance(self) -> float:
+        return 1.0
+
     @property
     def swap_rate(self) -> np.ndarray:
         return np.empty(0)

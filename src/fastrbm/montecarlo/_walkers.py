@@ -1,7 +1,7 @@
 """The state of Metropolis chains, as csrc/chains/walk.h steps it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from fastrbm.montecarlo._target import Target
 
 Proposal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 FIXED = (1.0, 1.0)
-ONE_RUNG = np.ones(1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -26,13 +25,14 @@ class Walkers(Sampler):
     values: np.ndarray  # the log-densities at `points`
     widths: np.ndarray
     move: str | Proposal
-    scan: str = "all"
     factor: np.ndarray | None = None  # lower triangular, with rows of length 1
-    adaptation: tuple[float, float] = FIXED
-    betas: np.ndarray = field(default_factory=ONE_RUNG.copy)
     schedule: np.ndarray | None = None  # annealing: the beta that leads to each draw
     best_points: np.ndarray | None = None
     best_values: np.ndarray | None = None
+
+    betas = np.ones(1)  # until `add_rungs`
+    scan = "all"
+    adaptation = FIXED
 
     PER_CHAIN = (
         *("points", "values", "widths", "n_accepted", "n_swapped"),
@@ -52,7 +52,10 @@ class Walkers(Sampler):
 
     @property
     def acceptance_rate(self) -> np.ndarray:
-        return self.n_accepted[:: len(self.betas)] / (self.step or 1.0)
+        return self.n_accepted[:: len(self.betas)] / max(self.step, 1)
+
+    def least_acceptance(self) -> float:
+        return min(self.n_accepted.tolist()[:: len(self.betas)]) / max(self.step, 1)
 
     @property
     def swap_rate(self) -> np.ndarray:

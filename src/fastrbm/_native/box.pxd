@@ -1,0 +1,1 @@
+cpdef tuple check_bounds(bounds, n_dims=*, bint finite=*)
