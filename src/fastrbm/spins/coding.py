@@ -1,6 +1,6 @@
 """Between the user's 0/1 or -1/+1 and the int8 spins of the kernels. An unknown spin is 0."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -29,17 +29,17 @@ def from_spins(spins: np.ndarray, off: int, dtype: Any = np.int8) -> np.ndarray:
 
 def check_spins(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """X as spins of the model's width; `reset` also records its coding in `off_value_`."""
-    are_whole = type(X) is np.ndarray and X.dtype.kind in "bi" and X.ndim == 2  # so, no NaN
-    if not reset and has_known_columns(model, X) and X.shape[0]:
-        off = check_choice("off_value_", model.off_value_, (0, -1))
-        values = X if are_whole else unread_matrix(X, accept_sparse=False)
-        spins = native.to_spins(cast(np.ndarray, values), off, allow_nan)
-        if not isinstance(spins, slice):  # or else the checks below name the fault
-            return spins
-    if are_whole:
-        check_rows(model, X[:1].astype(float), reset=reset)
-    else:
-        X = check_rows(model, X, reset=reset, allow_nan=allow_nan, accept_sparse=False).data
+    are_whole = type(X) is np.ndarray and X.dtype.kind in "bi" and X.ndim == 2 and X.size > 0
+    if reset and are_whole and not hasattr(model, "feature_names_in_"):
+        model.n_features_in_ = X.shape[1]
+    if has_known_columns(model, X) and (are_whole or not reset):
+        values: Any = X if are_whole else unread_matrix(X, accept_sparse=False)
+        for off in (0, -1) if reset else [check_choice("off_value_", model.off_value_, (0, -1))]:
+            if not isinstance(spins := native.to_spins(values, off, allow_nan), slice):
+                model.off_value_ = off
+                return spins
+    # The full checks, which name any fault.
+    X = check_rows(model, X, reset=reset, allow_nan=allow_nan, accept_sparse=False).data
     if reset:
         model.off_value_ = -1 if X.min() < 0 else 0
     return to_spins(X, check_choice("off_value_", model.off_value_, (0, -1)), "X", allow_nan)
