@@ -51,12 +51,13 @@ def diagnose(draws, quantiles, bint with_r_hats, lagged_sums, int n_threads):
     """The R-hat, if asked for, and the effective size of each dim of (chain, draw, dim) draws.
 
     With `quantiles`, one for each of the ranks 1, 1.5, 2, ..., draws are replaced by theirs. Chains
-    with a long memory take `lagged_sums`, from centred (dim, draw, half chain) values to (dim, lag).
+    with a long memory take `lagged_sums`, from centred (dim, draw, half) values to (dim, lag).
     If that is None, so are the sizes.
     """
     cdef const MixingKernels *kernels = mixing_kernels(current_isa())
     cdef Draws whole = as_draws(draws)
-    cdef int64_t n_dims = whole.n_dims, half = whole.n_draws // 2, n_halves = 2 * whole.n_chains, dim
+    cdef int64_t n_dims = whole.n_dims, half = whole.n_draws // 2, dim
+    cdef int64_t n_halves = 2 * whole.n_chains
     values, table = empty((n_dims, half, n_halves)), empty(4 * n_dims)
     cdef double *r_hats = to_fill(table)
     cdef double *sizes = r_hats + n_dims

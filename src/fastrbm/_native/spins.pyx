@@ -115,8 +115,8 @@ cdef class Couplings:
 cdef class Graph(Buffers):
     """Couplings in one of FORMS, as floats. A `sign` of -1 negates the energy.
 
-    The forms of patterns take those in place of couplings. A sparse form visits the units in `order`.
-    A graph that `is_brief` takes too few sweeps to repay tables of its couplings.
+    The forms of patterns take those in place of couplings. A sparse form visits the units in
+    `order`. A graph that `is_brief` takes too few sweeps to repay tables of its couplings.
     """
 
     cdef GraphView view
@@ -182,7 +182,7 @@ cdef class Graph(Buffers):
 
     cdef make_dense(self, Rows rows):
         cdef GraphView *view = &self.view
-        cdef int64_t side
+        cdef int64_t side, n_floats
         if view.form != FORM_IN_PLACE:
             # An odd number of cache lines, so that a column does not crowd into one cache set.
             view.stride = view.n_padded + 16
@@ -196,7 +196,8 @@ cdef class Graph(Buffers):
             view.diagonal_blocks = <float *> self.allocate(4 * view.n_units * UNIT_PADDING, False)
         elif self.kernels.subset_floats and not self.is_brief:
             side = round_up(view.n_units, 8)
-            view.subsets = <float *> self.allocate(4 * self.kernels.subset_floats * side * side, False)
+            n_floats = self.kernels.subset_floats * side * side
+            view.subsets = <float *> self.allocate(4 * n_floats, False)
 
     cdef make_sparse(self, Rows rows, const int64_t[::1] order):
         cdef int64_t n = self.view.n_units, n_stored = 0, row
@@ -311,7 +312,8 @@ cdef class ChainState(Buffers):
 
     def head_for(self, ChainState landmarks not None):
         """Expect each chain to end near the nearest of `landmarks`, which have swept."""
-        if landmarks.graph is not self.graph or self.graph.view.form not in (FORM_DENSE, FORM_IN_PLACE):
+        cdef bint is_dense = self.graph.view.form in (FORM_DENSE, FORM_IN_PLACE)
+        if landmarks.graph is not self.graph or not is_dense:
             raise ValueError("The landmarks do not match the chains.")
         self.blocks.append(landmarks)
         self.view.n_landmarks = landmarks.view.n_chains

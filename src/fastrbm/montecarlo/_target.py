@@ -51,7 +51,7 @@ class Target(native.Function):
             self.capsule, self.is_portable = _capsule(function), False
         elif not callable(function):
             raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
-        elif dtype is not DOUBLE:
+        elif dtype.type is not np.float64:
             self.function = lambda points: function(points.astype(dtype))
 
     def n_threads(self, work: float) -> int:
