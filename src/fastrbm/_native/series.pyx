@@ -6,6 +6,8 @@ from libc.math cimport NAN, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
+from fastrbm._native.runtime cimport all_finite
+
 
 def spread_rows(
     const double[:, ::1] values not None,
@@ -49,9 +51,10 @@ cdef inline int read_window(
         and -min(first, 1 - lags) <= origin <= n_steps - max(stop, 1)
     ):
         raise ValueError("A window reaches past the steps of the series.")
-    for step in range(origin + first, origin + stop):
-        for j in range(1, width):
-            out[0], out = table[step * width + j], out + 1
+    for j in range(1, width):  # there are seldom as many drivers as steps
+        for step in range(stop - first):
+            out[step * (width - 1) + j - 1] = table[(origin + first + step) * width + j]
+    out += (stop - first) * (width - 1)
     for step in range(lags):
         out[step] = table[(origin + 1 - lags + step) * width]
     return 0
@@ -74,10 +77,10 @@ def windows_at(
 
 def blank_gaps(double[:, ::1] windows not None):
     """Set the rows that are not finite to 0, and return which they were."""
-    cdef uint8_t[::1] has_gap = np.empty(windows.shape[0], np.uint8)
+    cdef uint8_t[::1] has_gap = np.zeros(windows.shape[0], np.uint8)
     cdef int64_t row, j
     cdef int64_t width = windows.shape[1]
-    for row in range(windows.shape[0]):
+    for row in range(0 if all_finite(windows.base) else windows.shape[0]):
         j = 0
         while j < width and isfinite(windows[row, j]):
             j += 1
@@ -113,13 +116,13 @@ def pool(
         raise ValueError("The outputs do not match the windows.")
     cdef double[::1] means = np.empty(n_rows)
     cdef double[:, ::1] doubts = np.empty((n_rows, 3))
-    cdef double last, mean, squares
+    cdef double last, mean, squares, share = 1.0 / n
     for row in range(n_rows):
         last, squares = windows[row, windows.shape[1] - 1], 0
         means[row] = mean = NAN if has_gap[row] else mean_forecast(&outputs[row, 0], n, last)
         for member in range(n):
             squares += (member_forecast(&outputs[row, 0], member, last) - mean) ** 2
-        doubts[row, 0], doubts[row, 1] = 1, sqrt(squares / n)
+        doubts[row, 0], doubts[row, 1] = 1, sqrt(squares * share)
         doubts[row, 2] = fabs(mean - latest[row])
     return means.base, doubts.base
 

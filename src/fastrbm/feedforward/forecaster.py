@@ -11,7 +11,7 @@ from fastrbm._native.series import simulate
 from fastrbm.feedforward.ensemble import Ensemble, Pooled
 from fastrbm.feedforward.series import Window
 
-BLOCK = 4096  # origins whose windows are in memory at once
+BLOCK = 1024  # origins whose windows stay in the second-level cache
 
 
 @dataclass(eq=False)
