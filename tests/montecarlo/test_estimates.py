@@ -275,3 +275,10 @@ def test_uniform_numbers_are_independent(isa):
     assert not fits(numbers, stats.uniform(0, 1.02))
     for lag in 1, 2, 4, 8:
         assert fits((numbers[lag:] + numbers[:-lag]) % 1, stats.uniform)
+
+
+@pytest.mark.parametrize("draws", [[1.0, np.nan], [np.inf, -np.inf]])
+@pytest.mark.parametrize("statistic", [None, np.median])
+def test_a_simulation_that_is_not_finite_is_refused(draws, statistic):
+    with pytest.raises(ValueError, match=r"simulate.*NaN, infinity"):
+        estimate(lambda n, rng: np.resize(draws, n), statistic=statistic)

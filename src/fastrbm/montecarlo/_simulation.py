@@ -10,6 +10,7 @@ from scipy import stats
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Seed, as_generator
+from fastrbm._native.runtime import has_layout
 from fastrbm._native.variates import BLOCK
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keep
@@ -93,14 +94,16 @@ def estimate(
     try:
         while average.n < n_samples:
             count = min(n_samples - average.n, max(1, BLOCK // size))
-            draws = _simulated(simulate, count * size, generator)
+            draws = _simulated(simulate, count * size, generator, statistic is None)
             samples = draws.reshape(count, size, *draws.shape[1:])
             if statistic is None:
-                values = samples.mean(axis=1)
+                with np.errstate(invalid="ignore"):
+                    values = np.add.reduce(samples, 1) / size
             else:
                 values = np.array([statistic(sample.copy()) for sample in samples], float)
                 blocks.append(draws.copy())
             if not np.isfinite(values).all():
+                _checked(draws, count * size)
                 raise ValueError(f"The statistic of a sample of {size} draws is NaN or infinite.")
             per_sample.append(values)
             average.add(values)
@@ -113,6 +116,15 @@ def estimate(
     return result()
 
 
-def _simulated(simulate: Callable, n: int, generator: np.random.Generator) -> np.ndarray:
+def _simulated(
+    simulate: Callable, n: int, generator: np.random.Generator, for_means: bool
+) -> np.ndarray:
+    """A draw that is not finite shows in its sample's mean, which saves a pass over them all."""
     draws = np.asarray(simulate(n, generator))
+    if for_means and has_layout(draws, (n, *[None] * (draws.ndim > 1)), np.float64):
+        return draws
+    return _checked(draws, n)
+
+
+def _checked(draws: np.ndarray, n: int) -> np.ndarray:
     return check_shaped(f"What simulate({n}, rng) returns", draws, (n, *draws.shape[1:2]))
