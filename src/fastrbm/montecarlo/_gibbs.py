@@ -118,8 +118,8 @@ class NormalSweeps(Sampler):
     def work(self) -> float:
         return self.points.size * (10 + self.n_dims / 4)
 
-    def advance(self, n_steps: int, record: Record) -> None:
-        native.sweep_normal(self, n_steps, record, n_threads(self.work * n_steps))
+    def advance(self, n_steps: int, record: Record, work: float) -> None:
+        native.sweep_normal(self, n_steps, record, n_threads(work * n_steps))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -134,7 +134,7 @@ class OwnSweeps(Sampler):
     def work(self) -> float:
         return 1e4 * len(self.blocks.code)
 
-    def advance(self, n_steps: int, record: Record) -> None:
+    def advance(self, n_steps: int, record: Record, work: float) -> None:
         points, generator = self.points.view(), self.blocks.generator
         points.flags.writeable = False
         for _ in range(n_steps):

@@ -67,8 +67,8 @@ class Sampler(ABC):
         """About the nanoseconds that one step of all chains takes."""
 
     @abstractmethod
-    def advance(self, n_steps: int, record: Record) -> None:
-        """Take steps, and count them in `step` even if one fails."""
+    def advance(self, n_steps: int, record: Record, work: float) -> None:
+        """Take steps of `work` each, and count them in `step` even if one fails."""
 
     def restart(self, key: int) -> None:
         """Count from step 0 again, with new random numbers."""
@@ -76,14 +76,14 @@ class Sampler(ABC):
 
     def run(self, record: Record, advance: Advance | None = None, client: Any = None) -> None:
         """Take the steps that are missing from `record`, here or on the workers of `client`."""
-        n_steps = record.n_draws * record.thin - self.step
+        n_steps, work = record.n_draws * record.thin - self.step, self.work
         if client is None:
-            for start, stop in slices(n_steps, self.work, advance):
-                self.advance(stop - start, record)
+            for start, stop in slices(n_steps, work, advance):
+                self.advance(stop - start, record, work)
             return
         if self.tie:
             raise ValueError(f"These chains cannot be spread over a client: {self.tie}.")
-        for start, stop in slices(n_steps, self.work, advance, ROUND):
+        for start, stop in slices(n_steps, work, advance, ROUND):
             self._advance_on(client, stop - start, record)
 
     def _advance_on(self, client: Any, n_steps: int, record: Record) -> None:
@@ -123,5 +123,5 @@ def _advanced(
     shape = sampler.n_chains, last + 1 - first
     draws = np.zeros((*shape, sampler.n_dims)) if has_draws else None
     window = Record(last + 1, thin, draws, np.zeros(shape) if has_trace else None, first)
-    sampler.advance(n_steps, window)
+    sampler.advance(n_steps, window, sampler.work)
     return sampler, window

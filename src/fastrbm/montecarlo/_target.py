@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import LowLevelCallable
@@ -29,38 +29,39 @@ def is_compiled(function: Any) -> bool:
 class Target(native.Function):
     """A function of points with `n_dims` coordinates, which it is given as `dtype`."""
 
-    is_portable = True
     _has_threads = False
-    _raising: Callable[[np.ndarray], Any] | None = None
+    _guarded: "Guarded | None" = None
 
     def __init__(
         self, name: str, function: Any, n_dims: int, sign: float = 1.0, dtype: np.dtype = DOUBLE
     ) -> None:
         kind = _kind(function.__class__)
         if kind == "numba":
-            self._compiled, self.capsule, self._raising = _guard(function, n_dims, dtype)
-            self.is_portable = hasattr(function, "py_func")
-            # Numba's own thread pool aborts the process if two threads enter it.
-            self._has_threads = self.is_portable and function.targetoptions.get("parallel", False)
+            self._guarded = guarded = _guard(function, n_dims, dtype)
+            self.capsule, self._has_threads = guarded.capsule, guarded.has_threads
         elif kind == "pointer":
             if _calls_python(function):
                 raise TypeError(
                     f"{name} is a Python function behind ctypes, which would hide its exceptions. "
                     "Pass a vectorised Python function or a Numba function."
                 )
-            self.capsule, self.is_portable = _capsule(function), False
+            self.capsule = _capsule(function)
         elif not callable(function):
             raise TypeError(f"{name} must be a function, not {type(function).__name__}.")
         elif dtype.type is not np.float64:
             self.function = lambda points: function(points.astype(dtype))
+
+    @property
+    def is_portable(self) -> bool:
+        return self.capsule is None or hasattr(self.function, "py_func")
 
     def n_threads(self, work: float) -> int:
         return 1 if self._has_threads else n_threads(work)
 
     def replay(self, point: np.ndarray) -> None:
         """Raise the exception, if there was one, that a Numba function reported as NaN."""
-        if self._raising:
-            self._raising(point.copy())
+        if self._guarded:
+            self._guarded.raising(point.copy())
 
     def invalid(self, point: np.ndarray, place: str = "") -> ValueError:
         """The error for a value that is no log-density or energy."""
@@ -97,9 +98,16 @@ def _capsule(function: Any) -> Any:
     return tuple.__getitem__(function, 0)  # type: ignore[arg-type]
 
 
+class Guarded(NamedTuple):
+    compiled: Any  # which keeps the code behind `capsule` alive
+    capsule: Any
+    raising: Callable[[np.ndarray], Any]
+    has_threads: bool  # Numba's own thread pool aborts the process if two threads enter it
+
+
 @lru_cache(maxsize=64)
-def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any, Any]:
-    """A Numba function as a C function that gives NaN for errors, its capsule, and one that raises.
+def _guard(function: Any, n_dims: int, dtype: np.dtype) -> Guarded:
+    """A Numba function as a C function that gives NaN for errors.
 
     A bare `cfunc` returns 0 when it raises, which is a valid value. The length of the point is a
     constant here, so that the compiler can unroll the user's loops.
@@ -131,4 +139,5 @@ def _guard(function: Any, n_dims: int, dtype: np.dtype) -> tuple[Any, Any, Any]:
             "A Numba function must map one point, a float64 vector, to one number. "
             "Numba's own account of the mismatch is above."
         ) from error
-    return compiled, _capsule(compiled.ctypes), at_point
+    has_threads = bool(getattr(function, "targetoptions", {}).get("parallel"))
+    return Guarded(compiled, _capsule(compiled.ctypes), at_point, has_threads)

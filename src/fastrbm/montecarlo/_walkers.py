@@ -89,9 +89,9 @@ class Walkers(Sampler):
         super().restart(key)
         self._clear_counts()
 
-    def advance(self, n_steps: int, record: Record) -> None:
+    def advance(self, n_steps: int, record: Record, work: float) -> None:
         # Timed on a few points, a cheap function seems many times slower than it is.
-        threads = self.target.n_threads(self.work * n_steps / 8)
+        threads = self.target.n_threads(work * n_steps / 8)
         failure = native.walk(self, n_steps, record, threads)
         if failure:
             replica, point = failure
