@@ -10,10 +10,14 @@
 enum { AT_ONCE = 256 }; /* distances that are held at a time */
 enum { STRETCH = 512 }; /* features that stay in the cache for all pairs that share them */
 
+enum { COMPLETE = EUCLIDEAN - 1 }; /* Euclidean, but a missing value gives NaN */
+
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
 {
     vdouble zero = {0};
-    if (metric == COSINE) {
+    if (metric == COMPLETE) {
+        sums[0] += (x - w) * (x - w);
+    } else if (metric == COSINE) {
         vlong observed = (vlong)(x == x);
         x = vselect(observed, x, zero), w = vselect(observed, w, zero);
         sums[0] += x * w, sums[1] += x * x, sums[2] += w * w;
@@ -85,8 +89,8 @@ INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows
             if (start + STRETCH >= n)
                 vstore_part(distances + first,
                             metric == COSINE      ? cosine_distances(sums[0], sums[1], sums[2])
-                            : metric == EUCLIDEAN ? vsqrt(sums[0])
-                                                  : sums[0],
+                            : metric == MANHATTAN ? sums[0]
+                                                  : vsqrt(sums[0]),
                             pairs.n - first);
         }
 }
@@ -95,6 +99,14 @@ INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows
 static void measure_exactly(const Codebook *codebook, const RowView *rows, Pairs pairs,
                             double *distances)
 {
+    if (codebook->metric == EUCLIDEAN) {
+        WITH_TYPED(rows, measure_by(COMPLETE, codebook, &typed, pairs, distances));
+        vdouble sum = {0};
+        for (int64_t i = 0; i < pairs.n; i += DOUBLE_LANES)
+            sum += vload_part(distances + i, pairs.n - i);
+        if (!isnan(vsum(sum)))
+            return;
+    }
     UNROLLED for (int metric = EUCLIDEAN; metric <= MANHATTAN;
                   metric++) if (metric == codebook->metric)
         WITH_TYPED(rows, measure_by(metric, codebook, &typed, pairs, distances));
