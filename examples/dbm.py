@@ -13,15 +13,21 @@ def main(n_rows: int = 60_000, n_epochs: int = 70, n_steps: int = 100_000) -> di
     coins, test_coins = (rng.random(grey.shape) < grey for grey in (X, X_test))
 
     dbm = DBM((500, 1000), k=5, n_iter=n_epochs, random_state=0).fit(coins[:n_rows])
-    recipe = {"max_iter": n_epochs // 2, "dropout": 0.1, "input_dropout": 0.2, "weight_decay": 0.02}
-    classifier = dbm.fine_tune(X[:n_rows], split.y_train[:n_rows], **recipe)
-    error = 1 - classifier.score(X_test, split.y_test)
-    print(f"Test error: {error:.2%}")
-
     dbm.set_params(warm_start=True, k=15, learning_rate=0.1, weight_decay=5e-5)
     dbm.set_params(n_iter=2 * n_epochs // 7).fit(coins[:n_rows])
     bound = dbm.log_likelihood(test_coins[:n_rows], n_draws=128, n_steps=n_steps)
     print(f"Bound on the test log-likelihood: {bound}")
+
+    recipe = {
+        "dropout": 0.3,
+        "input_dropout": 0.3,
+        "weight_decay": 0.04,
+        "learning_rate_init": 1e-3,
+    }
+    labelled = X[:n_rows], split.y_train[:n_rows]
+    classifier = dbm.fine_tune(*labelled, top_down=True, max_iter=4 * n_epochs // 7, **recipe)
+    error = 1 - classifier.score(X_test[:n_rows], split.y_test[:n_rows])
+    print(f"Test error: {error:.2%}")
 
     figure, ax = plt.subplots(figsize=(8.5, 1.7), layout="constrained")
     plot.images(dbm.sample(48, n_steps=n_steps, n_temperatures=1), n_columns=16, ax=ax)

@@ -153,12 +153,26 @@ def test_training_that_is_stopped_in_the_first_rbm_goes_on_with_warm_start():
     assert dbm.fit(X).log_likelihood(X).value > -8
 
 
-def test_a_fine_tuned_classifier_learns_from_few_labels_and_leaves_the_machine_alone():
+@pytest.mark.parametrize("top_down", [False, True])
+def test_a_fine_tuned_classifier_learns_from_few_labels_and_leaves_the_machine_alone(top_down):
     X, y = load_digits(return_X_y=True)
     dbm = DBM((64, 64), n_iter=5, random_state=0).fit(X / 16)
     before = dbm.transform(X / 16)
-    assert dbm.fine_tune(X[::6] / 16, y[::6]).score(X[1::6] / 16, y[1::6]) > 0.88
+    classifier = dbm.fine_tune(X[::6] / 16, y[::6], top_down=top_down)
     assert_array_equal(dbm.transform(X / 16), before)
+    dbm.coefs_[0][:] = 0
+    assert classifier.score(X[1::6] / 16, y[1::6]) > 0.88
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("sizes", [(9, 7, 5), (9, 7, 5, 4)], ids=str)
+def test_a_top_down_pass_starts_at_the_mean_field(sizes, layout):
+    dbm = random_dbm(sizes, mean_field_iter=300, mean_field_tol=0)
+    X = np.random.default_rng(1).random((20, 9))
+    inputs = dbm.augment(layout(X))
+    assert_allclose(inputs, np.hstack([X, dbm.transform(X, layer=1)]), atol=1e-5)
+    coefs, biases = dbm._machine().feed_forward(top_down=True)
+    assert_allclose(expit(inputs @ coefs[0] + biases[0]), dbm.transform(X, layer=0), atol=1e-4)
 
 
 def test_the_way_down_starts_with_a_gain(isa):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -19,7 +19,7 @@ from fastrbm._core.parameters import (
     check_real,
     check_shaped,
 )
-from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows
+from fastrbm._core.rows import Rows, as_rows, check_row_weights, check_rows, dense
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
 from fastrbm.boltzmann.coding import check_binary
@@ -31,8 +31,12 @@ from fastrbm.boltzmann.rbm import RBM
 from fastrbm.boltzmann.readout import least_squares_layer
 from fastrbm.boltzmann.stack import Stack, check_top_means
 from fastrbm.feedforward.base import check_layer_sizes
+from fastrbm.feedforward.inference import Layers
 from fastrbm.feedforward.mlp import MLPClassifier
 from fastrbm.feedforward.settings import Settings
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
 
 ROUND = 25  # batches whose mean field is found at once, on the weights as they were before them
 MEMORY = 4  # rounds over which the activities are averaged
@@ -200,13 +204,36 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
             energies = mean_field.free_energy(rows)
         return converted(self.log_partition(method, **options), -1, -energies.mean())
 
-    def fine_tune(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> MLPClassifier:
+    @blockwise
+    def augment(self, X: Any) -> np.ndarray:
+        """The columns of X, and then the means of the second hidden layer, as float32."""
+        mean_field, rows = self._unchecked_mean_field(), self._check(X)
+        means = self._explained(mean_field.layer_means, rows, 2)
+        return np.hstack([dense(rows, slice(None)), means], dtype=np.float32)
+
+    def fine_tune(
+        self, X: Any, y: Any, sample_weight: Any = None, *, top_down: bool = False, **params: Any
+    ) -> "MLPClassifier | Pipeline":
         """A new classifier, trained on X and y from this machine's weights, which stay as they are.
 
         `params` are those of `MLPClassifier`. Their defaults here are those of `DBNClassifier`.
+        With `top_down`, the first hidden layer keeps its input from above, as in the paper. The
+        result is then a pipeline: `augment` of a copy of this machine, and the classifier.
         """
-        hidden = self._machine().feed_forward()
+        hidden = self._machine().feed_forward(top_down)
         self._check(X)
+        if not top_down:
+            return self._classifier(hidden, X, y, sample_weight, params)
+        from sklearn.pipeline import Pipeline  # slow to import
+        from sklearn.preprocessing import FunctionTransformer
+
+        inputs = FunctionTransformer(copy.deepcopy(self).augment)
+        classifier = self._classifier(hidden, self.augment(X), y, sample_weight, params)
+        return Pipeline([("augment", inputs), ("classifier", classifier)])
+
+    def _classifier(
+        self, hidden: Layers, X: Any, y: Any, sample_weight: Any, params: dict[str, Any]
+    ) -> MLPClassifier:
         sizes = tuple(map(len, hidden[1]))
         params = {
             **FINE_TUNING,

@@ -72,12 +72,18 @@ class DeepMachine(NamedTuple):
             block[:] = coef
         return Machine(weights, even_bias, odd_bias)
 
-    def feed_forward(self) -> Layers:
-        """The layers of one pass upward, in which each takes the one above at its activity."""
-        biases = list(self.biases[1:])
+    def feed_forward(self, top_down: bool = False) -> Layers:
+        """The layers of one pass upward, in which each takes the one above at its activity.
+
+        With `top_down`, the first takes the layer above as further inputs instead.
+        """
+        coefs, biases = list(self.coefs), list(self.biases[1:])
         for i, coef in enumerate(self.coefs[1:]):
-            biases[i] = biases[i] + mean_input(self.activities[i + 2], coef.T)
-        return self.coefs, biases
+            if top_down and i == 0:
+                coefs[0] = np.vstack([coefs[0], coef.T])
+            else:
+                biases[i] = biases[i] + mean_input(self.activities[i + 2], coef.T)
+        return coefs, biases
 
 
 def mean_input(activity: np.ndarray, weights: np.ndarray) -> np.ndarray:
