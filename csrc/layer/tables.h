@@ -34,12 +34,16 @@ INLINE void fill_table(Table *table, const float *weights, int64_t stride, int64
     }
 }
 
+/* Meanwhile it asks for as many weights from `upcoming` as made the tables, unless that is 0. */
 INLINE void look_up(const Table *tables, int n_tables, Bits x, int64_t word, int64_t n_rows,
-                    Tile start, Tile fields)
+                    Tile start, Tile fields, uintptr_t upcoming)
 {
     enum { n_vectors = TABLE_VECTORS };
     for (int64_t r = 0; r < n_rows; r++) {
         const uint64_t states = word_of(x, r, word);
+        if (upcoming && r < 64 * TABLE_UNITS * (int)sizeof(float) / 128)
+            UNROLLED for (int line = 0; line < 2; line++)
+                __builtin_prefetch((const void *)(upcoming + 128 * r + 64 * line), 0, 2);
         vreal sums[TABLE_VECTORS];
         EACH_VECTOR sums[v] = vload(VECTOR_AT(tile_row(start, r)));
         UNROLLED for (int k = 0; k < 16; k++) if (k < n_tables) EACH_VECTOR sums[v] +=
@@ -93,10 +97,13 @@ static bool next_fields(TabledBlocks *blocks, const float *weights, const real *
             }
             const Tile out = tile_from(blocks->fields, 0, j);
             const Tile start = i ? out : (Tile){(real *)bias + j, 0};
+            const uintptr_t upcoming = i + 64 < depth ? (uintptr_t)(weights + (i + 64) * n_units) +
+                                                            64 * j * sizeof *weights
+                                                      : 0;
             if (n_tables == 16)
-                look_up(tables, 16, blocks->states, i / 64, n_rows, start, out);
+                look_up(tables, 16, blocks->states, i / 64, n_rows, start, out, upcoming);
             else
-                look_up(tables, n_tables, blocks->states, i / 64, n_rows, start, out);
+                look_up(tables, n_tables, blocks->states, i / 64, n_rows, start, out, 0);
         }
     return true;
 }
