@@ -181,3 +181,22 @@ def test_forecasts_follow_further_training():
         model.set_params(warm_start=True).fit(None, y**2)
     assert_array_equal(first.predict(None, y), second.predict(None, y))
     assert not np.allclose(first.predict(None, y)[2:], before[2:])
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize("n_unknown", [2, 1200])
+def test_a_forecast_from_a_long_series_is_that_from_its_end(dated, n_unknown):
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    y = np.cumsum(X[:, 0]) / 50
+    y[-n_unknown:] = y[-n_unknown - 5 : -n_unknown - 2] = np.nan
+    if dated:
+        dates = pd.date_range("2000", periods=len(y), freq="h")
+        X, y = pd.DataFrame(X, dates), pd.Series(y, dates)
+    options = {"horizon": 2, "max_gap": 3, "known_ahead": True, "n_estimators": 2, "max_iter": 3}
+    narx = NARX(3, **options, random_state=0).fit(X[:300], y[:300])
+    end = slice(-n_unknown - 20, None)
+    whole, part = narx.forecast(X, y), narx.forecast(X[end], y[end])
+    assert all((one == other).all() for one, other in zip(whole, part, strict=True))
+    (X.iloc if dated else X)[2999, 1] = np.inf
+    with pytest.raises(ValueError, match="row 2999"):
+        narx.forecast(X, y)

@@ -1,5 +1,7 @@
 """How a model of a series reads its rows, and joins them to the end of its training data."""
 
+import math
+from contextlib import suppress
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from fastrbm._core.rows import as_rows, check_rows
 from fastrbm.feedforward.dates import Calendar, split_dates
 from fastrbm.feedforward.series import TRANSFORMS, Grid
 from fastrbm.feedforward.targets import check_targets
+
+RECENT = 1000  # last rows, in which the end of a long series is looked for
 
 
 class History(NamedTuple):
@@ -29,10 +33,12 @@ class History(NamedTuple):
 
     def last_known(self) -> int:
         """The row of the last known value of y."""
-        row = int(np.where(np.isnan(self.y), -1, self.all_places).argmax())
-        if np.isnan(self.y[row]):
+        row = self.all_places.argmax()
+        if math.isnan(self.y[row]):
+            row = np.where(np.isnan(self.y), -1, self.all_places).argmax()
+        if math.isnan(self.y[row]):
             raise ValueError("There is no known value of y to forecast from.")
-        return row
+        return int(row)
 
 
 class SeriesModel(Model):
@@ -69,9 +75,36 @@ class SeriesModel(Model):
         anomalies = (y - y.mean()) / np.ptp(y)
         return "sqrt" if np.mean(anomalies**3) > anomalies.std() ** 3 else None
 
-    def _read(self, X: Any, y: Any, reset: bool) -> tuple[np.ndarray, np.ndarray, bool]:
-        """The columns [y, X], the step of each row, and whether those come from dates."""
+    def _read(
+        self, X: Any, y: Any, reset: bool, recent: bool = False
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
+        """The columns [y, X], the step of each row, and whether those come from dates.
+
+        If only the `recent` rows matter, up to the last known value of y, others may be left out.
+        """
         X, dates = split_dates(X, y)
+        y = None if y is None else _as_column(y)
+        if recent and y is not None and (first := self._first_recent(X, y, dates)):
+            with suppress(ValueError):  # which the whole names by its right row
+                cut = [None if each is None else each[first:] for each in (X, dates)]
+                return self._columns(cut[0], y[first:], cut[1], reset)
+        return self._columns(X, y, dates, reset)
+
+    def _first_recent(self, X: Any, y: np.ndarray, dates: Any) -> int:
+        """The first row that the next forecast can see, or 0 where that is not easy to tell."""
+        if len(y) <= RECENT or not (
+            dates is None or (self._calendar and dates.is_monotonic_increasing)
+        ):
+            return 0
+        is_table = type(X) is np.ndarray or hasattr(X, "iloc")
+        known = np.flatnonzero(~np.isnan(y[-RECENT:]))
+        if not len(known) or not (X is None or (is_table and X.shape[:1] == y.shape[:1])):
+            return 0
+        return max(0, len(y) - RECENT + known[-1] - self._reach - self.max_gap)
+
+    def _columns(
+        self, X: Any, y: Any, dates: Any, reset: bool
+    ) -> tuple[np.ndarray, np.ndarray, bool]:
         if X is not None:
             X = check_rows(self, X, reset=reset, allow_nan=True, accept_sparse=False).data
         elif reset:
@@ -81,9 +114,7 @@ class SeriesModel(Model):
             raise ValueError(
                 f"X is missing, but NARX was fitted on {self.n_features_in_} features."
             )
-        if y is not None:
-            y = _as_column(y)
-        elif X is None and dates is None:
+        if X is None and y is None and dates is None:
             raise ValueError("X and y are both missing.")
         X = np.empty((len(dates if y is None else y), 0)) if X is None else X
         y = np.full((len(X), 1), np.nan) if y is None else y
@@ -105,14 +136,14 @@ class SeriesModel(Model):
             grid.table[:, 0] = TRANSFORMS[self.target_transform_][0](grid.table[:, 0])
         return grid
 
-    def _history(self, X: Any, y: Any) -> History:
+    def _history(self, X: Any, y: Any, recent: bool = False) -> History:
         """The rows on a grid, after the end of the training data if they follow it."""
         check_fitted(self, "_forecaster")
         if X is None and y is None:
             (values, steps), is_dated, n_before = self._tail, True, 0
         else:
             (tail, tail_steps), n_before = self._tail, 0
-            values, steps, is_dated = self._read(X, y, reset=False)
+            values, steps, is_dated = self._read(X, y, reset=False, recent=recent)
             if y is None and not is_dated:
                 steps, is_dated = steps - steps.min() + tail_steps.max() + 1, True
             if is_dated and steps.min() == tail_steps.max() + 1:

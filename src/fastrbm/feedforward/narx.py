@@ -1,5 +1,6 @@
 """Forecasts of a series from its own past and from other series."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -182,11 +183,11 @@ class NARX(RegressorMixin, SeriesModel):
         With `known_ahead`, X must reach that far: end y with NaN, or pass only the X that follows
         the training data. The interval is None if `level` is, or if no steps were held out.
         """
-        history = self._history(X, y)
+        history = self._history(X, y, recent=True)
         leads, last = range(1, self.horizon_ + 1), history.last_known()
         pooled = self._forecaster.at_leads(history.table, history.all_places[last, None], leads)
         values = np.concatenate([mean for mean, _ in pooled])
-        if np.isnan(values).any():
+        if math.isnan(sum(values.tolist())):
             ahead = (
                 f", and X for {self.horizon_} more" if self._forecaster.window.known_ahead else ""
             )
