@@ -34,13 +34,18 @@ cdef inline double *to_write(array, int64_t n0, int64_t n1=-1, int64_t n2=-1) ex
     return <double *> start_of(array, b"d", PyBUF_WRITABLE, n0, n1, n2)
 
 
+cdef inline char *bytes_of(array) except? NULL:
+    """Where a contiguous array starts."""
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
+    cdef inline char *start = <char *> buffer.buf
+    PyBuffer_Release(&buffer)
+    return start
+
+
 cdef inline double *to_fill(array) except NULL:
     """The doubles of an array that was just made for them, and so needs no check."""
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
-    cdef double *start = <double *> view.buf
-    PyBuffer_Release(&view)
-    return start
+    return <double *> bytes_of(array)
 
 
 cdef inline int64_t *to_count(array, int64_t n) except NULL:

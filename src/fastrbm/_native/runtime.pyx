@@ -7,6 +7,7 @@ import numpy as np
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBUF_STRIDES, PyBuffer_IsContiguous
 from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.ref cimport Py_REFCNT
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 
@@ -138,6 +139,18 @@ def is_sound(array, tuple shape, dtype):
     cdef double largest = largest_in(&buffer) if has_floats else 0
     PyBuffer_Release(&buffer)
     return largest < INFINITY
+
+
+def holds_alone(dict attributes not None, name):
+    """Whether this is a writeable array whose memory can be reached through the dict alone."""
+    array = attributes[name]
+    if type(array) is not np.ndarray or not array.flags.writeable:
+        return False
+    while type(array) is np.ndarray and Py_REFCNT(array) == 2:  # its holder, and this name
+        if array.base is None:
+            return array.flags.owndata
+        array = array.base
+    return False
 
 
 def is_ready_for(model, X):

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.ref cimport Py_REFCNT
+from cpython.buffer cimport PyBUF_WRITABLE
 from libc.math cimport fabs, fmax, frexp, ldexp
 from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
-from fastrbm._native.arrays cimport start_of, to_read, to_write
+from fastrbm._native.arrays cimport bytes_of, start_of, to_read, to_write
 from fastrbm._native.runtime cimport Rows, current_isa, round_up
 
 FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
@@ -17,27 +16,6 @@ ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
 cdef object BYTE = np.dtype(np.int8), DOUBLE = np.dtype(float), INTEGER = np.dtype(np.int64)
-
-
-cdef char *bytes_of(array) except? NULL:
-    """Where a contiguous array starts, in a fraction of the time of a memoryview."""
-    cdef Py_buffer buffer
-    PyObject_GetBuffer(array, &buffer, PyBUF_SIMPLE)
-    cdef char *start = <char *> buffer.buf
-    PyBuffer_Release(&buffer)
-    return start
-
-
-def holds_alone(dict attributes not None, name):
-    """Whether this is a writeable array whose memory can be reached through the dict alone."""
-    array = attributes[name]
-    if type(array) is not np.ndarray or not array.flags.writeable:
-        return False
-    while type(array) is np.ndarray and Py_REFCNT(array) == 2:  # its holder, and this name
-        if array.base is None:
-            return array.flags.owndata
-        array = array.base
-    return False
 
 
 cdef class Buffers:
@@ -218,7 +196,7 @@ cdef class Graph(Buffers):
     cdef set_patterns(self, array):
         """Fields are whole numbers here, in units of 1 / n_units."""
         cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, unit, p
-        cdef int64_t n_rows = (n + side - 1) // side * side
+        cdef int64_t n_rows = round_up(n, side)
         cdef const int8_t *patterns = <int8_t *> start_of(array, b"b", 0, len(array), n, -1)
         self.view.scale, self.view.stride = 1.0 / n, len(array)
         for unit in range(n):

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastrbm._native.spins import holds_alone
+from fastrbm._native.runtime import holds_alone
 
 Derived = TypeVar("Derived")
 
