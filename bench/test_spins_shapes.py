@@ -300,7 +300,7 @@ def test_inverse_ising(race, who, n_units, n_rows, bias):
     def regressions():
         weights = np.zeros((n_units, n_units))
         for unit, others in enumerate(~np.eye(n_units, dtype=bool)):
-            fitted = LogisticRegression(C=80).fit(X[:, others], X[:, unit])
+            fitted = LogisticRegression(alpha=1 / 80).fit(X[:, others], X[:, unit])
             weights[unit, others] = fitted.coef_[0] / 2
         return (weights + weights.T) / 2
 

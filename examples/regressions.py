@@ -61,8 +61,8 @@ def polynomial(rng: np.random.Generator, cubic: Axes, degrees: Axes) -> dict[str
 def logistic(rng: np.random.Generator, ax: Axes) -> dict[str, float]:
     y = np.arange(80) % 2
     x = rng.normal(2 * y, 1)[:, None]
-    descent = LogisticRegression(C=np.inf, solver="gd", tol=1e-7).fit(x, y)
-    newton = LogisticRegression(C=np.inf, solver="newton", tol=1e-10).fit(x, y)
+    descent = LogisticRegression(alpha=0, solver="gd", tol=1e-7).fit(x, y)
+    newton = LogisticRegression(alpha=0, solver="newton", tol=1e-10).fit(x, y)
     grid = np.linspace(-3, 5, 200)[:, None]
     ax.plot(x, y, "k|")
     ax.plot(grid, descent.predict_proba(grid)[:, 1], label="probability of 1")

@@ -3,54 +3,64 @@
 The public names load on first use, so that importing the package costs nothing.
 """
 
-from importlib import import_module
-from typing import Any
-
-from fastrbm._core.lazy import on_first_use
+lazy from fastrbm import datasets, io, montecarlo, plot, sequences  # noqa: F401
+lazy from fastrbm._core.diagnostics import MixingWarning
+lazy from fastrbm._core.estimate import Estimate
+lazy from fastrbm._core.model_file import load, save
+lazy from fastrbm.boltzmann import (
+    DBM,
+    DBN,
+    RBM,
+    AnnealedEstimate,
+    Comparison,
+    DBNClassifier,
+    DBNRegressor,
+    DeepAutoencoder,
+)
+lazy from fastrbm.feedforward import (
+    NARX,
+    LinearRegression,
+    LogisticRegression,
+    MLPClassifier,
+    MLPRegressor,
+    Perceptron,
+    PolynomialRegression,
+    count_alarms,
+    kling_gupta,
+    nash_sutcliffe,
+)
+lazy from fastrbm.som import SOM
+lazy from fastrbm.spins import BoltzmannMachine, Hopfield, Ising, ModernHopfield, anneal
 
 __version__ = "0.1.0"
 
-_MODULES = {
-    "_core.diagnostics": ["MixingWarning"],
-    "_core.estimate": ["Estimate"],
-    "_core.model_file": ["load", "save"],
-    "boltzmann": [
-        "DBM",
-        "DBN",
-        "RBM",
-        "DBNClassifier",
-        "DBNRegressor",
-        "DeepAutoencoder",
-        "AnnealedEstimate",
-        "Comparison",
-    ],
-    "feedforward": [
-        "NARX",
-        "LinearRegression",
-        "LogisticRegression",
-        "MLPClassifier",
-        "MLPRegressor",
-        "Perceptron",
-        "PolynomialRegression",
-        "count_alarms",
-        "kling_gupta",
-        "nash_sutcliffe",
-    ],
-    "som": ["SOM"],
-    "spins": ["BoltzmannMachine", "Hopfield", "Ising", "ModernHopfield", "anneal"],
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_find = on_first_use(__name__, _HOMES)
-_PACKAGES = ["datasets", "io", "montecarlo", "plot", "sequences"]
-
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"{__name__}.{name}")
-    return _find(name)
-
-
-def __dir__() -> list[str]:
-    return [*__all__, *_PACKAGES, "__version__"]
+__all__ = [
+    "DBM",
+    "DBN",
+    "NARX",
+    "RBM",
+    "SOM",
+    "AnnealedEstimate",
+    "BoltzmannMachine",
+    "Comparison",
+    "DBNClassifier",
+    "DBNRegressor",
+    "DeepAutoencoder",
+    "Estimate",
+    "Hopfield",
+    "Ising",
+    "LinearRegression",
+    "LogisticRegression",
+    "MLPClassifier",
+    "MLPRegressor",
+    "MixingWarning",
+    "ModernHopfield",
+    "Perceptron",
+    "PolynomialRegression",
+    "anneal",
+    "count_alarms",
+    "kling_gupta",
+    "load",
+    "nash_sutcliffe",
+    "save",
+]

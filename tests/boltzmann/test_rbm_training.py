@@ -169,7 +169,7 @@ def test_code_for_scikit_learn_runs():
             list(inspect.signature(getattr(k, name)).parameters) for k in (BernoulliRBM, RBM)
         )
         assert ours[: len(theirs)] == theirs
-    pipeline = make_pipeline(RBM(60, random_state=0), LogisticRegression(C=100, max_iter=500))
+    pipeline = make_pipeline(RBM(60, random_state=0), LogisticRegression(alpha=0.01, max_iter=500))
     assert pipeline.fit(DIGITS / 16, LABELS).score(DIGITS / 16, LABELS) > 0.93
     assert pipeline[0].gibbs(DIGITS[0] / 16).shape == (64,)
     assert pipeline[0].get_feature_names_out()[0] == "rbm0"

@@ -34,11 +34,10 @@ def test_a_run_loads_what_is_seldom_used_only_when_it_is(tmp_path):
         from fastrbm.cli import main
         open("rows.csv", "w").write("a,b\\n1,2\\n3,5\\n4,4\\n")
         main("train som rows.csv -o map.npz".split(), standalone_mode=False)
-        import numpy, scipy.stats
+        assert not {"scipy.stats", "scipy.optimize", "numpy.f2py.crackfortran"} & set(sys.modules)
         from numpy.testing import assert_equal
-        assert_equal(scipy.stats.rankdata([5, 3]), [2, 1])
-        assert scipy.stats.__file__ and numpy.testing is sys.modules["numpy.testing"]
-        assert "numpy.f2py.f2py2e" not in sys.modules
+        from sklearn.preprocessing import PowerTransformer
+        assert_equal(PowerTransformer().fit_transform([[1], [2]]).round(6), [[-1], [1]])
     """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 

@@ -140,7 +140,7 @@ def test_a_fitted_array_of_the_wrong_shape_cannot_crash(case):
         setattr(model, name, value[..., : value.shape[-1] // 2].copy())
         try:
             output = case.output(model, X)
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             pass
         else:  # the output makes no use of this array
             assert_array_equal(output, expected, name)

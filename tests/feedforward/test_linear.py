@@ -114,7 +114,7 @@ def test_polynomial_terms_are_those_of_scikit_learn():
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("solver", ["newton", "bfgs", "lbfgs", "gd", "sgd"])
 @pytest.mark.parametrize(
-    "options", [{"C": 0.1, "class_weight": "balanced"}, {"fit_intercept": False}]
+    "options", [{"alpha": 10, "class_weight": "balanced"}, {"fit_intercept": False}]
 )
 def test_logistic_regression_finds_the_optimum_of_scikit_learn(options, solver, n_classes):
     (X, y), weights = classes(n_classes), np.arange(300) % 3

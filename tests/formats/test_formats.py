@@ -24,10 +24,14 @@ def test_every_public_class_has_a_file_of_the_present_version():
     assert classes <= {type(fastrbm.load(path)) for path in present}
 
 
-def test_a_result_opens_before_its_package_is_imported():
-    path = Path(__file__).parent / "v1" / "Reads.npz"
-    script = "import sys, fastrbm; print(fastrbm.load(sys.argv[1]))"
-    assert "3 reads" in subprocess.check_output([sys.executable, "-c", script, path], text=True)
+def test_files_open_whatever_has_been_imported():
+    script = """if True:
+        import sys, fastrbm, fastrbm.cli.startup
+        fastrbm.cli.startup.defer_imports()
+        print(*(type(fastrbm.load(path)).__name__ for path in sys.argv[1:]))
+    """
+    found = subprocess.check_output([sys.executable, "-c", script, *FILES], text=True)
+    assert found.split() == [type(fastrbm.load(path)).__name__ for path in FILES]
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

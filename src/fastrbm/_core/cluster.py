@@ -14,6 +14,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy import dask
+lazy import dask.array as da
+lazy from dask.base import get_scheduler
+lazy from distributed import as_completed
 
 from fastrbm._core.rows import check_columns
 from fastrbm._core.slices import Advance
@@ -28,8 +32,6 @@ def is_dask(X: Any) -> bool:
 
 def default_client() -> Any:
     """The client on which Dask computes, or None if it computes in this process."""
-    from dask.base import get_scheduler
-
     owner = getattr(get_scheduler(), "__self__", None)
     return owner if hasattr(owner, "nthreads") else None
 
@@ -75,8 +77,6 @@ def run_jobs(
     """The result of each job, in order. `on_done` gets a job's number when it ends."""
     if client is None:
         return [(job(), on_done(number))[0] for number, job in enumerate(jobs)]
-    from distributed import as_completed
-
     with _large_tasks():
         futures = [client.submit(_Job(job, ()).run, pure=False) for job in jobs]
     try:
@@ -102,8 +102,6 @@ class Blocks:
     """
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
-        import dask.array as da
-
         X = _whole_rows(X)
         self._header = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
         array = _kept(X.to_dask_array() if hasattr(X, "columns") else X)
@@ -136,8 +134,6 @@ class Blocks:
 
     def total(self, function: Callable[..., Any], *shared: Any, own: Any = None) -> Any:
         """The sum of `each`, added with `+` on the workers, in an order that the blocks fix."""
-        import dask
-
         terms = self._tasks(function, shared, own)
         while len(terms) > 1:
             groups = [terms[start : start + FAN_IN] for start in range(0, len(terms), FAN_IN)]
@@ -148,24 +144,22 @@ class Blocks:
         """Up to so many rows of the first block."""
         return _compute([self._blocks[0][:n_rows]])[0]
 
-    def mapped(self, function: Callable[..., Any], *shared: Any, sizes: Sequence[int]) -> "Blocks":
+    def mapped(self, function: Callable[..., Any], *shared: Any, sizes: Sequence[int]) -> Blocks:
         """New blocks of these `sizes`, each with its weights, as `each` would give them. Lazy."""
         new, pairs = copy.copy(self), self._tasks(function, shared, None)
         return new._holding([(pair[0], pair[1]) for pair in pairs], sizes)
 
-    def _holding(self, pairs: Sequence[Any], sizes: Sequence[int]) -> "Blocks":
+    def _holding(self, pairs: Sequence[Any], sizes: Sequence[int]) -> Blocks:
         self._blocks, self._weights = map(list, zip(*pairs, strict=True))
         *self.starts, self.n_rows = itertools.accumulate(sizes, initial=0)
         self.sizes = list(sizes)
         return self
 
-    def shuffled(self, n_blocks: int, key: int) -> "Blocks":
+    def shuffled(self, n_blocks: int, key: int) -> Blocks:
         """The rows in random order, in `n_blocks` blocks that lie on as many threads of the client.
 
         The rows cross the network once. Each new block has an equal share of each old one.
         """
-        import dask
-
         client = default_client()
         deal, stack = dask.delayed(_deal, nout=n_blocks), dask.delayed(_stack, nout=2)
         old = zip(self._blocks, self._weights, self.starts, strict=True)
@@ -184,8 +178,6 @@ class Blocks:
         return copy.copy(self)._holding(new, sizes)
 
     def _tasks(self, function: Callable[..., Any], shared: tuple[Any, ...], own: Any) -> list[Any]:
-        import dask
-
         job = dask.delayed(_Job(function, shared), traverse=False)
         extras = [()] * len(self.sizes) if own is None else [(item,) for item in own]
         return [
@@ -240,9 +232,6 @@ class _Job:
 
 
 def _map_rows(job: _Job, X: Any) -> Any:
-    import dask
-    import dask.array as da
-
     node, answer = dask.delayed(job, traverse=False), dask.delayed(_Job.answer)
     blocks = _handles(X)
     sizes = [np.nan] * len(blocks) if hasattr(X, "columns") else X.chunks[0]
@@ -307,14 +296,10 @@ def _kept(array: Any) -> Any:
 
 
 def _compute(tasks: Sequence[Any]) -> tuple[Any, ...]:
-    import dask
-
     with _large_tasks():
         return dask.compute(*tasks)
 
 
 def _large_tasks() -> Any:
     """Models travel inside tasks. Dask advises scattering, which a worker's death would undo."""
-    import dask
-
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import zipfile
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
 
 from fastrbm._core.files import replacing
 from fastrbm._core.parameters import check_int
-from fastrbm._core.saveable import CLASSES
+from fastrbm._core.saveable import class_named
 
 FORMAT_VERSION = 1
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -37,7 +36,7 @@ def save(model: object, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/estimate.npz")
     Estimate(value=1.5, stderr=0.25)
     """
-    if CLASSES.get(type(model).__name__, Pipeline) is not type(model):
+    if type(model) is not class_named(type(model).__name__) and type(model) is not Pipeline:
         raise TypeError(f"save takes a fastrbm model and then a path, not {type(model).__name__}.")
     arrays: dict[str, np.ndarray] = {}
     tree = _encode(model, arrays)
@@ -127,7 +126,7 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"random_state": encode(value.get_state(legacy=False))}
     if isinstance(value, np.random.SeedSequence):
         return {"seed_sequence": encode(value.state)}
-    if CLASSES.get(type(value).__name__) is type(value):
+    if class_named(type(value).__name__) is type(value):
         attributes = {name: encode(item) for name, item in vars(value).items()}
         return {"instance": [type(value).__name__, attributes]}
     if type(value) in SKLEARN.values():  # only what is public, which outlasts its releases
@@ -169,8 +168,9 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
             check_int("its pool size", decode(state)["pool_size"], 4, 1024)
             return np.random.SeedSequence(**decode(state))
         case {"instance": [name, attributes]}:
-            _import_class(name)
-            instance: Any = object.__new__(CLASSES[name])
+            if (kind := class_named(name)) is None:
+                raise ValueError(f"it holds a {name}, which this release does not have")
+            instance = object.__new__(kind)
             vars(instance).update({key: decode(item) for key, item in attributes.items()})
             return instance
         case {"sklearn": parts}:
@@ -181,17 +181,6 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
         case dict():
             raise ValueError(f"it holds an unknown kind of value, {list(node)}")
     return node
-
-
-def _import_class(name: str) -> None:
-    """Load the packages, that of a public class first, until one has registered the class."""
-    package = import_module("fastrbm")
-    for public in [name, *package.__all__, "montecarlo"]:
-        if name in CLASSES:
-            return
-        getattr(package, public, None)
-    if name not in CLASSES:
-        raise ValueError(f"it holds a {name}, which this release does not have")
 
 
 def _bit_generator(state: dict[str, Any]) -> np.random.BitGenerator:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+lazy from sklearn.exceptions import NotFittedError
 
 from fastrbm._native.runtime import has_layout, is_sound
-
-Choice = TypeVar("Choice")
 
 
 def check_int(name: str, value: Any, low: int = 1, high: int = 2**31 - 1) -> int:
@@ -36,7 +35,7 @@ def check_real(
     return number
 
 
-def check_choice(name: str, value: Choice, choices: Collection[Any]) -> Choice:
+def check_choice[Choice](name: str, value: Choice, choices: Collection[Any]) -> Choice:
     if isinstance(value, np.ndarray) or value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
@@ -62,8 +61,6 @@ def check_shaped(
 def check_fitted(model: object, name: str) -> None:
     """scikit-learn's `check_is_fitted`, in a tenth of its time."""
     if not hasattr(model, name):
-        from sklearn.exceptions import NotFittedError
-
         raise NotFittedError(f"This {type(model).__name__} is not fitted yet: call fit first.")
 
 
@@ -82,5 +79,5 @@ class DivergenceError(ValueError):
     """Training left the range in which its numbers mean something."""
 
     @classmethod
-    def at_rate(cls, name: str, rate: float) -> "DivergenceError":
+    def at_rate(cls, name: str, rate: float) -> DivergenceError:
         return cls(f"Training diverged: lower {name}, which is {rate:g}.")

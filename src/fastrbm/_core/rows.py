@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+lazy from sklearn.utils.validation import check_array, validate_data
 
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.slices import slices
@@ -57,8 +58,6 @@ def _check_names(model: Any, frame: Any, reset: bool) -> None:
 
 def check_columns(model: Any, X: Any, reset: bool) -> None:
     """Record or compare the width and the column names."""
-    from sklearn.utils.validation import validate_data  # slow to import
-
     validate_data(model, X, reset=reset, skip_check_array=True)
 
 
@@ -132,8 +131,6 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
         X = values if _is_plain(values) else X
     if _is_plain(X):
         return X
-    from sklearn.utils.validation import check_array
-
     formats = "csr" if accept_sparse else False
     return check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
 

@@ -1,8 +1,19 @@
 """Which classes a model file may hold."""
 
-from typing import Any
+from importlib import import_module
 
-CLASSES: dict[str, type] = {}
+PARTS = frozendict(  # the modules of those that are not in `fastrbm` itself
+    Calendar=".feedforward.dates",
+    Course=".boltzmann.course",
+    Ensemble=".feedforward.ensemble",
+    Errors=".feedforward.ensemble",
+    Grid=".som._grid",
+    Reads=".spins.annealing",
+    Recall=".spins.recall",
+    Run=".feedforward.settings",
+    Scaling="._core.scaling",
+    SimulationEstimate=".montecarlo._simulation",
+)
 
 
 class Saveable:
@@ -11,7 +22,8 @@ class Saveable:
     The names of the class and of its attributes are therefore part of the file format.
     """
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        if cls.__module__.startswith("fastrbm."):
-            CLASSES[cls.__name__] = cls
+
+def class_named(name: str) -> type[Saveable] | None:
+    module = import_module(PARTS.get(name, "."), "fastrbm")
+    kind = getattr(module, name) if name in PARTS or name in module.__all__ else None
+    return kind if isinstance(kind, type) and issubclass(kind, Saveable) else None

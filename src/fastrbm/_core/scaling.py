@@ -23,7 +23,7 @@ class Scaling(Saveable):
     scale: np.ndarray
 
     @classmethod
-    def identity(cls, n_columns: int) -> "Scaling":
+    def identity(cls, n_columns: int) -> Scaling:
         return cls(np.zeros(n_columns), np.ones(n_columns))
 
     def source(self, rows: Rows) -> Source:

@@ -6,4 +6,4 @@ from fastrbm._native.seeds import Keys, as_generator, draw_key
 
 __all__ = ["Keys", "Seed", "as_generator", "draw_key"]
 
-Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None
+type Seed = int | np.random.Generator | np.random.RandomState | np.random.SeedSequence | None

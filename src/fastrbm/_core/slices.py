@@ -4,10 +4,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+lazy from tqdm.auto import tqdm
+
 SLICE_SECONDS = 0.1
 FIRST_SLICE = 2e7  # scalar operations: some milliseconds, even without vectors
 
-Advance = Callable[[int], object]
+type Advance = Callable[[int], object]
 
 _SILENT: AbstractContextManager[Advance] = nullcontext(lambda n: None)
 
@@ -39,7 +41,5 @@ def progress(total: int, title: str, unit: str, verbose: int) -> AbstractContext
 
 @contextmanager
 def _bar(total: int, title: str, unit: str) -> Iterator[Advance]:
-    from tqdm.auto import tqdm
-
     with tqdm(total=total, desc=title, unit=unit, unit_scale=total >= 10_000) as bar:
         yield bar.update

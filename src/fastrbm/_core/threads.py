@@ -7,21 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
 from fastrbm._native import runtime
 
 SMALL_JOB = 2e5  # scalar operations: below this, waking a second thread costs more than it saves
 
-Result = TypeVar("Result")
-
 _forked = False
 _usable_cores = cache(joblib.cpu_count)
-_blas_pools = cache(lambda: ThreadpoolController().select(user_api="blas").lib_controllers)
 _guard_lock = threading.Lock()
 _guard_holders = 0
 _old_limits: dict[Any, int] = {}  # of the pools that the guard has limited
@@ -36,6 +32,19 @@ def n_threads(work: float = math.inf) -> int:
         return limit
     chosen_by_user = limit != runtime.n_processors() or "OMP_NUM_THREADS" in os.environ
     return limit if chosen_by_user else _usable_cores()
+
+
+@cache
+def pools() -> ThreadpoolController:
+    """The thread pools of OpenMP and of both BLAS libraries."""
+    import scipy.linalg  # noqa: F401  (the controller finds only what is loaded)
+
+    return ThreadpoolController()
+
+
+@cache
+def _blas_pools() -> list[Any]:
+    return pools().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -61,7 +70,7 @@ def single_thread_blas() -> Iterator[None]:
                     pool.set_num_threads(limit)
 
 
-def map_blocks(
+def map_blocks[Result](
     function: Callable[[Any], Result], blocks: Sequence[Any], work: float
 ) -> Iterator[Result]:
     """`map` on threads, for NumPy code that takes about `work` scalar operations in all.

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from pandas import factorize
+lazy from pandas.api.types import infer_dtype
 
 from fastrbm._core.rows import Rows, as_rows
 from fastrbm._native.layer import Source
@@ -99,8 +101,6 @@ def has_text(X: Any) -> bool:
     types = list(X.dtypes) if hasattr(X, "columns") else [getattr(X, "dtype", None)]
     if all(getattr(dtype, "kind", "O") in "biuf" for dtype in types):
         return False
-    from pandas.api.types import infer_dtype
-
     values = np.asarray(X)
     return values.dtype.kind in "US" or infer_dtype(values.ravel(), skipna=True) == "string"
 
@@ -169,8 +169,6 @@ def _translated(symbols: Any, known: dict[Any, int]) -> np.ndarray | None:
 
 def _numbered(symbols: Any) -> Iterator[tuple[slice, np.ndarray, list[Any]]]:
     """Blocks of rows, as places in the list of their distinct symbols; -1 where one is missing."""
-    from pandas import factorize
-
     for block in blocks(symbols.shape[0], 8 * symbols.shape[1]):
         values = symbols[block].toarray() if sparse.issparse(symbols) else symbols[block]
         cells = values.astype(values.dtype.newbyteorder("="), copy=False).ravel()

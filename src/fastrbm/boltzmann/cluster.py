@@ -26,10 +26,10 @@ MIN_ROUNDS = 40
 ROUND_UPDATES = 1500  # at most: replicas that drift too far apart have a poor average
 SAMPLE = 2**20  # numbers that come to the client, to start from and to watch
 
-Weights = np.ndarray | None
+type Weights = np.ndarray | None
 
 
-def spread_run(rbm: Any, X: Any, sample_weight: Any, key: int) -> tuple["SpreadRun", Coding]:
+def spread_run(rbm: Any, X: Any, sample_weight: Any, key: int) -> tuple[SpreadRun, Coding]:
     """Check Dask data, deal its rows to the replicas, and plan a fit on them."""
     blocks, n_epochs = Blocks(X, sample_weight), check_int("n_iter", rbm.n_iter, 0)
     is_fitted = rbm.__sklearn_is_fitted__()
@@ -124,7 +124,7 @@ class _Task(NamedTuple):
     n_batches: int  # in an epoch
 
 
-def _learn(hand: Any, weights: Weights, state: State, task: _Task, own: Any) -> "_Total":
+def _learn(hand: Any, weights: Weights, state: State, task: _Task, own: Any) -> _Total:
     """A hand lies in random order, so a round takes a stretch of it, and shuffles only that."""
     replica, chains, hot_chains = own
     state = state._replace(chains=chains, hot_chains=hot_chains)
@@ -147,7 +147,7 @@ class _Total:
 
     state: State
 
-    def __add__(self, other: "_Total") -> "_Total":
+    def __add__(self, other: _Total) -> _Total:
         ours, theirs = self.state, other.state
         sums = [a + b for a, b in zip(_arrays(ours), _arrays(theirs), strict=True)]
         total = _with_arrays(ours, sums)._replace(chains=np.vstack([ours.chains, theirs.chains]))

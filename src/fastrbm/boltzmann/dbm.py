@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
+lazy from sklearn.pipeline import Pipeline
+lazy from sklearn.preprocessing import FunctionTransformer
 
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches
@@ -34,9 +36,6 @@ from fastrbm.feedforward.base import check_layer_sizes
 from fastrbm.feedforward.inference import Layers
 from fastrbm.feedforward.mlp import MLPClassifier
 from fastrbm.feedforward.settings import Settings
-
-if TYPE_CHECKING:
-    from sklearn.pipeline import Pipeline
 
 ROUND = 25  # batches whose mean field is found at once, on the weights as they were before them
 MEMORY = 4  # rounds over which the activities are averaged
@@ -213,7 +212,7 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
 
     def fine_tune(
         self, X: Any, y: Any, sample_weight: Any = None, *, top_down: bool = False, **params: Any
-    ) -> "MLPClassifier | Pipeline":
+    ) -> MLPClassifier | Pipeline:
         """A new classifier, trained on X and y from this machine's weights, which stay as they are.
 
         `params` are those of `MLPClassifier`. Their defaults here are those of `DBNClassifier`.
@@ -224,9 +223,6 @@ class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
         self._check(X)
         if not top_down:
             return self._classifier(hidden, X, y, sample_weight, params)
-        from sklearn.pipeline import Pipeline  # slow to import
-        from sklearn.preprocessing import FunctionTransformer
-
         inputs = FunctionTransformer(copy.deepcopy(self).augment)
         classifier = self._classifier(hidden, self.augment(X), y, sample_weight, params)
         return Pipeline([("augment", inputs), ("classifier", classifier)])

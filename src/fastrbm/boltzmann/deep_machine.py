@@ -61,7 +61,7 @@ class DeepMachine(NamedTuple):
         return [len(bias) for bias in self.biases]
 
     @property
-    def upside_down(self) -> "DeepMachine":
+    def upside_down(self) -> DeepMachine:
         coefs = [np.asarray(coef).T for coef in reversed(self.coefs)]
         return DeepMachine(coefs, self.biases[::-1], self.activities[::-1])
 

@@ -45,17 +45,17 @@ class Machine(NamedTuple):
     def arrays(self) -> tuple[np.ndarray, ...]:
         return self.weights, self.visible_bias, self.hidden_bias
 
-    def with_arrays(self, *arrays: np.ndarray) -> "Machine":
+    def with_arrays(self, *arrays: np.ndarray) -> Machine:
         return Machine(arrays[0], arrays[1], arrays[2], self.visible, self.hidden, self.constant)
 
     @property
-    def mirrored(self) -> "Machine":
+    def mirrored(self) -> Machine:
         """The same distribution with the two layers exchanged."""
         weights, visible_bias, hidden_bias, visible, hidden, constant = self
         return Machine(weights.T, hidden_bias, visible_bias, hidden, visible, constant)
 
     @property
-    def row_major(self) -> "Machine":
+    def row_major(self) -> Machine:
         """With the weights of each visible unit side by side, as scores read them."""
         weights = np.ascontiguousarray(self.weights)
         return self if weights is self.weights else self._replace(weights=weights)

@@ -25,7 +25,7 @@ from fastrbm.boltzmann.rates import Schedule, Variance
 from fastrbm.boltzmann.sources import BLOCK_VALUES, blocks, column_means, put, source_of, take
 from fastrbm.boltzmann.tempering import Ladders
 
-Arrays = tuple[np.ndarray, ...]
+type Arrays = tuple[np.ndarray, ...]
 
 ROUND_WORK = 2e10  # about a second, which is what Ctrl-C can lose
 SHORT_ROUND = 50  # updates: enough to pay for packing the weights

@@ -80,7 +80,7 @@ class Rectified:
         return mean - 2 / math.pi / np.maximum(mean, 1 / n_rows)
 
 
-Units = Binary | Categorical | Gaussian | Rectified
+type Units = Binary | Categorical | Gaussian | Rectified
 BINARY, GAUSSIAN, RECTIFIED = Binary(), Gaussian(), Rectified()
 
 

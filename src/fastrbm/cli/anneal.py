@@ -10,6 +10,7 @@ import click
 import fastrbm
 from fastrbm.cli import options, parameters
 from fastrbm.cli.messages import report, shows_progress
+lazy from fastrbm.cli.output import emit, named
 
 NOT_OPTIONS = ("model", "rng", "verbose", "initial_states", "clamp", "client")
 
@@ -59,8 +60,6 @@ def anneal(
     seconds = round(time.perf_counter() - start, 3)
     goal = "objective" if is_qubo else "cut"
     if output:
-        from fastrbm.cli.output import emit, named
-
         order = (-reads.energies if reads.maximize else reads.energies).argsort(kind="stable")
         nodes = [f"x{node + (not is_qubo)}" for node in range(model.n_spins)]
         emit({goal: reads.energies[order]} | named(reads.states[order], nodes), {}, output, False)

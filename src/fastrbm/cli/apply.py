@@ -3,16 +3,19 @@
 import warnings
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import secrets
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import click
 
 from fastrbm.cli import options
 from fastrbm.cli.messages import report
-
-if TYPE_CHECKING:
-    from fastrbm.cli.data import Data
-    from fastrbm.cli.fitted import Fitted
+lazy from fastrbm.cli import results, series
+lazy from fastrbm.cli.data import Data
+lazy from fastrbm.cli.fitted import Fitted
+lazy from fastrbm.cli.output import emit
+lazy from fastrbm.io import write_fasta
 
 data_file = click.argument("data_file", metavar="DATA", type=options.FILE)
 on_rows = options.together(
@@ -22,12 +25,8 @@ on_rows = options.together(
 
 def _model_and_data(
     model_file: Path, data_file: Path, seed: int | None, reading: dict[str, Any]
-) -> "tuple[Fitted, Data]":
+) -> tuple[Fitted, Data]:
     """Arrow parses the data without the GIL, so scikit-learn is imported meanwhile."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from fastrbm.cli.data import Data
-
     with warnings.catch_warnings(), ThreadPoolExecutor(1) as pool:  # both threads set filters
         module = pool.submit(import_module, "fastrbm.cli.fitted")
         data = Data.read(data_file, **reading)
@@ -63,9 +62,6 @@ def predict(
     """
     options.keep_inputs(output, model_file, data_file)
     fitted, data = _model_and_data(model_file, data_file, seed, reading)
-    from fastrbm.cli import results, series
-    from fastrbm.cli.output import emit
-
     if series.is_forecaster(fitted.model):
         X, y = fitted.series(data, fitted.targets)
         emit(series.forecast(fitted.model, X, y, level, hindcast), {}, output, as_json)
@@ -102,9 +98,6 @@ def transform(
     """
     options.keep_inputs(output, model_file, data_file)
     fitted, data = _model_and_data(model_file, data_file, seed, reading)
-    from fastrbm.cli import results
-    from fastrbm.cli.output import emit
-
     X, used = fitted.rows(data)
     with data.locating(X):
         columns = results.transformed(fitted, X, fitted.prepare(data, X), method)
@@ -136,13 +129,6 @@ def sample(
       fastrbm sample digits.npz -n 100 --seed 1 -o samples.npy
       fastrbm sample family.npz -n 1000 -o designs.fasta
     """
-    import secrets
-
-    from fastrbm.cli import results
-    from fastrbm.cli.fitted import Fitted
-    from fastrbm.cli.output import emit
-    from fastrbm.io import write_fasta
-
     options.keep_inputs(output, model_file)
     fitted = Fitted.load(model_file, secrets.randbits(64) if seed is None else seed)
     is_fasta = output is not None and output.suffix.lower() == ".fasta"
@@ -178,9 +164,6 @@ def score(
       fastrbm score grapes.npz held-out.csv
       fastrbm score digits.npz t10k-images-idx3-ubyte.gz --likelihood --json
     """
-    from fastrbm.cli import results
-    from fastrbm.cli.fitted import Fitted
-
     fitted = Fitted.load(model_file, seed)
     data, X, y = fitted.examples(data_file, target, labels, reading)
     with data.locating(X):

@@ -16,7 +16,7 @@ from fastrbm.cli.options import FASTA_SUFFIXES
 from fastrbm.io import read_fasta, read_idx
 from fastrbm.io.tables import Table, folded
 
-Names = Sequence[str]
+type Names = Sequence[str]
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Data:
     record_names: list[str] | None = None
 
     @classmethod
-    def read(cls, path: Path, text: Names = (), **reading: Any) -> "Data":
+    def read(cls, path: Path, text: Names = (), **reading: Any) -> Data:
         """`text` names the columns that hold labels, and `reading` is for `Table`."""
         name = path.name.lower().removesuffix(".gz")
         if name.endswith(FASTA_SUFFIXES):

@@ -6,9 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from sklearn.datasets import load_digits
+lazy from sklearn.model_selection import train_test_split
 
 from fastrbm.cli import options
 from fastrbm.cli.messages import shows_progress
+lazy from fastrbm import DBNClassifier, save
+lazy from fastrbm.cli.fitted import Fitted
+lazy from fastrbm.cli.pictures import Scene
+lazy from fastrbm.datasets import load_mnist
 
 # Chosen by training on the first 50,000 training images, and scoring on the other 10,000.
 MNIST_RECIPE: dict[str, Any] = {
@@ -38,12 +44,6 @@ def demo(mnist: str | None, output: Path, seed: int) -> None:
     It saves the model and a picture. Without --mnist it uses scikit-learn's 8 x 8 digits,
     and needs no network.
     """
-    from sklearn.datasets import load_digits
-    from sklearn.model_selection import train_test_split
-
-    from fastrbm import DBNClassifier, save
-    from fastrbm.datasets import load_mnist
-
     model = DBNClassifier(verbose=shows_progress(), random_state=seed)
     if mnist is None:
         X, y = load_digits(return_X_y=True)
@@ -65,9 +65,6 @@ def demo(mnist: str | None, output: Path, seed: int) -> None:
     click.echo(f"Time: {seconds:.1f} s")
     click.echo(f"Saved to {output}; open it with fastrbm.load.")
     if find_spec("matplotlib"):
-        from fastrbm.cli.fitted import Fitted
-        from fastrbm.cli.pictures import Scene
-
         picture = output.with_suffix(".png")
         Scene(Fitted(model), None, X_test, y_test).draw(["filters", "confusion"], picture)
         click.echo(f"Drew its filters and its test answers in {picture}.")

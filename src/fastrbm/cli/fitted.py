@@ -26,7 +26,7 @@ class Fitted:
         self.name = type(self.model).__name__
 
     @classmethod
-    def load(cls, path: Path, seed: int | None = None) -> "Fitted":
+    def load(cls, path: Path, seed: int | None = None) -> Fitted:
         """Without a `seed`, the model's random stream goes on from where it was saved."""
         fitted = cls(load(path))
         if not isinstance(fitted.model, BaseEstimator):

@@ -48,7 +48,7 @@ def _one_line() -> Iterator[None]:
     try:
         yield
         return
-    except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError):
+    except click.exceptions.Exit, click.exceptions.NoArgsIsHelpError, BrokenPipeError:
         raise
     except KeyboardInterrupt as interrupt:
         status, text = INTERRUPTED, f"Interrupted. {interrupt}"

@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import pyarrow
 
-Decorator = Callable[[Any], Any]
+lazy from fastrbm._core.threads import pools
+
+type Decorator = Callable[[Any], Any]
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".npy")
@@ -46,12 +49,7 @@ def keep_inputs(output: Path | None, *inputs: Path | None) -> None:
 
 def _limit_threads(ctx: click.Context, param: click.Parameter, n_threads: int | None) -> None:
     if n_threads:
-        import pyarrow
-        from threadpoolctl import threadpool_limits
-
-        import fastrbm._core.threads  # noqa: F401  (loads the pools that are to be limited)
-
-        ctx.with_resource(threadpool_limits(n_threads))
+        ctx.with_resource(pools().limit(limits=n_threads))
         pyarrow.set_cpu_count(n_threads)
 
 

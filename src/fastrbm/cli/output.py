@@ -12,7 +12,7 @@ from fastrbm._core.threads import map_blocks
 from fastrbm.cli.messages import print_json
 from fastrbm.io.writing import write_csv, write_table
 
-Columns = dict[str, Any]
+type Columns = dict[str, Any]
 
 
 def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:

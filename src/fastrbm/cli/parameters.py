@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+import fastrbm
+
 PREFIX = "parameter_"
 SET_BY_COMMAND = ("random_state", "verbose", "warm_start")
 CONSTANTS = {"none": None, "true": True, "false": False}
@@ -74,8 +76,6 @@ def spelling(value: Any) -> str:
 
 def descriptions(target: Callable[..., Any]) -> dict[str, tuple[str, str]]:
     """(type, text) of each parameter, also from base classes and classes that are cited."""
-    import fastrbm
-
     docs = [inspect.cleandoc(each.__doc__ or "") for each in getattr(target, "__mro__", [target])]
     cited = [name for name in re.findall(r"`(\w+)`", docs[0]) if name in fastrbm.__all__]
     docs += [inspect.getdoc(getattr(fastrbm, name)) or "" for name in cited]

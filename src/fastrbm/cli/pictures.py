@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
+lazy from matplotlib.figure import Figure
 
 from fastrbm import plot
 from fastrbm._core.files import replacing
@@ -18,7 +19,7 @@ from fastrbm.cli.messages import listed
 from fastrbm.plot._axes import literal
 from fastrbm.plot._maps import MAX_PLANES
 
-Panel = Callable[..., Any]  # draws on the keyword `ax`
+type Panel = Callable[..., Any]  # draws on the keyword `ax`
 
 ON_REQUEST = ("mesh",)  # not part of an overview
 N_STEPS = 365  # of a hindcast
@@ -33,8 +34,6 @@ class Scene:
 
     def draw(self, kinds: Sequence[str], path: Path) -> list[str]:
         """Save these kinds of picture, or an overview, and return the kinds."""
-        from matplotlib.figure import Figure
-
         is_map = hasattr(self.fitted.model, "grid_")
         known = self._of_map() if is_map else self._of_predictions() | self._of_network()
         kinds = list(kinds) or [kind for kind in known if kind not in ON_REQUEST]

@@ -8,6 +8,8 @@ import click
 from fastrbm.cli import options
 from fastrbm.cli.messages import report
 from fastrbm.cli.parameters import Value
+lazy from fastrbm.cli.fitted import Fitted
+lazy from fastrbm.cli.pictures import Scene
 
 
 @click.command()
@@ -45,9 +47,6 @@ def plot(
       fastrbm plot map.npz wines.csv --target grape -o map.png
       fastrbm plot digits.npz --kind filters,samples -o digits.pdf
     """
-    from fastrbm.cli.fitted import Fitted
-    from fastrbm.cli.pictures import Scene
-
     scene = Scene(Fitted.load(model_file, seed), shape)
     kinds = ",".join(kind).split(",") if kind else []
     if data_file is None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
+lazy from sklearn import metrics
 
 from fastrbm.cli import series
 from fastrbm.cli.fitted import Fitted
@@ -55,8 +56,6 @@ def scores(fitted: Fitted, X: Any, y: Any, likelihood: bool) -> dict[str, Any]:
         wrong = model.predict(X) != y
         return {"accuracy": 1 - wrong.mean(), "errors": wrong.sum()}
     if is_regressor(model):
-        from sklearn import metrics  # slow to import
-
         predicted = model.predict(X)
         measures = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
         return {each.__name__.removesuffix("_score"): each(y, predicted) for each in measures}

@@ -39,7 +39,7 @@ class Selection:
     dates: str | None = None
 
     @classmethod
-    def of(cls, values: dict[str, Any]) -> "Selection":
+    def of(cls, values: dict[str, Any]) -> Selection:
         """The options that are not its own are those of reading."""
         own = {each.name: values.pop(each.name) for each in fields(cls) if each.name in values}
         return cls(values, **own)

@@ -7,6 +7,7 @@ import click
 from fastrbm.cli import options
 from fastrbm.cli.messages import report
 from fastrbm.cli.parameters import SET_BY_COMMAND, spelling
+lazy from fastrbm.cli.fitted import Fitted
 
 COMMANDS = {  # and the methods that serve each
     "predict": ["predict"],
@@ -26,8 +27,6 @@ def show(model_file: Path, as_json: bool) -> None:
     Example:
       fastrbm show map.npz --json
     """
-    from fastrbm.cli.fitted import Fitted
-
     fitted = Fitted.load(model_file)
     model = fitted.model
     commands = [name for name, methods in COMMANDS.items() if set(methods) & set(dir(model))]

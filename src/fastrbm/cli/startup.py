@@ -1,32 +1,19 @@
 """A quicker start for a process that does nothing but run the command."""
 
 import sys
-from importlib import import_module
-from types import ModuleType
-from typing import Any
 
-# scikit-learn and SciPy import these at once, which is a third of a short run. Few runs use them.
-SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.stats")
+# These import far more than a run uses, and count on no import for its side effects. pandas,
+# PyArrow and NumPy do, so they are not here.
+LAZY_IMPORTERS = sys.stdlib_module_names | {"fastrbm", "joblib", "narwhals", "sklearn"}
+UNUSED_OF_NUMPY = ("numpy.f2py", "numpy.testing")  # which SciPy loads with `from numpy import *`
 
 
 def defer_imports() -> None:
-    """Let the seldom used packages load when something is first taken from them."""
-    for name in SELDOM_USED:
-        parent, child = name.split(".")
-        package = import_module(parent)
-        if name not in sys.modules:
-            sys.modules[name] = _stand_in(name)
-            setattr(package, child, sys.modules[name])
+    """From now on, let what these packages import load when they first use it."""
+    sys.set_lazy_imports_filter(_may_wait)
+    sys.set_lazy_imports("all")
 
 
-def _stand_in(name: str) -> ModuleType:
-    """Unlike a module of `importlib.util.LazyLoader`, it is not loaded by a second `import`."""
-
-    def find(attribute: str) -> Any:
-        if sys.modules.get(name) is module:
-            del sys.modules[name]
-        return getattr(import_module(name), attribute)
-
-    module = ModuleType(name)
-    vars(module)["__getattr__"] = find
-    return module
+def _may_wait(importer: str | None, imported: str, names: tuple[str, ...] | None) -> bool:
+    importer = importer or ""
+    return importer.partition(".")[0] in LAZY_IMPORTERS or importer.startswith(UNUSED_OF_NUMPY)

@@ -8,6 +8,7 @@ import click
 
 import fastrbm
 from fastrbm.cli import options, parameters
+lazy from fastrbm.cli import training
 
 EXAMPLES = """\b
 Examples:
@@ -76,8 +77,6 @@ def _estimator(name: str) -> Any:
 
 def _command(kind: type) -> click.Command:
     def run(**values: Any) -> None:
-        from fastrbm.cli import training
-
         typed = parameters.given(values)
         training.run(kind, typed, **values)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from fastrbm._core.saveable import Saveable
 
@@ -13,8 +14,6 @@ def split_dates(X: Any, y: Any) -> tuple[Any, Any]:
     indexed = [part for part in (X, y) if hasattr(part, "iloc")]
     if not indexed:
         return X, None
-    import pandas as pd
-
     if not indexed[0].index.equals(indexed[-1].index):
         raise ValueError("X and y have different indexes: join them on their dates first.")
     X, dates = X.to_frame() if isinstance(X, pd.Series) else X, indexed[0].index
@@ -46,7 +45,7 @@ class Calendar(Saveable):
     origin: int
 
     @classmethod
-    def of(cls, dates: Any) -> "Calendar":
+    def of(cls, dates: Any) -> Calendar:
         """The calendar whose step is the commonest between these dates."""
         local = dates.tz_localize(None)
         unit = "D" if (local - local.normalize()).nunique() == 1 else "us"

@@ -35,7 +35,7 @@ class Step(NamedTuple):
     key: int
 
     @classmethod
-    def of(cls, settings: Settings, key: int) -> "Step":
+    def of(cls, settings: Settings, key: int) -> Step:
         if settings.solver == "adam":
             method = "adam", settings.beta_1
         else:

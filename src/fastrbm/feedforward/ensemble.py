@@ -20,7 +20,7 @@ from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.training import train
 
-Pooled = tuple[np.ndarray, np.ndarray]  # forecasts, and their doubts
+type Pooled = tuple[np.ndarray, np.ndarray]  # forecasts, and their doubts
 
 
 class Ensemble(Saveable):
@@ -115,7 +115,7 @@ class Errors(Saveable):
     ratios: np.ndarray  # sorted
 
     @classmethod
-    def of(cls, errors: np.ndarray, doubts: np.ndarray) -> "Errors":
+    def of(cls, errors: np.ndarray, doubts: np.ndarray) -> Errors:
         if not len(errors):
             return cls(np.ones(3), errors)
         with single_thread_blas():

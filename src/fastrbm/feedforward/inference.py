@@ -16,8 +16,8 @@ from fastrbm._core.threads import SMALL_JOB, n_threads
 from fastrbm._native.inference import Propagation
 from fastrbm._native.runtime import is_ready_for
 
-Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
-Matrix = Rows | np.ndarray
+type Layers = tuple[Sequence[np.ndarray], Sequence[np.ndarray]]  # weights, biases
+type Matrix = Rows | np.ndarray
 
 
 class RowJob(Protocol):

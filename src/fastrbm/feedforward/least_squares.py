@@ -22,7 +22,7 @@ PART_VALUES, MOST_SHARES = 2**18, 8  # of the rows that the threads get at once
 SAFE_GRAM = 1e-6  # a Gram matrix with this reciprocal condition number keeps ten digits
 ROUNDING = 4 * np.finfo(float).eps
 
-Reader = Callable[[Any], np.ndarray]  # from a slice or row numbers to those rows, dense
+type Reader = Callable[[Any], np.ndarray]  # from a slice or row numbers to those rows, dense
 
 
 class Solution(NamedTuple):

@@ -19,7 +19,7 @@ from fastrbm.feedforward.settings import Run, Settings
 from fastrbm.feedforward.targets import check_targets, classes_of, encode_labels
 from fastrbm.feedforward.training import train, warn_if_unfinished
 
-Layer = tuple[np.ndarray, np.ndarray]  # weights (features by outputs), biases
+type Layer = tuple[np.ndarray, np.ndarray]  # weights (features by outputs), biases
 
 DESCENT_PARAMETERS = """learning_rate_init : float or "auto", default="auto"
         The rate of "gd" and "sgd", on standardised columns. "auto" is one that cannot diverge.

@@ -31,9 +31,9 @@ class LogisticRegression(LinearClassifier, Iterative):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The summed loss gains ``sum(coef_**2) / (2 * C)``, as in scikit-learn. `np.inf` gives the
-        maximum-likelihood fit.
+    alpha : float, default=1.0
+        The summed loss gains ``alpha * sum(coef_**2) / 2``, as in scikit-learn, where it is 1 / C.
+        0 gives the maximum-likelihood fit.
     fit_intercept : bool, default=True
     class_weight : dict, "balanced" or None, default=None
     solver : {{"auto", "newton", "bfgs", "lbfgs", "gd", "sgd"}}, default="auto"
@@ -63,7 +63,7 @@ class LogisticRegression(LinearClassifier, Iterative):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        alpha: float = 1.0,
         fit_intercept: bool = True,
         class_weight: Any = None,
         solver: str = "auto",
@@ -77,7 +77,7 @@ class LogisticRegression(LinearClassifier, Iterative):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        self.C = C
+        self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.solver = solver
@@ -94,7 +94,7 @@ class LogisticRegression(LinearClassifier, Iterative):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the labels `y`."""
         solver = check_choice("solver", self.solver, SOLVERS)
-        alpha = 0.0 if np.inf == self.C else 1 / check_real("C", self.C, ends="()")
+        alpha = check_real("alpha", self.alpha)
         start = self._layer() if self.warm_start and self.__sklearn_is_fitted__() else None
         if start is None:
             self.__dict__.pop("coef_", None)

@@ -101,7 +101,7 @@ PARAMETERS = """Parameters
     n_iter_, n_updates_ : int"""
 
 
-def _takes_batches(model: "MLP") -> bool:
+def _takes_batches(model: MLP) -> bool:
     return model.solver in ("auto", "sgd", "adam")
 
 

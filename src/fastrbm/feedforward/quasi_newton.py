@@ -12,8 +12,8 @@ from scipy.linalg.blas import daxpy, ddot, dscal
 
 from fastrbm._native.bfgs import Symmetric
 
-Function = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and the gradient
-Point = tuple[np.ndarray, float, np.ndarray]  # with its value and its gradient
+type Function = Callable[[np.ndarray], tuple[float, np.ndarray]]  # the value and the gradient
+type Point = tuple[np.ndarray, float, np.ndarray]  # with its value and its gradient
 
 MEMORY = 10
 ENOUGH_FALL, ENOUGH_BEND = 1e-4, 0.9  # Wolfe's conditions

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastrbm._native.series import spread_rows, windows_at
 
-Map = Callable[[np.ndarray], np.ndarray]
+type Map = Callable[[np.ndarray], np.ndarray]
 
 TRANSFORMS: dict[str | None, tuple[Map, Map]] = {  # there and back
     None: (np.asarray, np.asarray),
@@ -23,7 +23,7 @@ class Grid(NamedTuple):
     places: np.ndarray  # the row of the table for each of the rows that were given
 
     @classmethod
-    def of(cls, values: np.ndarray, steps: np.ndarray, margin: int, max_gap: int) -> "Grid":
+    def of(cls, values: np.ndarray, steps: np.ndarray, margin: int, max_gap: int) -> Grid:
         """With `margin` empty rows at each end. No window spans more, so longer gaps are cut.
 
         The first `max_gap` missing values after a known one repeat it, which needs no future.

@@ -47,7 +47,7 @@ class Settings:
     input_penalties: np.ndarray | None = None  # a factor of alpha for each input's weights
 
     @classmethod
-    def of(cls, model: object, **overrides: Any) -> "Settings":
+    def of(cls, model: object, **overrides: Any) -> Settings:
         """From those of the model's parameters that have the name of a setting."""
         names = cls.__dataclass_fields__
         given = {name: value for name, value in vars(model).items() if name in names}
@@ -86,6 +86,6 @@ class Run(Saveable):
     alpha: float = 0.0  # the penalty in force
     converged: bool = False
 
-    def copy(self) -> "Run":
+    def copy(self) -> Run:
         """One that can go on, and fail, without touching this one's record."""
         return replace(self, losses=list(self.losses))

@@ -16,7 +16,7 @@ from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
 from fastrbm.feedforward.settings import Run, Settings
 
-Keep = Callable[[np.ndarray, Run], None]
+type Keep = Callable[[np.ndarray, Run], None]
 
 
 def train(

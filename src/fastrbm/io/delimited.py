@@ -19,7 +19,7 @@ MAX_LINE = 2**24  # characters
 SAMPLES = ((1000, 0), (50, 2**16), (8, 2**20), (2, MAX_LINE))
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
 
-Opener = Callable[[], pa.NativeFile]
+type Opener = Callable[[], pa.NativeFile]
 
 
 class Cells(NamedTuple):

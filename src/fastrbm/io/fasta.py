@@ -27,7 +27,7 @@ COMMENT = re.compile(r"\n;.*")
 SPACES, INSERTIONS = b" \t\n", string.ascii_lowercase.encode() + b"."
 NORMALIZED = bytes.maketrans(INSERTIONS, string.ascii_uppercase.encode() + b"-")
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 
 class Alignment(NamedTuple):

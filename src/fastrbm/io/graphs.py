@@ -17,7 +17,7 @@ MAX_WEIGHT = 1e290  # so that sums are finite
 MAX_LINE = 100_000  # characters
 CHUNK = 2**18  # characters parsed at a time
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 
 def read_gset(path: FilePath) -> Ising:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+lazy import openpyxl
+lazy from pyarrow import parquet
 
 MAX_BYTES = 2**30  # once unpacked: of a gzipped table, and of a Parquet file past its ratio
 PARQUET_RATIO = 1000
@@ -25,8 +27,6 @@ def check_gzip(path: Path) -> None:
 
 
 def read_parquet(path: Path) -> pa.Table:
-    from pyarrow import parquet
-
     with parquet.ParquetFile(path, pre_buffer=False) as file:
         about = file.metadata
         groups = [about.row_group(i) for i in range(about.num_row_groups)]
@@ -43,8 +43,6 @@ def read_parquet(path: Path) -> pa.Table:
 
 def sheet_as_csv(path: Path, sheet: str | None, notes: list[str]) -> bytes:
     """A sheet of a workbook as tab-separated UTF-8, a line for each row. By default the first."""
-    import openpyxl
-
     with zipfile.ZipFile(path) as archive:  # which never yields more than a member declares
         size = sum(member.file_size for member in archive.infolist())
     _check_ratio(path, size, MAX_WORKBOOK_BYTES, WORKBOOK_RATIO)

@@ -8,6 +8,10 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute, csv
+lazy from openpyxl import Workbook
+lazy from openpyxl.cell import WriteOnlyCell
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+lazy from pyarrow import parquet
 
 from fastrbm._core.files import replacing
 from fastrbm.io.cells import FORMULA, PATTERNS
@@ -20,8 +24,6 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
     suffix = Path(path).suffix.lower()
     with replacing(path) as file:
         if suffix == ".parquet":
-            from pyarrow import parquet
-
             # Dictionaries, compression and statistics cost time, and gain little on real numbers.
             exact = [field.name for field in table.schema if not pa.types.is_floating(field.type)]
             packing = {name: "snappy" if name in exact else "none" for name in table.column_names}
@@ -59,10 +61,6 @@ def _guarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _write_sheet(file: BinaryIO, table: pa.Table) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
     if np.greater(table.shape, SHEET_SHAPE).any():
         raise ValueError(f"A sheet cannot hold {table.shape} cells: write .csv or .parquet.")
     book = Workbook(write_only=True)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import arviz
 
 from fastrbm._core import diagnostics
 from fastrbm._core.estimate import Estimate
@@ -79,20 +80,18 @@ class Chains:
         errors = diagnostics.standard_error(values.reshape(n_chains, n_draws, -1))
         return Estimate(values.mean(axis=0), errors.reshape(values.shape[1:])[()])
 
-    def resume(self, n_draws: int, *, client: Any = None, verbose: int = 0) -> "Chains":
+    def resume(self, n_draws: int, *, client: Any = None, verbose: int = 0) -> Chains:
         """These draws and `n_draws` more: the very result of one longer run."""
         sampler = self._sampler.part(0, self._sampler.n_chains)
         n_draws = self.draws.shape[1] + check_int("n_draws", n_draws)
         return checked(collect(sampler, n_draws, self._thin, verbose, client, self.draws))
 
     def to_arviz(self, names: Sequence[str] | None = None) -> Any:
-        """ArviZ's container, with one variable for each of `names`, or one vector "x"."""
-        import arviz
-
+        """A `DataTree` for ArviZ, with one variable for each of `names`, or one vector "x"."""
         if names is None:
-            return arviz.convert_to_inference_data({"x": self.draws})
+            return arviz.from_dict({"posterior": {"x": self.draws}})
         columns = np.moveaxis(self.draws, 2, 0)
-        return arviz.convert_to_inference_data(dict(zip(self._names(names), columns, strict=True)))
+        return arviz.from_dict({"posterior": dict(zip(self._names(names), columns, strict=True))})
 
     def summary(self, names: Sequence[str] | None = None) -> str:
         """A table with a row for each coordinate, and the verdict on mixing."""

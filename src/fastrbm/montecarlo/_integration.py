@@ -96,7 +96,7 @@ def integrate(
     return estimate
 
 
-Integrand = Callable[[np.ndarray], np.ndarray]
+type Integrand = Callable[[np.ndarray], np.ndarray]
 
 
 class RandomRule:

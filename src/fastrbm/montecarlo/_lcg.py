@@ -60,13 +60,13 @@ class LCG:
         shares = states / (self.modulus if states.dtype == object else float(self.modulus))
         return np.minimum(shares.astype(float, copy=False), 1 - 2.0**-53)  # they can round up to 1
 
-    def jumped(self, n_steps: int) -> "LCG":
+    def jumped(self, n_steps: int) -> LCG:
         """A copy that is `n_steps` ahead, reached in about log2(n_steps) operations."""
         ahead = copy.copy(self)
         ahead.state = self._after(check_int("n_steps", n_steps, 0, MAX_MODULUS))
         return ahead
 
-    def streams(self, n_streams: int) -> list["LCG"]:
+    def streams(self, n_streams: int) -> list[LCG]:
         """Generators that each give over period / (2 n_streams) numbers before they overlap.
 
         They are not evenly spaced: at round fractions of the period, streams would

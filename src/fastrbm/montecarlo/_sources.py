@@ -36,7 +36,7 @@ class Truncated:
         return points.T.compress(inside, axis=1).T, densities[inside]
 
 
-Source = Box | Truncated
+type Source = Box | Truncated
 
 
 def as_source(bounds: Any, distribution: Any) -> Source:

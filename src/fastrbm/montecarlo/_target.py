@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import LowLevelCallable
+lazy import numba
+lazy from numba import types
 
 from fastrbm._core.threads import n_threads
 from fastrbm._native import chains as native
@@ -30,7 +32,7 @@ class Target(native.Function):
     """A function of points with `n_dims` coordinates, which it is given as `dtype`."""
 
     _has_threads = False
-    _guarded: "Guarded | None" = None
+    _guarded: Guarded | None = None
 
     def __init__(
         self, name: str, function: Any, n_dims: int, sign: float = 1.0, dtype: np.dtype = DOUBLE
@@ -112,9 +114,6 @@ def _guard(function: Any, n_dims: int, dtype: np.dtype) -> Guarded:
     A bare `cfunc` returns 0 when it raises, which is a valid value. The length of the point is a
     constant here, so that the compiler can unroll the user's loops.
     """
-    import numba
-    from numba import types
-
     arguments = types.intc, types.CPointer(types.double), types.voidptr
     if hasattr(function, "ctypes"):  # a cfunc: its exceptions can only be caught in its source
         _capsule(function.ctypes)

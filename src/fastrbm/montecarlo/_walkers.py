@@ -9,7 +9,7 @@ from fastrbm._native import chains as native
 from fastrbm.montecarlo._sampler import Record, Sampler
 from fastrbm.montecarlo._target import Target
 
-Proposal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+type Proposal = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 FIXED = (1.0, 1.0)
 
 

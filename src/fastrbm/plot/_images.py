@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from fastrbm._core.parameters import check_int
 from fastrbm.plot._axes import axes, dense, literal
 
-Shape = tuple[int, int] | None
+type Shape = tuple[int, int] | None
 
 
 def images(

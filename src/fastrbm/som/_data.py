@@ -11,7 +11,7 @@ from fastrbm._native.sketch import scale_for
 
 LARGEST = 1e100  # squares of larger values, or of their reciprocals, come near float64's limits
 
-Weights = np.ndarray | None
+type Weights = np.ndarray | None
 
 
 def check_size(name: str, largest: float, place: Callable[[], str]) -> None:

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import normalize
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
+lazy from sklearn.cluster import AgglomerativeClustering
 
 from fastrbm._core.cluster import blockwise, is_dask
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, fitted_array
@@ -104,8 +105,6 @@ class TrainedMap:
             A number asks for Ward's method between neighbours, so that each cluster is one patch
             of the grid. A clusterer is cloned and fitted to the codebook.
         """
-        from sklearn.cluster import AgglomerativeClustering  # slow to import
-
         vectors = normalize(self._codebook()) if self.metric == "cosine" else self._codebook()
         if hasattr(clusters, "fit_predict"):
             return clone(clusters).fit_predict(vectors)

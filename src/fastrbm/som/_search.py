@@ -83,11 +83,11 @@ class UnitSums:
     counts: np.ndarray  # their weight: units x 1 or, with missing values, units x features
 
     @classmethod
-    def empty(cls, n_units: int, rows: Rows) -> "UnitSums":
+    def empty(cls, n_units: int, rows: Rows) -> UnitSums:
         counts = np.zeros((n_units, rows.n_columns if rows.n_nan else 1))
         return cls(aligned_empty((n_units, rows.n_columns), float), counts)
 
-    def __add__(self, other: "UnitSums") -> "UnitSums":
+    def __add__(self, other: UnitSums) -> UnitSums:
         return UnitSums(self.totals + other.totals, self.counts + other.counts)
 
 

@@ -302,7 +302,7 @@ def _given_codebook(name: str, value: Any, grid: Grid, n_features: int | None) -
         codebook = codebook.reshape(grid.n_units, -1)
     codebook = check_shaped(name, codebook, (grid.n_units, n_features))
     sizes = abs(codebook).max(axis=1)
-    check_size(name, sizes.max(), lambda: f"unit {sizes.argmax()}")
+    check_size(name, float(sizes.max()), lambda: f"unit {sizes.argmax()}")
     return codebook
 
 

@@ -20,7 +20,7 @@ class Schedule(NamedTuple):
     start: float
     end: float
 
-    def at_end(self) -> "Schedule":
+    def at_end(self) -> Schedule:
         return self if self.kind == "constant" else Schedule("constant", self.end, self.end)
 
 

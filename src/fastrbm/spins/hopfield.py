@@ -27,7 +27,7 @@ def _blockwise_if_cold(method: Callable[..., Any]) -> Callable[..., Any]:
     by_block = blockwise(method)
 
     @wraps(by_block)
-    def wrapper(self: "Hopfield", *args: Any, **options: Any) -> Any:
+    def wrapper(self: Hopfield, *args: Any, **options: Any) -> Any:
         return (method if self.temperature else by_block)(self, *args, **options)
 
     return wrapper

@@ -5,17 +5,15 @@ What is kept lies outside the model, so that it is neither saved nor copied.
 """
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fastrbm._native.runtime import holds_alone
 
-Derived = TypeVar("Derived")
 
-
-class Seal(Generic[Derived]):
+class Seal[Derived]:
     """For the attribute `name`, whose getter and setter must call `open`."""
 
     def __init__(self, name: str) -> None:

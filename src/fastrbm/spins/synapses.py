@@ -16,7 +16,9 @@ from fastrbm.spins.graph import (
     pattern_graph,
 )
 
-Prepared = tuple[Graph, ChainState | None]  # and the landmarks, from whose fields a probe's start
+type Prepared = tuple[
+    Graph, ChainState | None
+]  # and landmarks, for a probe's first fields
 
 
 class WeightSynapses:
@@ -91,7 +93,7 @@ class PatternSynapses:
         return (n_patterns - np.concatenate(squares) / n_units) / 2
 
 
-Synapses = WeightSynapses | PatternSynapses
+type Synapses = WeightSynapses | PatternSynapses
 
 
 def _nearest(patterns: np.ndarray, spins: np.ndarray) -> np.ndarray:

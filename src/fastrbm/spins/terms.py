@@ -15,7 +15,7 @@ from fastrbm._native.runtime import all_finite, has_layout
 from fastrbm._native.spins import Couplings
 from fastrbm.spins.graph import surveyed
 
-Labels = list[Hashable] | None
+type Labels = list[Hashable] | None
 
 
 def read_terms(name: str, terms: Any, others: Any = None) -> tuple[Any, Labels]:
