@@ -1,5 +1,6 @@
 """Annealing, Hopfield recall and Boltzmann machine sampling beside their peers."""
 
+import os
 import random
 from functools import cache, partial
 
@@ -8,6 +9,7 @@ import pytest
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from bench import openjij_peer
 from fastrbm import BoltzmannMachine, Hopfield, Ising, anneal
 from fastrbm.io import read_gset
 from fastrbm.spins import sample
@@ -46,14 +48,14 @@ def annealer(who, model):
     """A function from numbers of reads and sweeps to energies. The model is built beforehand."""
     if who == "fastrbm":
         return lambda n_reads, n_sweeps: anneal(model, n_reads, n_sweeps).energies
-    if who == "OpenJij":
-        sampler = pytest.importorskip("openjij").SASampler()
-    else:
-        sampler = pytest.importorskip("dwave.samplers").SimulatedAnnealingSampler()
     sign, bqm = -1 if model.maximize else 1, as_bqm(model)
-    options = {"sparse": sparse.issparse(model.J)} if who == "OpenJij" else {}
+    if who == "OpenJij":
+        python = os.environ.get("OPENJIJ_PYTHON") or pytest.skip("OPENJIJ_PYTHON is not set")
+        peer = openjij_peer.Sampler(python, bqm, sparse=sparse.issparse(model.J))
+        return lambda n_reads, n_sweeps: sign * np.array(peer.ask(n_reads, n_sweeps))
+    sampler = pytest.importorskip("dwave.samplers").SimulatedAnnealingSampler()
     return lambda n_reads, n_sweeps: (
-        sign * sampler.sample(bqm, num_reads=n_reads, num_sweeps=n_sweeps, **options).record.energy
+        sign * sampler.sample(bqm, num_reads=n_reads, num_sweeps=n_sweeps).record.energy
     )
 
 

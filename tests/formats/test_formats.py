@@ -1,7 +1,9 @@
 """A model that was saved in any released format opens whole. Never rewrite these files."""
 
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 import fastrbm
 from fastrbm._core.model_file import FORMAT_VERSION
-from fastrbm._core.saveable import Saveable
+from fastrbm._core.saveable import Saveable, class_named
 from tests.formats.write import answers, as_fitted
 
 FILES = sorted(Path(__file__).parent.glob("v*/*.npz"))
@@ -22,6 +24,17 @@ def test_every_public_class_has_a_file_of_the_present_version():
     public = {getattr(fastrbm, name, None) for name in fastrbm.__all__}
     classes = {kind for kind in public if isinstance(kind, type) and issubclass(kind, Saveable)}
     assert classes <= {type(fastrbm.load(path)) for path in present}
+
+
+def test_every_class_that_can_be_saved_is_found_by_its_name():
+    for module in pkgutil.walk_packages(fastrbm.__path__, "fastrbm."):
+        if not module.name.endswith("__main__"):
+            import_module(module.name)
+    kinds = [Saveable]
+    for kind in kinds:
+        kinds += [each for each in kind.__subclasses__() if each.__module__.startswith("fastrbm.")]
+    leaves = [kind for kind in kinds if not kind.__subclasses__()]
+    assert [kind for kind in leaves if class_named(kind.__name__) is not kind] == []
 
 
 def test_files_open_whatever_has_been_imported():

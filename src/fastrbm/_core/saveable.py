@@ -7,6 +7,7 @@ PARTS = frozendict(  # the modules of those that are not in `fastrbm` itself
     Course=".boltzmann.course",
     Ensemble=".feedforward.ensemble",
     Errors=".feedforward.ensemble",
+    Forecaster=".feedforward.forecaster",
     Grid=".som._grid",
     Reads=".spins.annealing",
     Recall=".spins.recall",

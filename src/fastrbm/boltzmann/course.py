@@ -24,9 +24,7 @@ N_HELD_OUT = 5000  # at most
 VALIDATION_VALUES = 2**23  # in the rows that are scored after each epoch, at most
 MIN_SITES = 8  # from which a pseudo-likelihood is estimated
 
-type Selection = tuple[
-    Data, np.ndarray, np.ndarray | None
-]  # row numbers; weights of all rows
+type Selection = tuple[Data, np.ndarray, np.ndarray | None]  # row numbers; weights of all rows
 
 
 @dataclass

@@ -46,7 +46,7 @@ COMMON = options.together(
 
 class Estimators(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [command_name(name) for name in fastrbm.__all__ if _estimator(name)]
+        return sorted(command_name(name) for name in fastrbm.__all__ if _estimator(name))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         wanted = re.sub("[-_]", "", cmd_name.lower())

@@ -16,9 +16,7 @@ from fastrbm.spins.graph import (
     pattern_graph,
 )
 
-type Prepared = tuple[
-    Graph, ChainState | None
-]  # and landmarks, for a probe's first fields
+type Prepared = tuple[Graph, ChainState | None]  # and landmarks, for a probe's first fields
 
 
 class WeightSynapses:
