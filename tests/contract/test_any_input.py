@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -179,3 +180,14 @@ def test_verbose_changes_nothing_else(case, capsys):
     quiet = case.output(case.make().fit(X, y), X)
     assert capsys.readouterr() == ("", "")
     assert_array_equal(case.output(case.make(verbose=1).fit(X, y), X), quiet)
+
+
+@only(lambda case: hasattr(case.model, "transform"))
+def test_a_transform_of_an_array_follows_set_output(case):
+    X, y = case.data(30, 6)
+    model = case.make().fit(X, y)
+    plain = model.transform(X)
+    with config_context(transform_output="pandas"):
+        assert_array_equal(model.transform(X).to_numpy(), plain)
+    assert model.set_output(transform="pandas").transform(X).shape[1] == plain.shape[1]
+    assert list(model.transform(X)) == list(model.get_feature_names_out())

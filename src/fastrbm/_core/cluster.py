@@ -8,7 +8,6 @@ import functools
 import inspect
 import itertools
 import operator
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,7 +26,7 @@ FAN_IN = 8  # results that one task adds up
 
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask array or data frame."""
-    return "dask" in sys.modules and hasattr(X, "npartitions") and hasattr(X, "to_delayed")
+    return hasattr(type(X), "npartitions") and hasattr(X, "to_delayed")
 
 
 def default_client() -> Any:

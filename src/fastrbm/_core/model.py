@@ -1,9 +1,13 @@
 """The base of the estimators. Functions such as `anneal` need neither it nor scikit-learn."""
 
+import functools
 import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar
 
-from sklearn.base import BaseEstimator
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.saveable import Saveable
@@ -27,3 +31,26 @@ class Model(Saveable, BaseEstimator):
                 method = vars(base).get(name)
                 if inspect.isfunction(method) and not hasattr(method, "is_blockwise"):
                     setattr(base, name, blockwise(method))
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+    """Mixed into a `Model` whose `transform` gives features, named after the class."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "transform" in vars(cls) and cls.__module__.startswith("fastrbm."):
+            cls.transform = _bare_for_arrays(cls.transform)
+
+
+def _bare_for_arrays(transform: Callable[..., Any]) -> Callable[..., Any]:
+    """The wrappers for Dask and for `set_output` take longer than the answer to one row."""
+    bare = inspect.unwrap(transform)
+
+    @functools.wraps(transform)
+    def wrapper(self: Any, X: Any, *args: Any, **options: Any) -> Any:
+        is_plain = type(X) is np.ndarray and not hasattr(self, "_sklearn_output_config")
+        if is_plain and not (args or options) and get_config()["transform_output"] == "default":
+            return bare(self, X)
+        return transform(self, X, *args, **options)
+
+    return wrapper

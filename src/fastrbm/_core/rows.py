@@ -1,5 +1,6 @@
 """From whatever the user calls X to `Rows` that a kernel reads in place."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -126,7 +127,7 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     elif sparse.issparse(X) and hasattr(X, "check_format"):
         X.__class__((X.data, X.indices, X.indptr), shape=X.shape).check_format()
-    elif hasattr(X, "iat") and X.ndim == 2 and (X.size < SMALL_FRAME or _has_number_columns(X)):
+    elif hasattr(X, "iat") and X.ndim == 2 and _converts_quickly(X):
         values = X.to_numpy()  # of a pandas frame
         X = values if _is_plain(values) else X
     if _is_plain(X):
@@ -135,8 +136,10 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
     return check_array(X, accept_sparse=formats, ensure_all_finite=False, input_name=name)
 
 
-def _has_number_columns(frame: Any) -> bool:
-    """Whether pandas can hand over plain numbers, and will not make an object of each."""
+def _converts_quickly(frame: Any) -> bool:
+    """Whether it is small, or pandas hands over plain numbers and makes no object of each."""
+    if math.prod(frame.shape) < SMALL_FRAME:
+        return True
     types = set(frame.dtypes.to_numpy())
     return all(isinstance(each, np.dtype) and each.kind in "iuf" for each in types)
 

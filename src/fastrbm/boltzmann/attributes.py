@@ -100,8 +100,11 @@ class RBMAttributes(Model):
         return HIDDEN_CODINGS[name if is_known else check_choice("hidden", name, HIDDEN_CODINGS)]
 
     def _components(self) -> np.ndarray:
+        weights = getattr(self, "components_", None)
+        if type(weights) is np.ndarray:
+            return weights
         check_fitted(self, "components_")
-        return np.asarray(self.components_)
+        return np.asarray(weights)
 
     def _machine(self, visible: Coding | None = None, scan: bool = True) -> Machine:
         """The parameters as the kernels take them.

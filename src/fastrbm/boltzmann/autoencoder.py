@@ -5,10 +5,10 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.cluster import blockwise
+from fastrbm._core.model import Transformer
 from fastrbm._core.rows import Rows, check_row_weights, check_rows, column_statistics, unread_matrix
 from fastrbm._core.scaling import Scaling
 from fastrbm._core.seeds import Seed, as_generator
@@ -24,7 +24,7 @@ from fastrbm.feedforward.settings import Run, Settings
 SAMPLE_ROWS, SAMPLE_VALUES = 5000, 2**22  # the most from which the code layer is first set
 
 
-class DeepAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack, NetworkModel):
+class DeepAutoencoder(Transformer, Stack, NetworkModel):
     """Compresses rows into short real codes, and rebuilds them (Hinton and Salakhutdinov, 2006).
 
     A stack of RBMs, with its top layer's principal components as the code, is unrolled into an

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 lazy from sklearn.pipeline import Pipeline
 lazy from sklearn.preprocessing import FunctionTransformer
@@ -14,6 +13,7 @@ lazy from sklearn.preprocessing import FunctionTransformer
 from fastrbm._core.cluster import blockwise
 from fastrbm._core.epochs import Batches
 from fastrbm._core.estimate import Estimate
+from fastrbm._core.model import Transformer
 from fastrbm._core.parameters import (
     DivergenceError,
     check_fitted,
@@ -49,7 +49,7 @@ FINE_TUNING = {
 }
 
 
-class DBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
+class DBM(Transformer, Stack):
     """A deep Boltzmann machine of binary units (Salakhutdinov and Hinton, 2009).
 
     A stack of RBMs gives the first weights. Then all layers learn together, by the centred gradient

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
+from fastrbm._core.model import Transformer
 from fastrbm._core.parameters import check_fitted, check_shaped
 from fastrbm._core.rows import as_rows, check_row_weights, check_rows, unread_matrix
 from fastrbm._core.scaling import Scaling
@@ -24,7 +24,7 @@ from fastrbm.feedforward.inference import Matrix, matrix_for, propagate
 from fastrbm.feedforward.settings import Run, Settings
 
 
-class DBN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Stack):
+class DBN(Transformer, Stack):
     """A deep belief network without labels: features from the top layer, and samples.
 
     Parameters

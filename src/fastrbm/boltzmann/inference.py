@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.estimate import Estimate
+from fastrbm._core.model import Transformer
 from fastrbm._core.parameters import check_choice, check_int
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, dense
 from fastrbm._core.seeds import draw_key
@@ -26,7 +26,7 @@ from fastrbm.feedforward.inference import propagate
 N_RUNS, N_STEPS = 128, 10_000  # of AIS
 
 
-class FittedRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, RBMAttributes):
+class FittedRBM(Transformer, RBMAttributes):
     """The methods of `RBM` that read its parameters, whether they were learnt or assigned."""
 
     def transform(self, X: Any) -> np.ndarray:

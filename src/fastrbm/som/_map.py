@@ -13,6 +13,7 @@ from sklearn.utils.validation import column_or_1d
 lazy from sklearn.cluster import AgglomerativeClustering
 
 from fastrbm._core.cluster import blockwise, is_dask
+from fastrbm._core.model import Transformer
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, has_known_columns, unread_rows
 from fastrbm._core.threads import n_threads
@@ -24,7 +25,7 @@ from fastrbm.som._grid import Grid
 from fastrbm.som._search import all_distances, find_winners, summed_error
 
 
-class TrainedMap:
+class TrainedMap(Transformer):
     """The methods of `SOM` that read a codebook and leave it alone."""
 
     metric: str

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrbm._core.cluster import is_dask
@@ -29,7 +28,7 @@ from fastrbm.som._start import STARTS, Sample, first_codebook, sample_size, shap
 from fastrbm.som._training import OnlineRun, Plan, Schedule, batch_update
 
 
-class SOM(TrainedMap, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Model):
+class SOM(TrainedMap, Model):
     """Kohonen's self-organising map: a grid of units that folds itself onto the data.
 
     Rows may be dense or sparse, and may hold NaN for missing values. Features count by their
