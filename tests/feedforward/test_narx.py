@@ -200,3 +200,29 @@ def test_a_forecast_from_a_long_series_is_that_from_its_end(dated, n_unknown):
     (X.iloc if dated else X)[2999, 1] = np.inf
     with pytest.raises(ValueError, match="row 2999"):
         narx.forecast(X, y)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("transform", [None, "log"])
+@pytest.mark.parametrize("form", ["arrays", "float32", "alone", "frames", "D", "MS", "h"])
+def test_a_whole_last_window_gives_the_forecast_of_the_grid(form, transform, strategy, monkeypatch):
+    X, y = dated(form, 90, tz="Europe/Berlin") if form in ("D", "MS", "h") else reservoir(90)
+    X, y = {
+        "float32": lambda: (np.asfortranarray(np.c_[X, X**2], "f4"), y.astype("f4")),
+        "alone": lambda: (None, y),
+        "frames": lambda: (pd.DataFrame(X).add_prefix("x"), pd.Series(y)),
+    }.get(form, lambda: (X, y))()
+    model = small(horizon=3, exog_lags=3, target_transform=transform, strategy=strategy).fit(X, y)
+    assert model._whole_end(X, y)
+    found = model.forecast(X, y, 0.5)
+    monkeypatch.setattr(NARX, "_whole_end", lambda *_: None)
+    for part, expected in zip(found, model.forecast(X, y, 0.5), strict=True):
+        assert_array_equal(part, expected, strict=True)
+
+
+def test_a_forecast_refuses_dates_at_another_step():
+    model = small(1).fit(*dated("D", 90))
+    with pytest.raises(ValueError, match="between the steps"):
+        model.forecast(*dated("h", 49))
+    with pytest.raises(ValueError, match="without a gap"):
+        small(3).fit(*dated("D", 90)).forecast(*dated("2D", 49))

@@ -48,5 +48,9 @@ cdef inline double *to_fill(array) except NULL:
     return <double *> bytes_of(array)
 
 
+cdef inline const int64_t *to_indices(array, int64_t n) except NULL:
+    return <int64_t *> start_of(array, b"q", 0, n, -1, -1)
+
+
 cdef inline int64_t *to_count(array, int64_t n) except NULL:
     return <int64_t *> start_of(array, b"q", PyBUF_WRITABLE, n, -1, -1)

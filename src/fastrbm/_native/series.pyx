@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport NAN, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
+from fastrbm._native.arrays cimport to_fill, to_indices, to_read, to_write
 from fastrbm._native.runtime cimport all_finite
+
+cdef object empty = np.empty, ndarray = np.ndarray, DOUBLE = np.dtype(float)
 
 
 def spread_rows(
@@ -38,6 +42,35 @@ def spread_rows(
     return table.base, places.base
 
 
+cdef int copy_end(array, int64_t n, double *to, int64_t width) except -1:
+    """The last n rows of a vector or a matrix, as columns of a table of that width."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array if array.dtype is DOUBLE else array[-n:].astype(float), &view, PyBUF_STRIDES)
+    cdef char *start = <char *> view.buf + (view.shape[0] - n) * view.strides[0]
+    cdef int64_t row, j, across = view.strides[view.ndim - 1]
+    for row in range(n):
+        for j in range(view.shape[1] if view.ndim == 2 else 1):
+            memcpy(to + row * width + j, start + row * view.strides[0] + j * across, sizeof(double))
+    PyBuffer_Release(&view)
+    return 0
+
+
+def last_rows(X, y, int64_t n):
+    """Those of the table [y, X], or None unless both are plain arrays that end in n finite rows."""
+    for array in (y,) if X is None else (y, X):
+        if type(array) is not ndarray or not (array.dtype is DOUBLE or array.dtype.kind in "biuf"):
+            return None
+    cdef tuple shape = (y.size, 0) if X is None else X.shape
+    if len(shape) != 2 or y.shape != shape[:1] or not 0 < n <= shape[0]:
+        return None
+    cdef int64_t width = 1 + shape[1]
+    table = empty((n, width))
+    copy_end(y, n, to_fill(table), width)
+    if X is not None:
+        copy_end(X, n, to_fill(table) + 1, width)
+    return table if all_finite(table) else None
+
+
 cdef inline int read_window(
     const double *table, int64_t n_steps, int64_t width, int64_t origin, int64_t lags,
     int64_t first, int64_t stop, double *out,
@@ -60,33 +93,35 @@ cdef inline int read_window(
     return 0
 
 
-def windows_at(
-    const double[:, ::1] table not None, const int64_t[::1] origins not None, int lags, int first,
-    int stop,
-):
+def windows_at(table, origins, int lags, int first, int stop):
     """A row for each origin: see `read_window`."""
-    cdef int64_t row, width = (<int64_t> stop - first) * (table.shape[1] - 1) + lags
-    cdef double[:, ::1] out = np.empty((origins.shape[0], width))
-    for row in range(origins.shape[0]):
-        read_window(
-            &table[0, 0], table.shape[0], table.shape[1], origins[row], lags, first, stop,
-            &out[row, 0],
-        )
-    return out.base
+    cdef int64_t n_steps, n_columns, row, n = len(origins)
+    n_steps, n_columns = table.shape
+    cdef const double *values = to_read(table, n_steps, n_columns)
+    cdef const int64_t *places = to_indices(origins, n)
+    cdef int64_t width = (<int64_t> stop - first) * (n_columns - 1) + lags
+    windows = empty((n, width))
+    cdef double *out = to_fill(windows)
+    for row in range(n):
+        read_window(values, n_steps, n_columns, places[row], lags, first, stop, out + row * width)
+    return windows
 
 
-def blank_gaps(double[:, ::1] windows not None):
-    """Set the rows that are not finite to 0, and return which they were."""
-    cdef uint8_t[::1] has_gap = np.zeros(windows.shape[0], np.uint8)
-    cdef int64_t row, j
-    cdef int64_t width = windows.shape[1]
-    for row in range(0 if all_finite(windows.base) else windows.shape[0]):
+def blank_gaps(windows):
+    """Set the rows that are not finite to 0, and return which they were, or None if none was."""
+    cdef int64_t n, width, row, j
+    n, width = windows.shape
+    cdef double *values = to_write(windows, n, width)
+    if all_finite(windows):
+        return None
+    cdef uint8_t[::1] has_gap = empty(n, np.uint8)
+    for row in range(n):
         j = 0
-        while j < width and isfinite(windows[row, j]):
+        while j < width and isfinite(values[row * width + j]):
             j += 1
         has_gap[row] = j < width
         if j < width:
-            memset(&windows[row, 0], 0, width * sizeof(double))
+            memset(values + row * width, 0, width * sizeof(double))
     return has_gap.base
 
 
@@ -103,28 +138,29 @@ cdef double mean_forecast(const double *outputs, int64_t n_members, double last)
     return total / n_members
 
 
-def pool(
-    const double[:, ::1] outputs not None,
-    const double[:, ::1] windows not None,
-    const uint8_t[::1] has_gap not None,
-    const double[::1] latest not None,
-):
+def pool(outputs, windows, const uint8_t[::1] has_gap, latest):
     """The mean forecast of each row, and its three doubts: 1, the members' deviation, and how far
-    the mean is from the latest known value."""
-    cdef int64_t n_rows = outputs.shape[0], n = outputs.shape[1], row, member
-    if not (n_rows == windows.shape[0] == has_gap.shape[0] == latest.shape[0] and windows.shape[1]):
+    the mean is from the latest known value, which by default ends the window."""
+    cdef int64_t n_rows, n, width = windows.shape[1], row, member
+    n_rows, n = outputs.shape
+    if not width or (has_gap is not None and has_gap.shape[0] != n_rows):
         raise ValueError("The outputs do not match the windows.")
-    cdef double[::1] means = np.empty(n_rows)
-    cdef double[:, ::1] doubts = np.empty((n_rows, 3))
-    cdef double last, mean, squares, share = 1.0 / n
+    cdef const double *members = to_read(outputs, n_rows, n)
+    cdef const double *inputs = to_read(windows, n_rows, width)
+    cdef const double *known = NULL if latest is None else to_read(latest, n_rows)
+    means, doubts = empty(n_rows), empty((n_rows, 3))
+    cdef double *mean = to_fill(means)
+    cdef double *doubt = to_fill(doubts)
+    cdef double last, squares
     for row in range(n_rows):
-        last, squares = windows[row, windows.shape[1] - 1], 0
-        means[row] = mean = NAN if has_gap[row] else mean_forecast(&outputs[row, 0], n, last)
+        last, squares = inputs[row * width + width - 1], 0
+        mean[row] = NAN if has_gap is not None and has_gap[row] else mean_forecast(members, n, last)
         for member in range(n):
-            squares += (member_forecast(&outputs[row, 0], member, last) - mean) ** 2
-        doubts[row, 0], doubts[row, 1] = 1, sqrt(squares * share)
-        doubts[row, 2] = fabs(mean - latest[row])
-    return means.base, doubts.base
+            squares += (member_forecast(members, member, last) - mean[row]) ** 2
+        doubt[0], doubt[1] = 1, sqrt(squares / n)
+        doubt[2] = fabs(mean[row] - (known[row] if known else last))
+        members, doubt = members + n, doubt + 3
+    return means, doubts
 
 
 def simulate(

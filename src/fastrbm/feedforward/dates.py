@@ -8,6 +8,8 @@ lazy import pandas as pd
 
 from fastrbm._core.saveable import Saveable
 
+TICKS = {unit: np.dtype(f"datetime64[{unit}]") for unit in ("M", "D", "us")}
+
 
 def split_dates(X: Any, y: Any) -> tuple[Any, Any]:
     """X without its column of dates, and a DatetimeIndex from that column or an index, or None."""
@@ -72,12 +74,22 @@ class Calendar(Saveable):
             )
         return steps
 
+    def last_step(self, index: Any, n: int) -> int | None:
+        """That of an index of rising dates whose last n are a step apart. None for any other."""
+        is_dated = type(index) is pd.DatetimeIndex and len(index) >= n
+        if not (is_dated and index.is_monotonic_increasing and index.is_unique):
+            return None
+        ticks = _ticks(index[-n:], self.unit).tolist()
+        step, stray = divmod(ticks[-1] - self.origin, self.size)
+        is_even = ticks == list(range(ticks[-1] - (n - 1) * self.size, ticks[-1] + 1, self.size))
+        return step if is_even and not stray else None
+
     def dates(self, steps: np.ndarray) -> np.ndarray:
         """As datetime64. Times in a zone are given in UTC."""
-        return (self.origin + self.size * steps).astype(f"datetime64[{self.unit}]")
+        return (self.origin + self.size * steps).astype(TICKS[self.unit])
 
 
 def _ticks(dates: Any, unit: str) -> np.ndarray:
     if dates.tz is not None:
         dates = dates.tz_convert(None) if unit == "us" else dates.tz_localize(None)
-    return dates.to_numpy().astype(f"datetime64[{unit}]", copy=False).view(np.int64)
+    return dates.values.astype(TICKS[unit], copy=False).view(np.int64)

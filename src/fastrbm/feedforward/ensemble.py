@@ -71,8 +71,11 @@ class Ensemble(Saveable):
 
         train(network, examples[member % 2], lambda: start, settings, generator, keep)
 
-    def forecast(self, windows: np.ndarray, latest: np.ndarray) -> Pooled:
-        """NaN for a window with a gap, which is written over. `latest` is the last known value."""
+    def forecast(self, windows: np.ndarray, latest: np.ndarray | None = None) -> Pooled:
+        """NaN for a window with a gap, which is written over.
+
+        `latest` is the last known value, unless that ends the window.
+        """
         (layers, activations, undone), has_gap = self._as_one_network(), blank_gaps(windows)
         outputs = propagate(
             windows, self.input_scaling, layers, activations, "targets", single=False, undone=undone

@@ -1,6 +1,6 @@
 """From a grid of known steps to forecasts, directly or in closed loop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,7 @@ class Forecaster(Saveable):
 
     @property
     def window(self) -> Window:
-        return Window(*self.window_shape)
+        return Window._make(self.window_shape)
 
     def at_leads(
         self, table: np.ndarray, origins: np.ndarray, leads: Sequence[int]
@@ -34,9 +34,9 @@ class Forecaster(Saveable):
         """The forecasts made at the origins, for each of the rising `leads`."""
         way = self._in_closed_loop if self.closed_loop else self._directly
         if len(origins) <= BLOCK:
-            return list(way(table, origins, leads))
+            return way(table, origins, leads)
         blocks = [
-            list(way(table, origins[start : start + BLOCK], leads))
+            way(table, origins[start : start + BLOCK], leads)
             for start in range(0, len(origins), BLOCK)
         ]
         return [
@@ -46,26 +46,27 @@ class Forecaster(Saveable):
 
     def _directly(
         self, table: np.ndarray, origins: np.ndarray, leads: Sequence[int]
-    ) -> Iterator[Pooled]:
-        window, latest = self.window, table[:, 0][origins]
-        for lead in leads:
-            yield self.ensembles[lead - 1].forecast(window.inputs(table, origins, lead), latest)
+    ) -> list[Pooled]:
+        window, ensembles = self.window, self.ensembles
+        return [ensembles[lead - 1].forecast(window.inputs(table, origins, lead)) for lead in leads]
 
     def _in_closed_loop(
         self, table: np.ndarray, origins: np.ndarray, leads: Sequence[int]
-    ) -> Iterator[Pooled]:
+    ) -> list[Pooled]:
         """Drivers that are not known ahead fade from their latest value to their mean."""
         window, latest, width = self.window, table[:, 0][origins], table.shape[1] - 1
         drivers, past = np.hsplit(window.inputs(table, origins, 1), [-window.lags])
+        wanted = []
         for lead in range(1, leads[-1] + 1):
             pooled = self.ensembles[0].forecast(np.hstack([drivers, past]), latest)
             if lead in leads:
-                yield pooled
+                wanted.append(pooled)
             past = np.column_stack([past[:, 1:], pooled[0]])
             departure = drivers[:, drivers.shape[1] - width :] - self.means[1:]
             coming = self.means[1:] + self.memories[1:] * departure
             coming = table[origins + lead + 1, 1:] if window.known_ahead else coming
             drivers = np.hstack([drivers[:, width:], coming])
+        return wanted
 
     def simulate(self, table: np.ndarray, places: np.ndarray, floor: float) -> np.ndarray:
         """The series at these places, with each step forecast from those before."""

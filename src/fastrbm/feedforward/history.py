@@ -7,10 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import column_or_1d
+lazy import pandas as pd
 
 from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_fitted
-from fastrbm._core.rows import as_rows, check_rows
+from fastrbm._core.rows import as_rows, check_rows, has_known_columns
+from fastrbm._native.runtime import is_ready_for
+from fastrbm._native.series import last_rows
 from fastrbm.feedforward.dates import Calendar, split_dates
 from fastrbm.feedforward.series import TRANSFORMS, Grid
 from fastrbm.feedforward.targets import check_targets
@@ -39,6 +42,9 @@ class History(NamedTuple):
         if math.isnan(self.y[row]):
             raise ValueError("There is no known value of y to forecast from.")
         return int(row)
+
+
+type End = tuple[np.ndarray, int, int | None]  # a table, a row of it, and that row's step if dated
 
 
 class SeriesModel(Model):
@@ -129,12 +135,43 @@ class SeriesModel(Model):
         return values, steps, bool(calendar and self._calendar)
 
     def _grid(self, values: np.ndarray, steps: np.ndarray) -> Grid:
-        if self.target_transform_ == "log" and (values[:, 0] <= 0).any():
-            raise ValueError("y has a value that is not positive: use target_transform='sqrt'.")
         grid = Grid.of(values, steps, self._reach + self.horizon_ + 1, self.max_gap)
         if self.target_transform_:
-            grid.table[:, 0] = TRANSFORMS[self.target_transform_][0](grid.table[:, 0])
+            self._transform(grid.table)
         return grid
+
+    def _transform(self, table: np.ndarray) -> None:
+        if self.target_transform_ == "log" and (table[:, 0] <= 0).any():
+            raise ValueError("y has a value that is not positive: use target_transform='sqrt'.")
+        table[:, 0] = TRANSFORMS[self.target_transform_][0](table[:, 0])
+
+    def _end(self, X: Any, y: Any) -> End:
+        """Where the last known value of y lies on a grid."""
+        history = self._history(X, y, recent=True)
+        last = history.last_known()
+        step = history.steps[last] if self._calendar and history.is_dated else None
+        return history.table, history.all_places[last], step
+
+    def _whole_end(self, X: Any, y: Any) -> End | None:
+        """The same without a grid, if the rows are in order and their last window has no gap."""
+        n, width, step = self._reach, self.n_features_in_, None
+        if not (is_ready_for(self, X) or (has_known_columns(self, X) if width else X is None)):
+            return None
+        if type(y) is not np.ndarray:
+            if not (hasattr(y, "iloc") and y.ndim == 1):
+                return None
+            if not (X is None or (isinstance(X, pd.DataFrame) and X.index.equals(y.index))):
+                return None
+            if type(y.index) is not pd.RangeIndex:
+                # Two dates more show rows that come at a finer step, even around midnight.
+                step = self._calendar.last_step(y.index, n + 2) if self._calendar else None
+                if step is None:
+                    return None
+            X, y = None if X is None else X.to_numpy(), y.to_numpy()
+        table = last_rows(X, y, n)
+        if table is not None and self.target_transform_:
+            self._transform(table)
+        return None if table is None else (table, n - 1, step)
 
     def _history(self, X: Any, y: Any, recent: bool = False) -> History:
         """The rows on a grid, after the end of the training data if they follow it."""

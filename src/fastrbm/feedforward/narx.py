@@ -1,15 +1,15 @@
 """Forecasts of a series from its own past and from other series."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from fastrbm._core.parameters import check_choice, check_int, check_real
+from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
+from fastrbm._native.runtime import all_finite
 from fastrbm.feedforward.base import check_layer_sizes
 from fastrbm.feedforward.ensemble import Ensemble, Errors
 from fastrbm.feedforward.forecaster import Forecaster, means_and_memories
@@ -183,14 +183,14 @@ class NARX(RegressorMixin, SeriesModel):
         With `known_ahead`, X must reach that far: end y with NaN, or pass only the X that follows
         the training data. The interval is None if `level` is, or if no steps were held out.
         """
-        history = self._history(X, y, recent=True)
-        leads, last = range(1, self.horizon_ + 1), history.last_known()
-        pooled = self._forecaster.at_leads(history.table, history.all_places[last, None], leads)
-        values = np.concatenate([mean for mean, _ in pooled])
-        if math.isnan(sum(values.tolist())):
-            ahead = (
-                f", and X for {self.horizon_} more" if self._forecaster.window.known_ahead else ""
-            )
+        check_fitted(self, "_forecaster")
+        forecaster, horizon = self._forecaster, self.horizon_
+        known_ahead = forecaster.window_shape[2]
+        table, origin, step = (not known_ahead and self._whole_end(X, y)) or self._end(X, y)
+        pooled = forecaster.at_leads(table, np.array([origin]), range(1, horizon + 1))
+        values = pooled[0][0] if horizon == 1 else np.concatenate([mean for mean, _ in pooled])
+        if not all_finite(values):
+            ahead = f", and X for {horizon} more" if known_ahead else ""
             raise ValueError(
                 f"A forecast needs the last {self._reach} steps without a gap{ahead}. "
                 "max_gap fills short gaps."
@@ -199,9 +199,9 @@ class NARX(RegressorMixin, SeriesModel):
         if level is not None and self._errors:
             ends = [self._interval(*pair, lead, level) for lead, pair in enumerate(pooled, 1)]
             low, high = np.hstack(ends)
-        times = np.arange(1, self.horizon_ + 1)
-        if self._calendar and history.is_dated:
-            times = self._calendar.dates(history.steps[last] + times)
+        times = np.arange(1, horizon + 1)
+        if self._calendar and step is not None:
+            times = self._calendar.dates(step + times)
         return Forecast(times, self._restore(values), low, high)
 
     def score(self, X: Any, y: Any, *, lead: int | None = None) -> float:
