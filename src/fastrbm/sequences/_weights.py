@@ -34,9 +34,7 @@ def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
     array([0.5, 0.5, 1. ])
     """
     check_real("identity", identity, 0, 1, "(]")
-    symbols, codes = _encode(sequences)
-    if len(symbols) > MAX_SYMBOLS:
-        raise ValueError(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}.")
+    codes = _encode(sequences)
     n_rows, n_sites = codes.shape
     neighbours = Neighbours(codes, max(1, math.ceil(round(identity * n_sites, 6))))
     n_queries = min(n_rows, max(TARGET_BLOCK, QUERY_CELLS // n_sites))
@@ -49,8 +47,8 @@ def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
     return 1 / neighbours.counts
 
 
-def _encode(sequences: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted symbols that occur, and a table of each cell's number among them."""
+def _encode(sequences: Any) -> np.ndarray:
+    """A table with a byte for each cell, which is the same where their symbols are."""
     table = as_symbols(sequences)
     table = table.toarray() if sparse.issparse(table) else table
     table = table.astype(str) if table.dtype == object else table
@@ -58,11 +56,9 @@ def _encode(sequences: Any) -> tuple[np.ndarray, np.ndarray]:
         row, site = np.argwhere(np.isnan(table))[0]
         raise ValueError(f"The sequences contain NaN at row {row}, column {site}.")
     numbers = table.view(np.uint32) if table.dtype == "U1" else table
-    if numbers.dtype.kind in "iu" and 0 <= (low := numbers.min()) <= (high := numbers.max()) < 256:
-        text = numbers.astype(np.uint8).tobytes()
-        present = np.array([byte for byte in range(low, int(high) + 1) if byte in text], np.uint8)
-        ranks = bytes.maketrans(present.tobytes(), bytes(range(len(present))))
-        codes = np.frombuffer(text.translate(ranks), np.uint8).reshape(table.shape)
-        return present.astype(numbers.dtype).view(table.dtype), codes
+    if numbers.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(numbers, None) < MAX_SYMBOLS:
+        return numbers.astype(np.uint8, order="C")
     symbols, places = np.unique(table, return_inverse=True)
-    return symbols, places.reshape(table.shape)
+    if len(symbols) > MAX_SYMBOLS:
+        raise ValueError(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}.")
+    return places.reshape(table.shape).astype(np.uint8, order="C")
