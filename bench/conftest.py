@@ -2,6 +2,7 @@
 
 import os
 import time
+import timeit
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -29,8 +30,9 @@ def race(benchmark):
     """Time `run` as contender `who` of a row: "fastrbm", or a peer's name.
 
     The best of `rounds` counts, after calls of `warm_up`: one, or as many as fill `settle` seconds,
-    in which the last contender's threads stop spinning. `quality` turns the result into the text
-    beside the time. `scale` turns the time into the row's unit: a float, or a function of the
+    in which the last contender's threads stop spinning. A short call, anyone's, gets up to 300 more
+    rounds in 0.1 s, since three say little on a noisy machine. `quality` turns the result into the
+    text beside the time. `scale` turns the time into the row's unit: a float, or a function of the
     result.
     """
 
@@ -45,7 +47,10 @@ def race(benchmark):
         text = benchmark.extra_info["quality"] = quality(result) if quality else ""
         if benchmark.stats:
             factor = scale(result) if callable(scale) else scale
-            ROWS[row][who] = Entry(benchmark.stats.stats.min * factor, text)
+            best = benchmark.stats.stats.min
+            n_more = min(int(0.1 / best), 300) if rounds > 1 else 0
+            more = timeit.repeat(run, number=1, repeat=n_more)
+            ROWS[row][who] = Entry(min([best, *more]) * factor, text)
         return result
 
     return measure

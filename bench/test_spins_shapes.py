@@ -1,7 +1,6 @@
 """Every public call of the spin models, on shapes that nothing was tuned to."""
 
 from functools import cache, partial
-from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -25,20 +24,6 @@ def shapes(names, *values):
 
 def against(*peers):
     return pytest.mark.parametrize("who", ["fastrbm", *peers])
-
-
-@pytest.fixture
-def race(race):
-    """A short call is repeated for about 0.2 s, so that its best time is that of warm caches."""
-
-    def measure(row, who, run, *, rounds=3, warm_up=None, **options):
-        if warm_up:
-            warm_up()
-        if rounds > 1:
-            rounds = int(np.clip(0.2 / timeit(run, number=1), rounds, 300))
-        return race(row, who, run, rounds=rounds, **options)
-
-    return measure
 
 
 @cache
