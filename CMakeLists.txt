@@ -61,7 +61,7 @@ foreach(binding IN LISTS bindings)
                                -X boundscheck=False,wraparound=False,cdivision=True)
   python_add_library(${name} MODULE WITH_SOABI ${transpiled})
   target_link_libraries(${name} PRIVATE common)
-  target_compile_options(${name} PRIVATE -O1) # glue: the hot loops are in csrc/
+  target_compile_options(${name} PRIVATE -O2) # glue: the hot loops are in csrc/
   install(TARGETS ${name} DESTINATION fastrbm/_native)
 
   file(GLOB kernels CONFIGURE_DEPENDS csrc/${name}/*.c)

@@ -4,15 +4,24 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     void *last; /* each block starts with a pointer to the one before */
+    char *spare;
+    int64_t n_spare;
     bool failed;
 } Arena;
 
-static inline void *arena_bytes(Arena *arena, int64_t n_bytes)
+/* Small buffers share a block, unless the sanitizer is to see each one's end. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SHARED_BLOCK = 0 };
+#else
+enum { SHARED_BLOCK = 4096 };
+#endif
+
+static inline char *new_block(Arena *arena, void **block)
 {
-    void **block = calloc(1, (size_t)n_bytes + 64 + sizeof *block);
     if (!block) {
         arena->failed = true;
         return NULL;
@@ -21,6 +30,22 @@ static inline void *arena_bytes(Arena *arena, int64_t n_bytes)
     arena->last = block;
     char *start = (char *)(block + 1);
     return start + (-(uintptr_t)start & 63);
+}
+
+__attribute__((noinline, unused)) static void *arena_bytes(Arena *arena, int64_t n_bytes)
+{
+    enum { EXTRA = 64 + sizeof(void *) };
+    if (n_bytes < 0 || n_bytes >= SHARED_BLOCK / 2)
+        return new_block(arena, calloc(1, (size_t)n_bytes + EXTRA));
+    const int64_t size = (n_bytes / 64 + 1) * 64;
+    if (arena->n_spare < size) {
+        arena->spare = new_block(arena, malloc(SHARED_BLOCK + EXTRA));
+        arena->n_spare = arena->spare ? SHARED_BLOCK : 0;
+        if (!arena->spare)
+            return NULL;
+    }
+    arena->n_spare -= size;
+    return memset(arena->spare + arena->n_spare, 0, size);
 }
 
 #define ALLOCATE(arena, type, n) ((type *)arena_bytes(arena, (int64_t)(n) * (int64_t)sizeof(type)))
@@ -32,4 +57,5 @@ static inline void release(Arena *arena)
         arena->last = *block;
         free(block);
     }
+    arena->n_spare = 0;
 }

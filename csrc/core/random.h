@@ -23,8 +23,13 @@ INLINE vuint multiply_wide(vuint x, uint32_t factor, vuint *low)
 #else
     vulong even = ((vulong)x & 0xffffffffu) * factor, odd = ((vulong)x >> 32) * factor;
 #endif
+#if VECTOR_BYTES == 32
+    *low = (vuint)_mm256_blend_epi32((__m256i)even, (__m256i)(odd << 32), 0xaa);
+    return (vuint)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xaa);
+#else
     *low = (vuint)((even & 0xffffffffu) | (odd << 32));
     return (vuint)((even >> 32) | (odd & 0xffffffff00000000u));
+#endif
 }
 
 INLINE Random philox(Random counter, uint64_t key)
@@ -87,12 +92,14 @@ INLINE vdouble random_uniform_double(Random *random)
         vreal radius = sqrt_##real(-2 * log_##real(uniform(random)));                              \
         vreal angle = (uniform(random) - (real)0.5) * (real)1.5707963267948966;                    \
         vreal square = angle * angle, sine = splat_##real(1), cosine = sine;                       \
-        UNROLLED for (int k = n_terms; k > 0; k--) {                                               \
+        UNROLLED for (int k = n_terms; k > 0; k--)                                                 \
+        {                                                                                          \
             sine = 1 - sine * (square * ((real)1 / (2 * k * (2 * k + 1))));                        \
             cosine = 1 - cosine * (square * ((real)1 / (2 * k * (2 * k - 1))));                    \
         }                                                                                          \
         sine *= angle;                                                                             \
-        UNROLLED for (int doubling = 0; doubling < 2; doubling++) {                                \
+        UNROLLED for (int doubling = 0; doubling < 2; doubling++)                                  \
+        {                                                                                          \
             vreal product = sine * cosine;                                                         \
             cosine = (cosine - sine) * (cosine + sine);                                            \
             sine = product + product;                                                              \

@@ -15,17 +15,15 @@ INLINE vdouble pick_doubles(const RowView *rows, int64_t start, int64_t n)
         return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, (const float *)rows->values + start));
     __m128i bytes = _mm_maskz_loadu_epi8(lanes, (const uint8_t *)rows->values + start);
     return _mm512_cvtepi32_pd(_mm256_cvtepu8_epi32(bytes));
-#else
-#if VECTOR_BYTES == 32
+#elif VECTOR_BYTES == 32
+    if (rows->type == ROWS_FLOAT32 && n >= DOUBLE_LANES)
+        return _mm256_cvtps_pd(_mm_loadu_ps((const float *)rows->values + start));
     if (rows->type == ROWS_FLOAT32)
-        return _mm256_cvtps_pd(_mm256_castps256_ps128(
-            vload_part((const float *)rows->values + start, MIN(n, DOUBLE_LANES))));
-    if (n >= DOUBLE_LANES) {
-        int32_t bytes;
-        memcpy(&bytes, (const uint8_t *)rows->values + start, sizeof bytes);
-        return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes)));
-    }
-#endif
+        return _mm256_cvtps_pd(
+            _mm256_castps256_ps128(vload_part((const float *)rows->values + start, n)));
+    uint64_t bytes = load_word((const uint8_t *)rows->values + start, MIN(n, DOUBLE_LANES));
+    return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128((int32_t)bytes)));
+#else
     vdouble x = {0};
     WITH_VALUES(rows, UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) if (i < n) x[i] =
                           values[start + i]);
@@ -59,11 +57,9 @@ INLINE vfloat load_bytes(const uint8_t *bytes, int64_t n)
 #if VECTOR_BYTES == 64
     __m128i some = _mm_maskz_loadu_epi8((__mmask16)((1u << MIN(n, LANES)) - 1), bytes);
     return to_float((vint)_mm512_cvtepu8_epi32(some));
+#elif VECTOR_BYTES == 32
+    return to_float((vint)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_word(bytes, n))));
 #else
-#if VECTOR_BYTES == 32
-    if (n >= LANES)
-        return to_float((vint)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)bytes)));
-#endif
     vint x = {0};
     UNROLLED for (int i = 0; i < LANES; i++) if (i < n) x[i] = bytes[i];
     return to_float(x);

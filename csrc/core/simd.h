@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/lane_sets.h"
+
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #define X86(name) _mm512_##name
@@ -112,7 +114,22 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
 #define RETURN_FIRST_LANES(from, n, vreal, suffix)                                                 \
     const vint words = {0, 1, 2, 3, 4, 5, 6, 7};                                                   \
     return X86(maskload_##suffix)(from, (__m256i)(words < (int32_t)(MAX(n, 0) * sizeof *from / 4)))
+#define ENTRY(table, bits) _mm_loadl_epi64((const __m128i *)(table + ((bits)&255)))
+#define RETURN_BLEND(bits, yes, no, real, vreal, vmask, lanes, suffix)                             \
+    const __m128i marks = ENTRY(SET_MARKS, bits);                                                  \
+    const __m256i where = lanes == 8 ? _mm256_cvtepi8_epi32(marks) : _mm256_cvtepi8_epi64(marks);  \
+    return X86(blendv_##suffix)(no, yes, (vreal)where)
+
+/* The numbers of the lanes in a set, and then zeros. */
+INLINE vint members_of(uint32_t bits)
+{
+    return (vint)_mm256_cvtepu8_epi32(ENTRY(SET_MEMBERS, bits));
+}
 #else
+#define RETURN_BLEND(bits, yes, no, real, vreal, vmask, lanes, suffix)                             \
+    vmask bit = {0};                                                                               \
+    UNROLLED for (int lane = 0; lane < lanes; lane++) bit[lane] = 1 << lane;                       \
+    return select_##real((vmask)((bit & (int32_t)bits) == bit), yes, no)
 #define RETURN_FIRST_LANES(from, n, vreal, suffix)                                                 \
     vreal x = {0};                                                                                 \
     for (int lane = 0; lane < n; lane++)                                                           \
@@ -127,9 +144,7 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
     }                                                                                              \
     INLINE vreal blend_##real(uint32_t bits, vreal yes, vreal no)                                  \
     {                                                                                              \
-        vmask bit = {0};                                                                           \
-        UNROLLED for (int lane = 0; lane < lanes; lane++) bit[lane] = 1 << lane;                   \
-        return select_##real((vmask)((bit & (int32_t)bits) == bit), yes, no);                      \
+        RETURN_BLEND(bits, yes, no, real, vreal, vmask, lanes, suffix);                            \
     }                                                                                              \
     INLINE vreal load_part_##real(const real *from, int64_t n)                                     \
     {                                                                                              \
@@ -141,9 +156,8 @@ DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
     {                                                                                              \
         if (n >= lanes)                                                                            \
             store_##real(to, x);                                                                   \
-        else                                                                                       \
-            for (int lane = 0; lane < n; lane++)                                                   \
-                to[lane] = x[lane];                                                                \
+        else if (n > 0)                                                                            \
+            copy_short(to, &x, n * sizeof *to, sizeof *to, sizeof x);                              \
     }                                                                                              \
     INLINE real sum_##real(vreal x)                                                                \
     {                                                                                              \

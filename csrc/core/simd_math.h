@@ -5,15 +5,21 @@
 
 /* exp(x) = 2^n exp(r), with n = round(x / ln 2) and |r| <= ln(2) / 2. Adding 1.5 * 2^23 rounds to
  * an integer and leaves it in the low bits. x is clamped to where the result is a normal number, so
- * the result is never 0, infinite or slow. NaN passes through. */
-INLINE vfloat exp_float(vfloat x)
+ * the result is never 0, infinite or slow. NaN passes through. These return r, and set `power` to
+ * 2^n. */
+INLINE vfloat reduce_float(vfloat x, vfloat *power)
 {
     x = vmin(vsplat(87.0f), vmax(vsplat(-87.0f), x));
-    vfloat shifted = x * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
-    vfloat r = x - n * 0.693359375f + n * 2.12194440e-4f;
-    vfloat series = 1.0f / 120 + r * (1.0f / 720);
-    series = 1 + r * (1 + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * series))));
-    return series * (vfloat)(((vuint)shifted + 127) << 23);
+    vfloat shifted = x * 1.44269504f + (0x1.8p23f + 127), n = shifted - (0x1.8p23f + 127);
+    *power = (vfloat)((vuint)shifted << 23);
+    return x - n * 0.693359375f + n * 2.12194440e-4f;
+}
+
+INLINE vfloat exp_float(vfloat x)
+{
+    vfloat power, r = reduce_float(x, &power), square = r * r;
+    vfloat high = (1.0f / 24 + r * (1.0f / 120)) + square * (1.0f / 720);
+    return (1 + (r + square * ((0.5f + r * (1.0f / 6)) + square * high))) * power;
 }
 
 /* exp(x) to 1 part in 100,000, which no draw can tell, at half the cost. |x| must be below 87. */
@@ -25,7 +31,6 @@ INLINE vfloat rough_exp(vfloat x)
     return (vfloat)((vuint)two_to_r + ((vuint)shifted << 23));
 }
 
-/* Returns r, and sets `power` to 2^n. */
 INLINE vdouble reduce_double(vdouble x, vdouble *power)
 {
     x = vmin(vsplat(708.0), vmax(vsplat(-708.0), x));
@@ -37,20 +42,26 @@ INLINE vdouble reduce_double(vdouble x, vdouble *power)
 INLINE vdouble exp_double(vdouble x)
 {
     vdouble power, r = reduce_double(x, &power);
-    double coefficient = 1.0 / 479001600; /* 1 / 12! */
-    vdouble series = vsplat(coefficient);
-    UNROLLED for (int k = 12; k > 0; k--) series = series * r + (coefficient *= k);
-    return series * power;
+    double coefficient = 1.0 / 479001600;          /* 1 / 12! */
+    vdouble even = vsplat(coefficient), odd = {0}; /* two chains wait half as long as one */
+    UNROLLED for (int k = 12; k > 2; k -= 2)
+    {
+        odd = odd * (r * r) + (coefficient *= k);
+        even = even * (r * r) + (coefficient *= k - 1);
+    }
+    return (1 + (r + r * r * (even + r * odd))) * power;
 }
 
 /* 2 atanh(s) = log((1 + s) / (1 - s)), by the first n_terms of its series. */
 #define DEFINE_TWO_ATANH(real, vreal)                                                              \
     INLINE vreal two_atanh_##real(vreal s, int n_terms)                                            \
     {                                                                                              \
-        vreal series = splat_##real((real)2 / (2 * n_terms - 1));                                  \
-        UNROLLED for (int k = n_terms - 1; k > 0; k--) series =                                    \
-            series * (s * s) + (real)2 / (2 * k - 1);                                              \
-        return series * s;                                                                         \
+        const vreal square = s * s;                                                                \
+        vreal chains[2]; /* of the even and the odd terms, which wait half as long as one */       \
+        UNROLLED for (int k = n_terms - 1; k >= 0; k--) chains[k % 2] =                            \
+            k + 2 < n_terms ? chains[k % 2] * (square * square) + (real)2 / (2 * k + 1)            \
+                            : splat_##real((real)2 / (2 * k + 1));                                 \
+        return (chains[0] + chains[1] * square) * s;                                               \
     }
 DEFINE_TWO_ATANH(float, vfloat)
 DEFINE_TWO_ATANH(double, vdouble)
@@ -71,9 +82,14 @@ INLINE vdouble log_double(vdouble x)
     return n * 0.6931471805599453 + two_atanh_double((m - 1) / (m + 1), 10);
 }
 
-INLINE vfloat sigmoid_float(vfloat x) { return 1 / (1 + exp_float(-x)); }
-
 /* Pade's exp(r) = (even + odd) / (even - odd) shares the division, and is half the series' work. */
+INLINE vfloat sigmoid_float(vfloat x)
+{
+    vfloat power, r = reduce_float(-x, &power), square = r * r;
+    vfloat even = 1 + square * 0.1f, odd = r * (0.5f + square * (1.0f / 120));
+    return (even - odd) / (even - odd + power * (even + odd));
+}
+
 INLINE vdouble sigmoid_double(vdouble x)
 {
     vdouble power, r = reduce_double(-x, &power), square = r * r;

@@ -52,21 +52,30 @@ INLINE vreal load_inputs(const InputView *view, int64_t at, int64_t n, int64_t c
 #endif
 }
 
+/* n columns from j on of a vector of rows, which start at `starts`. */
+INLINE void read_square(const InputView *view, const int64_t *starts, int64_t j, int64_t n,
+                        Tile out)
+{
+    vreal square[REAL_LANES];
+    UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
+        load_inputs(view, starts[i] + j, n, j, true);
+    transpose_square(square);
+    UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n) vstore(tile_row(out, i), square[i]);
+}
+
 INLINE void read_across(const InputView *view, Block block, Range columns, real *out)
 {
-    EACH_LANE_OF (block, r)
-        for (int64_t j = columns.start; j < columns.stop; j += REAL_LANES) {
-            const int64_t n = MIN(REAL_LANES, columns.stop - j);
-            vreal square[REAL_LANES];
-            UNROLLED for (int i = 0; i < REAL_LANES; i++)
-            {
-                int64_t row = MIN(r + i, block.n_rows - 1) + block.start;
-                square[i] = load_inputs(view, row * view->rows.stride + j, n, j, true);
-            }
-            transpose_square(square);
-            UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n)
-                vstore(out + (j + i - columns.start) * block.width + r, square[i]);
-        }
+    const int64_t rest = (columns.stop - columns.start) % REAL_LANES;
+    EACH_LANE_OF (block, r) {
+        int64_t starts[REAL_LANES], j = columns.start;
+        UNROLLED for (int i = 0; i < REAL_LANES; i++) starts[i] =
+            (MIN(r + i, block.n_rows - 1) + block.start) * view->rows.stride;
+        Tile to = {out + r, block.width};
+        for (; j < columns.stop - rest; j += REAL_LANES, to = tile_from(to, REAL_LANES, 0))
+            read_square(view, starts, j, REAL_LANES, to);
+        if (rest > 0)
+            read_square(view, starts, j, rest, to);
+    }
 }
 
 INLINE void read_down(const InputView *view, Block block, Range columns, real *out)

@@ -21,12 +21,12 @@ static inline Lists new_lists(Arena *arena, int64_t n_lists, int64_t longest)
 /* A list being written, sixteen inputs at a time. */
 typedef struct {
     uint32_t *end;
-    vuint next; /* the offsets of the next inputs */
+    vuint next; /* the offsets of the next inputs or, below AVX-512, of the first in each lane */
 } Writer;
 
 INLINE Writer start_list(uint32_t *start)
 {
-    return (Writer){start, ((vuint)lane_numbers() + 1) * FIXED_ROW_BYTES};
+    return (Writer){start, ((vuint)lane_numbers() * (LANES == 16) + 1) * FIXED_ROW_BYTES};
 }
 
 INLINE void append(Writer *list, uint32_t sixteen_bits)
@@ -35,6 +35,13 @@ INLINE void append(Writer *list, uint32_t sixteen_bits)
     __m512i next = (__m512i)list->next;
     _mm512_storeu_si512(list->end, _mm512_mask_compress_epi32(next, sixteen_bits, next));
     list->end += __builtin_popcountll(sixteen_bits);
+#elif VECTOR_BYTES == 32
+    UNROLLED for (int at = 0; at < 16; at += LANES)
+    {
+        vuint offsets = list->next + (vuint)(members_of(sixteen_bits >> at) + at) * FIXED_ROW_BYTES;
+        memcpy(list->end, &offsets, sizeof offsets);
+        list->end += __builtin_popcount(sixteen_bits >> at & 255);
+    }
 #else
     for (; sixteen_bits; sixteen_bits &= sixteen_bits - 1)
         *list->end++ = list->next[0] + __builtin_ctz(sixteen_bits) * FIXED_ROW_BYTES;
@@ -55,8 +62,11 @@ static inline void list_rows(Lists lists, Bits bits, int64_t n_rows, int64_t n_u
         Writer list = start_list(lists.offsets + start);
         const uint8_t *row = bits_from(bits, r).at;
         for (const uint8_t *stop = row + n_units / 64 * 8; row < stop; row += 8)
-            UNROLLED for (int first = 0; first < 64; first += 16)
-                append(&list, (uint16_t)lanes_of(row, first));
+            if (LANES < 16 && !load_word(row, 8))
+                list.next += 64 * FIXED_ROW_BYTES;
+            else
+                UNROLLED for (int first = 0; first < 64; first += 16)
+                    append(&list, (uint16_t)lanes_of(row, first));
         for (int first = 0; first < n_units % 64; first += 16)
             append(&list, (uint16_t)lanes_of(row, first));
         lists.starts[r + 1] = start = finish_list(lists, list);

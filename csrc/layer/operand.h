@@ -95,6 +95,17 @@ INLINE int32_t *list_bits(int32_t *end, uint64_t word, int n_bits, int64_t first
         end += __builtin_popcount(part);
     }
 #else
+#if VECTOR_BYTES == 32
+    if (n_bits <= LANES || __builtin_popcountll(word) > 2) { /* a loop would mispredict its end */
+        UNROLLED for (int at = 0; at < n_bits; at += LANES)
+        {
+            vint numbers = members_of(word >> at) + (int32_t)first + at;
+            memcpy(end, &numbers, sizeof numbers);
+            end += __builtin_popcount(word >> at & 255);
+        }
+        return end;
+    }
+#endif
     (void)n_bits;
     for (; word; word &= word - 1)
         *end++ = (int32_t)first + __builtin_ctzll(word);
@@ -109,6 +120,10 @@ INLINE void list_lanes(real *end, uint32_t bits, vreal x)
     vstore(end, (vreal)_mm512_mask_compress_pd(x, (__mmask8)bits, x));
 #elif VECTOR_BYTES == 64
     vstore(end, (vreal)_mm512_mask_compress_ps(x, (__mmask16)bits, x));
+#elif VECTOR_BYTES == 32
+    if (sizeof(real) == 8) /* as pairs of words */
+        bits = 3 * (bits & 1) + 6 * (bits & 2) + 12 * (bits & 4) + 24 * (bits & 8);
+    vstore(end, (vreal)_mm256_permutevar8x32_ps((vfloat)x, (__m256i)members_of(bits)));
 #else
     for (; bits; bits &= bits - 1)
         *end++ = x[__builtin_ctz(bits)];

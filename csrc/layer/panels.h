@@ -3,7 +3,7 @@
  * keeps a panel's sums in registers, and the panel in the nearest cache. */
 #pragma once
 
-#include "layer/real.h"
+#include "layer/square.h"
 
 enum { PANEL_VECTORS = 4, PANEL = PANEL_VECTORS * REAL_LANES };
 
@@ -24,53 +24,6 @@ INLINE Tile panel_of(Panels weights, int64_t panel)
 {
     return (Tile){weights.values + panel * PANEL * weights.depth,
                   panel_width(weights.n_units, panel)};
-}
-
-#if REAL_LANES == 16
-#define EACH_LANE(f, x) EIGHT(f, x, 0), EIGHT(f, x, 8)
-#elif REAL_LANES == 8
-#define EACH_LANE(f, x) EIGHT(f, x, 0)
-#elif REAL_LANES == 4
-#define EACH_LANE(f, x) TWO(f, x, 0), TWO(f, x, 2)
-#else
-#define EACH_LANE(f, x) TWO(f, x, 0)
-#endif
-#define EIGHT(f, x, i) TWO(f, x, i), TWO(f, x, i + 2), TWO(f, x, i + 4), TWO(f, x, i + 6)
-#define TWO(f, x, i) f((i), x), f((i + 1), x)
-#ifdef __clang__
-#define SHUFFLE(a, b, f, x) __builtin_shufflevector(a, b, EACH_LANE(f, x))
-#else
-#define SHUFFLE(a, b, f, x) __builtin_shuffle(a, b, (vmask){EACH_LANE(f, x)})
-#endif
-
-/* Shuffles are cheapest within cells of 16 bytes, or of whole cells. ZIP interleaves one half of
- * each cell of two vectors, and UNZIP takes their even or their odd cells. */
-enum { CELL = 16 / sizeof(real) };
-#define ZIP(lane, half)                                                                            \
-    (lane / CELL * CELL + half * CELL / 2 + lane % CELL / 2 + lane % 2 * REAL_LANES)
-#define UNZIP(lane, odd) ((2 * (lane / CELL) + odd) * CELL + lane % CELL)
-
-/* Transposes a square of vectors: first within cells, then the cells themselves. Each round moves
- * one bit of the row number into the lane number. */
-INLINE void transpose_square(vreal square[REAL_LANES])
-{
-    UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++)
-    {
-        vreal next[REAL_LANES];
-        UNROLLED for (int i = 0; i < REAL_LANES / 2; i++)
-        {
-            if (round < __builtin_ctz(CELL)) {
-                int k = i % (CELL / 2), a = 2 * (i - k) + k, b = a + CELL / 2;
-                next[2 * i] = SHUFFLE(square[a], square[b], ZIP, 0);
-                next[2 * i + 1] = SHUFFLE(square[a], square[b], ZIP, 1);
-            } else {
-                int a = 2 * i - i % CELL, b = a + CELL;
-                next[i] = SHUFFLE(square[a], square[b], UNZIP, 0);
-                next[i + REAL_LANES / 2] = SHUFFLE(square[a], square[b], UNZIP, 1);
-            }
-        }
-        UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] = next[i];
-    }
 }
 
 /* to[column][row] = from[row][column]. The rows of `to` are padded with zeros to whole vectors. */

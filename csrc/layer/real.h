@@ -42,11 +42,10 @@ INLINE vreal load_floats_as_reals(const float *from, int64_t n)
 #elif VECTOR_BYTES == 64
     __mmask8 lanes = (__mmask8)((1u << MAX(MIN(n, DOUBLE_LANES), 0)) - 1);
     return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, from));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(n >= DOUBLE_LANES ? _mm_loadu_ps(from)
+                                             : _mm256_castps256_ps128(vload_part(from, n)));
 #else
-#if VECTOR_BYTES == 32
-    if (n >= DOUBLE_LANES)
-        return _mm256_cvtps_pd(_mm_loadu_ps(from));
-#endif
     vdouble x = {0};
     UNROLLED for (int lane = 0; lane < DOUBLE_LANES; lane++) if (lane < n) x[lane] = from[lane];
     return x;

@@ -29,9 +29,15 @@ INLINE uint64_t equal_bytes(const uint8_t *bytes, int64_t n, int wanted)
         __m128i x = _mm_loadu_si128((const __m128i *)(bytes + i));
         word |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(x, _mm_set1_epi8((char)wanted))) << i;
     }
-#endif
+    for (; i < n; i += 8) { /* the caller drops the bits past n */
+        __m128i x = _mm_cvtsi64_si128(load_word(bytes + i, n - i));
+        word |= (uint64_t)(uint8_t)_mm_movemask_epi8(_mm_cmpeq_epi8(x, _mm_set1_epi8((char)wanted)))
+                << i;
+    }
+#else
     for (; i < n; i++)
         word |= (uint64_t)(bytes[i] == wanted) << i;
+#endif
     return word;
 #endif
 }

@@ -46,21 +46,20 @@ static bool find_changes(const Solver *solver, int l, const float *guess, float 
     const Block block = solver->block;
     float *changes = solver->changes;
     const float gain = guess && l == 0 ? solver->job->problem->gain : 1;
-    uint32_t any = 0;
+    vint any = {0};
     for (int64_t j = 0, n = solver->job->levels[l].n_units, at = 0; j < n; j++) {
         const float guessed = guess ? guess[j] : 0;
         for (int64_t left = block.n_rows; left > 0; left -= LANES, at += LANES) {
             vfloat sent = vload(state.sent + at);
             vfloat change = vsigmoid(gain * vload(state.fields + at) + guessed) - sent;
-            uint32_t moved =
-                vless(vsplat(tolerance), vabs(change)) & ((1u << MIN(LANES, left)) - 1);
-            change = vblend(moved, change, (vfloat){0});
+            vint moved = (vabs(change) > tolerance) & (lane_numbers() < (int32_t)left);
+            change = (vfloat)((vint)change & moved);
             vstore(changes + at, change);
             vstore(state.sent + at, sent + change);
             any |= moved;
         }
     }
-    return any;
+    return lit_lanes((vfloat)any);
 }
 
 /* Returns whether the layer had anything to tell its neighbours. */

@@ -32,32 +32,40 @@ static void read_sample(const Reader *reader, int metric, bool has_nan, int64_t 
     }
 }
 
-/* Pulls a vector of units toward `last` if `moves`, and scores them against `next`. */
-INLINE vfloat step_units(int metric, bool has_nan, bool moves, float *restrict units, int64_t depth,
-                         vfloat pull, Sample last, Sample next)
+enum { PANEL_VECTORS = PANEL / LANES };
+#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+
+/* Pulls a panel of units toward `last` if `moves`, and scores them against `next`. A feature of the
+ * panel is one cache line. */
+INLINE void step_units(int metric, bool has_nan, bool moves, float *restrict units, int64_t depth,
+                       const vfloat *pulls, Sample last, Sample next, vfloat *scores)
 {
-    vfloat sums[4] = {{0}}, squares[4] = {{0}};
+    vfloat sums[4][PANEL_VECTORS] = {{{0}}}, squares[4][PANEL_VECTORS] = {{{0}}};
     for (int64_t first = 0; first < depth; first += 4)
         UNROLLED for (int i = 0; i < 4; i++)
         {
-            int64_t j = first + i;
-            vfloat w = vload(units + j * PANEL);
-            if (moves) {
-                w -= pull * ((has_nan ? w * last.observed[j] : w) - last.values[j]);
-                vstore(units + j * PANEL, w);
+            const int64_t j = first + i;
+            const float past = last.values[j], coming = next.values[j];
+            EACH_VECTOR
+            {
+                vfloat w = vload(units + j * PANEL + v * LANES);
+                if (moves) {
+                    w -= pulls[v] * ((has_nan ? w * last.observed[j] : w) - past);
+                    vstore(units + j * PANEL + v * LANES, w);
+                }
+                if (has_nan)
+                    w *= next.observed[j];
+                vfloat gap = w - coming;
+                if (metric == COSINE)
+                    sums[i][v] -= w * coming, squares[i][v] += w * w;
+                else
+                    sums[i][v] += metric == EUCLIDEAN ? gap * gap : vabs(gap);
             }
-            if (has_nan)
-                w *= next.observed[j];
-            vfloat gap = w - next.values[j];
-            if (metric == COSINE)
-                sums[i] -= w * next.values[j], squares[i] += w * w;
-            else
-                sums[i] += metric == EUCLIDEAN ? gap * gap : vabs(gap);
         }
-    vfloat sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
-    if (metric != COSINE)
-        return sum;
-    return sum / vsqrt(vmax((squares[0] + squares[1]) + (squares[2] + squares[3]), vsplat(1e-37f)));
+#define TOTAL(of) ((of[0][v] + of[1][v]) + (of[2][v] + of[3][v]))
+    EACH_VECTOR scores[v] =
+        metric == COSINE ? TOTAL(sums) / vsqrt(vmax(TOTAL(squares), vsplat(1e-37f))) : TOTAL(sums);
+#undef TOTAL
 }
 
 INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range share,
@@ -67,16 +75,22 @@ INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range shar
     int64_t depth = sketch.depth;
     vfloat least = vsplat(INFINITY), best = {0}, end = vsplat((float)map->n_units);
     vfloat numbers = to_float(lane_numbers()) + (float)share.start;
-    for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += LANES) {
+    for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += PANEL) {
         float *units = in_panels(&sketch, unit);
-        vfloat pull = vload(pulls + unit);
-        vfloat scores = vless((vfloat){0}, pull)
-                            ? step_units(metric, has_nan, true, units, depth, pull, last, next)
-                            : step_units(metric, has_nan, false, units, depth, pull, last, next);
-        scores = if_less(numbers, end, scores, least);
-        best = if_less(scores, least, numbers, best);
-        least = vmin(scores, least);
-        numbers += (float)LANES;
+        vfloat pull[PANEL_VECTORS], scores[PANEL_VECTORS];
+        uint32_t moves = 0;
+        EACH_VECTOR moves |= vless((vfloat){0}, pull[v] = vload(pulls + unit + v * LANES));
+        if (moves)
+            step_units(metric, has_nan, true, units, depth, pull, last, next, scores);
+        else
+            step_units(metric, has_nan, false, units, depth, pull, last, next, scores);
+        EACH_VECTOR
+        {
+            vfloat score = if_less(numbers, end, scores[v], vsplat(INFINITY));
+            best = if_less(score, least, numbers, best);
+            least = vmin(score, least);
+            numbers += (float)LANES;
+        }
     }
     float score = least_lane(least);
     uint32_t lanes = ~vless(vsplat(score), least) & ((1u << LANES) - 1);

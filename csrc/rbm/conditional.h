@@ -36,8 +36,10 @@ static void add_dots(const Conditional *layer, const Operand *x, int64_t r, int6
                      int64_t n, float *fields)
 {
     const int64_t depth = x->depth;
-    memset(x->row, 0, padded(depth) * sizeof *x->row);
-    add_row(x, r, 1, x->row);
+    if (first == 0 || x->n_rows > 1) { /* a lone row stays in place from the first panel on */
+        memset(x->row, 0, padded(depth) * sizeof *x->row);
+        add_row(x, r, 1, x->row);
+    }
     for (int64_t j = 0; j < n; j += LANES) {
         vfloat dots[LANES], total = vload(fields + j);
         const float *rows[LANES];
@@ -52,8 +54,7 @@ static void add_dots(const Conditional *layer, const Operand *x, int64_t r, int6
                 vload(x->row + i) * vload(rows[u] + i);
         UNROLLED for (int u = 0; u < LANES; u++) dots[u] +=
             i < depth ? vload(x->row + i) * vload_part(rows[u] + i, depth - i) : (vfloat){0};
-        transpose_square(dots);
-        UNROLLED for (int u = 0; u < LANES; u++) total += dots[u];
+        total += sum_each_real(dots);
         vstore(fields + j, vblend(real_units(j, n), total, (vfloat){0}));
     }
 }

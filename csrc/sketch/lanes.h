@@ -1,55 +1,16 @@
 /* Vector operations that only the kernels of maps need. */
 #pragma once
 
-#include "layer/real.h"
+#include "layer/square.h"
 
-/* The lanes that interleave the low, or the high, halves of two vectors. */
-#define LOW_16 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
-#define HIGH_16 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
-#define LOW_8 0, 8, 1, 9, 2, 10, 3, 11
-#define HIGH_8 4, 12, 5, 13, 6, 14, 7, 15
-#define LOW_4 0, 4, 1, 5
-#define HIGH_4 2, 6, 3, 7
-#define LOW_2 0, 2
-#define HIGH_2 1, 3
-#if VECTOR_BYTES == 64
-#define OF_FLOATS(half) half##_16
-#define OF_DOUBLES(half) half##_8
-#elif VECTOR_BYTES == 32
-#define OF_FLOATS(half) half##_8
-#define OF_DOUBLES(half) half##_4
-#else
-#define OF_FLOATS(half) half##_4
-#define OF_DOUBLES(half) half##_2
-#endif
-#ifdef DOUBLE_PRECISION
-#define OF_REALS OF_DOUBLES
-#else
-#define OF_REALS OF_FLOATS
-#endif
-#ifdef __clang__
-#define SHUFFLE(a, b, mask_type, lanes) __builtin_shufflevector(a, b, lanes)
-#else
-#define SHUFFLE(a, b, mask_type, lanes) __builtin_shuffle(a, b, (mask_type){lanes})
-#endif
-
-/* Transposes a square as wide as a vector by perfect shuffles. It has `n_given` lines and then
- * zeros, and its first n lines are stored. */
+/* Transposes a square that has `n_given` lines and then zeros. Its first n lines are stored. */
 INLINE void transpose_part(const real *from, int64_t from_stride, int64_t n_given, real *to,
                            int64_t to_stride, int64_t n)
 {
-    vreal lines[REAL_LANES], mixed[REAL_LANES];
+    vreal lines[REAL_LANES];
     UNROLLED for (int i = 0; i < REAL_LANES; i++) lines[i] =
         i < n_given ? vload(from + i * from_stride) : (vreal){0};
-    UNROLLED for (int round = 0; round < __builtin_ctz(REAL_LANES); round++)
-    {
-        UNROLLED for (int i = 0; i < REAL_LANES / 2; i++)
-        {
-            mixed[2 * i] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], vmask, OF_REALS(LOW));
-            mixed[2 * i + 1] = SHUFFLE(lines[i], lines[i + REAL_LANES / 2], vmask, OF_REALS(HIGH));
-        }
-        UNROLLED for (int i = 0; i < REAL_LANES; i++) lines[i] = mixed[i];
-    }
+    transpose_square(lines);
     UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n) vstore(to + i * to_stride, lines[i]);
 }
 
@@ -57,25 +18,6 @@ INLINE void transpose(const real *from, int64_t from_stride, real *to, int64_t t
 {
     transpose_part(from, from_stride, REAL_LANES, to, to_stride, REAL_LANES);
 }
-
-/* Lane i is the sum of the lanes of lines[i], added in the same order for each i. */
-#define DEFINE_SUM_EACH(name, vector, vmask, lanes, OF)                                            \
-    INLINE vector name(vector lines[lanes])                                                        \
-    {                                                                                              \
-        UNROLLED for (int round = 1; round <= __builtin_ctz(lanes); round++)                       \
-            UNROLLED for (int i = 0; i < lanes >> round; i++) lines[i] =                           \
-                SHUFFLE(lines[i], lines[i + (lanes >> round)], vmask, OF(LOW)) +                   \
-                SHUFFLE(lines[i], lines[i + (lanes >> round)], vmask, OF(HIGH));                   \
-        return lines[0];                                                                           \
-    }
-DEFINE_SUM_EACH(sum_each, vdouble, vlong, DOUBLE_LANES, OF_DOUBLES)
-DEFINE_SUM_EACH(sum_each_float, vfloat, vint, LANES, OF_FLOATS)
-
-#ifdef DOUBLE_PRECISION
-#define sum_each_real sum_each
-#else
-#define sum_each_real sum_each_float
-#endif
 
 /* As many reals as a vector has doubles. */
 typedef real narrow_vreal __attribute__((vector_size(DOUBLE_LANES * sizeof(real))));
@@ -112,6 +54,12 @@ INLINE vfloat if_less(vfloat a, vfloat b, vfloat yes, vfloat no)
 #else
     return vselect(a < b, yes, no);
 #endif
+}
+
+/* sum + x where a < b, and elsewhere sum. */
+INLINE vfloat add_if_less(vfloat a, vfloat b, vfloat sum, vfloat x)
+{
+    return LANES == 16 ? if_less(a, b, sum + x, sum) : sum + (vfloat)((a < b) & (vint)x);
 }
 
 INLINE float least_lane(vfloat x)

@@ -10,47 +10,45 @@ INLINE vint load_bytes(const int8_t *from, int64_t n)
 {
 #if VECTOR_BYTES == 64 /* GCC would widen byte by byte */
     return (vint)_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8((1u << MIN(n, LANES)) - 1, from));
+#elif VECTOR_BYTES == 32
+    return (vint)_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(load_word(from, n)));
 #else
-    vbytes x = {0};
-    if (n >= LANES)
-        memcpy(&x, from, LANES);
-    else { /* in a general register: a vector would wait for each byte to pass through memory */
-        uint64_t word = 0;
-        for (int lane = 0; lane < n; lane++)
-            word |= (uint64_t)(uint8_t)from[lane] << 8 * lane;
-        memcpy(&x, &word, LANES);
-    }
-#if VECTOR_BYTES == 32
-    return (vint)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)&x));
-#else
-    return __builtin_convertvector(x, vint);
-#endif
+    return __builtin_convertvector((vbytes)(uint32_t)load_word(from, MIN(n, LANES)), vint);
 #endif
 }
 
 INLINE void store_bytes(int8_t *to, vint x, int64_t n)
 {
+#if VECTOR_BYTES == 32 /* GCC would narrow lane by lane */
+    __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
+                                     _mm256_extracti128_si256((__m256i)x, 1));
+    vbytes bytes = (vbytes)_mm_cvtsi128_si64(_mm_packs_epi16(shorts, shorts));
+#else
     vbytes bytes = __builtin_convertvector(x, vbytes);
+#endif
 #if VECTOR_BYTES == 64
     _mm_mask_storeu_epi8(to, (1u << MIN(n, LANES)) - 1, (__m128i)bytes);
 #else
     if (n >= LANES)
         memcpy(to, &bytes, LANES);
     else
-        for (int lane = 0; lane < n; lane++)
-            to[lane] = bytes[lane];
+        copy_short(to, &bytes, n, 1, LANES);
 #endif
 }
 
-/* Those of 4 LANES bytes whose bit is set. */
+/* Those of 4 LANES spins whose bit is set. */
 INLINE void negate_bytes(int8_t *bytes, uint64_t bits)
 {
 #if VECTOR_BYTES == 64
     __m512i x = _mm512_loadu_si512(bytes);
     _mm512_storeu_si512(bytes, _mm512_mask_sub_epi8(x, bits, _mm512_setzero_si512(), x));
 #else
-    for (; bits; bits &= bits - 1)
-        bytes[__builtin_ctzll(bits)] *= -1;
+    UNROLLED for (int at = 0; at < 4 * LANES; at += 8)
+    { /* 1 and -1 differ in all bits but the lowest */
+        uint64_t word =
+            load_word(bytes + at, 8) ^ (SET_MARKS[bits >> at & 255] & 0xfefefefefefefefe);
+        memcpy(bytes + at, &word, 8);
+    }
 #endif
 }
 

@@ -29,7 +29,7 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     /* A chain's path does not depend on its team, so the teams may follow the thread count. */
     int64_t share = CEIL_DIV(chains->n_chains, n_threads);
     int64_t size = graph->form >= FORM_DENSE_LANES
-                       ? MIN(ROUND_UP(share, 16), team_width(graph, graph->form))
+                       ? MIN(ROUND_UP(share, NARROWEST), team_width(graph, graph->form))
                        : CEIL_DIV(share, CEIL_DIV(share, MAX_WALKERS));
     _Atomic bool done = true;
     ON_THREADS((int)MIN(n_threads, CEIL_DIV(chains->n_chains, size)),

@@ -6,6 +6,7 @@
 
 enum {
     MAX_WIDTH = MAX(2 * LANES, 16), /* chains in a team */
+    NARROWEST = MAX(LANES, 8),
     TEAM_VECTORS = MAX_WIDTH / LANES,
     DENSE_ROWS = (VECTOR_BYTES == 64 ? 16 : 8) / TEAM_VECTORS, /* whose sums fit in registers */
     SUBSET_FLOATS = VECTOR_BYTES == 64 ? 4 : 0,
@@ -34,12 +35,8 @@ INLINE __mmask16 load_mask(const uint32_t *word, int v)
 /* Row b holds the bits of b as floats: one load does the work of three vector instructions. */
 // clang-format off
 #define ROW(b) {b & 1, b >> 1 & 1, b >> 2 & 1, b >> 3 & 1, b >> 4 & 1, b >> 5 & 1, b >> 6 & 1, b >> 7}
-#define ROWS_4(b) ROW((b)), ROW((b + 1)), ROW((b + 2)), ROW((b + 3))
-#define ROWS_16(b) ROWS_4(b), ROWS_4(b + 4), ROWS_4(b + 8), ROWS_4(b + 12)
-#define ROWS_64(b) ROWS_16(b), ROWS_16(b + 16), ROWS_16(b + 32), ROWS_16(b + 48)
 // clang-format on
-_Alignas(32) static const
-    float BITS[256][8] = {ROWS_64(0), ROWS_64(64), ROWS_64(128), ROWS_64(192)};
+_Alignas(32) static const float BITS[256][8] = EACH_SET(ROW);
 #endif
 
 /* x in the lanes of vector v whose bit of `word` is set, and 0 in the others. */

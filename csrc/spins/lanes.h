@@ -2,7 +2,7 @@
  *
  * A team of up to 32 chains keeps one word of bits per unit. That is small enough to stay in cache,
  * so a field is summed afresh at each visit: there is no branch on a flip, and no rounding error
- * builds up. `n_vectors` is a constant, for 16 or 32 chains, and changes no result. */
+ * builds up. `n_vectors` is a constant, for 8, 16 or 32 chains, and changes no result. */
 #pragma once
 
 #include "core/memory.h"
@@ -152,6 +152,8 @@ INLINE void run_form(const GraphView *graph, const ChainView *chains, const Swee
 {
     if (team_width(graph, form) > 16 && members.stop - members.start > 16)
         run_team(graph, chains, sweeps, members, team, form, TEAM_VECTORS);
+    else if (NARROWEST < 16 && members.stop - members.start <= NARROWEST)
+        run_team(graph, chains, sweeps, members, team, form, NARROWEST / LANES);
     else
         run_team(graph, chains, sweeps, members, team, form, 16 / LANES);
 }

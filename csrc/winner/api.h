@@ -53,9 +53,11 @@ typedef struct {
 enum { PASS_DONE, PASS_GAVE_UP, PASS_NO_MEMORY };
 
 typedef struct {
-    /* Every distance, as floats or doubles. With no sketch, each is worked out alone. */
+    /* Every distance, as floats or doubles. Those that the sketch, if there is one, cannot tell are
+     * worked out alone, and counted. */
     int (*measure)(const RowView *rows, bool unread, int64_t start, int64_t stop,
-                   const Codebook *codebook, const Sketch *sketch, void *distances, int n_threads);
+                   const Codebook *codebook, const Sketch *sketch, void *distances,
+                   int64_t *n_redone, int n_threads);
 } RulerKernels;
 
 /* Each kernel that returns a bool returns false if it ran out of memory. */

@@ -50,7 +50,7 @@ static void round_rows(Scan *scan, WordRun *run, int v, const float *rows)
     for (int64_t j = 0; j < n; j += LANES)
         UNROLLED for (int i = 0; i < LANES; i++) squares[i] +=
             vload(rows + i * PITCH + j) * vload(rows + i * PITCH + j);
-    vfloat sizes = sum_each_float(squares);
+    vfloat sizes = sum_each_real(squares);
     float scales[LANES];
     scan->size[v] += sizes;
     run->steps[v] = word_steps(sizes);

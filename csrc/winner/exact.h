@@ -7,8 +7,8 @@
 #include "sketch/frame.h"
 #include "winner/api.h"
 
-enum { AT_ONCE = 256 }; /* distances that are held at a time */
-enum { STRETCH = 512 }; /* features that stay in the cache for all pairs that share them */
+enum { AT_ONCE = 1024 }; /* distances that are held at a time */
+enum { STRETCH = 256 };  /* features that stay in the cache for all pairs that share them */
 
 enum { COMPLETE = EUCLIDEAN - 1 }; /* Euclidean, but a missing value gives NaN */
 
@@ -62,9 +62,12 @@ INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *row
                     UNROLLED for (int v = 0; v < 4; v++)
                     {
                         int64_t k = j + v * DOUBLE_LANES;
-                        __builtin_prefetch((void *)((uintptr_t)(w + k) + ahead), 0, 2);
-                        add_terms(metric, load_doubles(rows, at + k, DOUBLE_LANES), vload(w + k),
-                                  parts[v]);
+                        bool new_line = v * VECTOR_BYTES % 64 == 0;
+                        if (new_line)
+                            __builtin_prefetch((void *)((uintptr_t)(w + k) + ahead), 0, 2);
+                        vdouble x = new_line ? load_doubles(rows, at + k, DOUBLE_LANES)
+                                             : pick_doubles(rows, at + k, DOUBLE_LANES);
+                        add_terms(metric, x, vload(w + k), parts[v]);
                     }
                 UNROLLED for (int k = 0; k < 3; k++) sum[k] +=
                     (parts[0][k] + parts[1][k]) + (parts[2][k] + parts[3][k]);

@@ -44,7 +44,7 @@ INLINE bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64
 }
 
 static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, int64_t first,
-                        int64_t n_rows, real *out)
+                        int64_t n_rows, real *out, int64_t *n_redone)
 {
     if (scorer->sketch)
         score_rows(scorer, first, n_rows);
@@ -66,6 +66,7 @@ static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, i
                 pairs.n += !scorer->sketch || out[unit] < 0;
             }
             measure_exactly(codebook, &dense, pairs, distances);
+            *n_redone += pairs.n;
             for (int64_t k = 0; k < pairs.n; k++)
                 out[doubtful[k]] = (real)(blank ? NAN : distances[k]);
         }
@@ -75,18 +76,21 @@ static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, i
 
 /* One thread's part in a pass. The distances begin with those of row `start`. */
 static void measure_share(const RowView *rows, bool unread, int64_t start, const Codebook *codebook,
-                          const Sketch *sketch, real *distances, Pass *pass)
+                          const Sketch *sketch, real *distances, Pass *pass,
+                          _Atomic int64_t *n_redone)
 {
     Arena arena = {0};
     Scorer scorer = {.reader = open_reader(&arena, rows, sketch ? sketch->frame : (Frame){0})};
     if (sketch)
         scorer = open_scorer(&arena, scorer.reader, sketch, codebook->n_units);
     int status = arena.failed ? PASS_NO_MEMORY : PASS_DONE;
+    int64_t mine = 0;
     unsigned mode = flush_subnormals();
     for (Range run; !status && take_run(pass, &run);)
         for (int64_t row = run.start; !status && row < run.stop; row += MOST_ROWS)
             status = measure_rows(&scorer, unread, codebook, row, MIN(MOST_ROWS, run.stop - row),
-                                  distances + (row - start) * codebook->n_units);
+                                  distances + (row - start) * codebook->n_units, &mine);
+    *n_redone += mine;
     restore_subnormals(mode);
     release(&arena);
     if (status)
@@ -94,9 +98,13 @@ static void measure_share(const RowView *rows, bool unread, int64_t start, const
 }
 
 static int measure(const RowView *rows, bool unread, int64_t start, int64_t stop,
-                   const Codebook *codebook, const Sketch *sketch, void *distances, int n_threads)
+                   const Codebook *codebook, const Sketch *sketch, void *distances,
+                   int64_t *n_redone, int n_threads)
 {
+    _Atomic int64_t count = 0;
     Pass pass = plan_pass(start, stop, MOST_ROWS, n_threads);
-    ON_THREADS(n_threads, measure_share(rows, unread, start, codebook, sketch, distances, &pass));
+    ON_THREADS(n_threads,
+               measure_share(rows, unread, start, codebook, sketch, distances, &pass, &count));
+    *n_redone = count;
     return pass.status;
 }

@@ -38,43 +38,67 @@ static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int
     return self;
 }
 
-/* Adds n features from `start` on to the scores of n_rows rows, on n_vectors vectors of units. */
-INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n_rows, int64_t unit,
-                        int64_t start, int64_t n)
+/* A run of n features from `start` on, of some vectors of units from `unit` on. */
+typedef struct {
+    int64_t unit, start, n;
+} Piece;
+
+/* Asks for this piece's share of the rows that are read next. Returns a vector of later units. */
+INLINE uintptr_t look_ahead(const Scorer *self, Piece piece, int64_t row, int n_rows, int n_vectors)
 {
-    const real *points[MOST_VECTORS];
+    enum { WIDEST = MOST_VECTORS * REAL_LANES };
+    int64_t size = self->value_size, stride = self->reader.rows->stride * size;
+    for (int64_t at = piece.unit / WIDEST * 64; at < MIN(RUN * size, stride);
+         at += CEIL_DIV(self->n_units, WIDEST) * 64)
+        UNROLLED for (int i = 0; i < n_rows; i++)
+            __builtin_prefetch((void *)(self->next_runs + (row + i) * stride + at), 0, 2);
+    int64_t later = piece.unit + (n_vectors + row / SHARING_ROWS % MOST_VECTORS) * REAL_LANES;
+    int64_t start = later < self->n_slots ? piece.start : piece.start + RUN;
+    return (uintptr_t)in_panels(self->sketch,
+                                later < self->n_slots ? later : later % self->n_slots) +
+           start * PANEL * sizeof(real);
+}
+
+/* Adds a piece to the scores of n_rows rows from `row` on. */
+INLINE void score_tile(int method, const Scorer *self, Piece piece, int64_t row, const int n_rows,
+                       const int n_vectors)
+{
+    const real *points[MOST_VECTORS], *runs = self->runs + row * PITCH;
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
-        in_panels(self->sketch, unit + v * REAL_LANES) + start * PANEL;
-    int64_t n_slots = self->n_slots;
-    bool is_large = n_slots * self->sketch->depth * sizeof(real) > 1 << 19; /* for the L2 cache */
-    int64_t step = self->value_size, stride = self->reader.rows->stride * step;
-    for (int64_t row = 0; row < n_rows; row += SHARING_ROWS) {
-        uintptr_t next = self->next_runs + row * stride;
-        /* Each pass over these units asks for one vector of those that follow. */
-        int64_t later = unit + (n_vectors + row / SHARING_ROWS % MOST_VECTORS) * REAL_LANES;
-        uintptr_t next_points = (uintptr_t)in_panels(self->sketch, later % n_slots) +
-                                (start + (later < n_slots ? 0 : RUN)) * PANEL * sizeof(real);
-        const real *runs = self->runs + row * PITCH;
-        real *scores = self->scores + row * n_slots + unit;
-        vreal sums[SHARING_ROWS][MOST_VECTORS] = {{{0}}};
-        for (int64_t j = 0; j < n; j++) {
-            __builtin_prefetch((void *)(next + (j & (SHARING_ROWS - 1)) * stride + j * step), 0, 2);
-            if (is_large)
-                __builtin_prefetch((void *)(next_points + j * PANEL * sizeof(real)), 0, 2);
-            UNROLLED for (int i = 0; i < SHARING_ROWS; i++)
-                UNROLLED for (int v = 0; v < n_vectors; v++)
-            {
-                vreal w = vload(points[v] + j * PANEL);
-                real x = runs[i * PITCH + j];
-                sums[i][v] += gap_term(method, x - w);
-            }
-        }
-        UNROLLED for (int i = 0; i < SHARING_ROWS; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+        in_panels(self->sketch, piece.unit + v * REAL_LANES) + piece.start * PANEL;
+    bool is_large = self->n_slots * self->sketch->depth * sizeof(real) > 1 << 19; /* for L2 */
+    uintptr_t next_points = look_ahead(self, piece, row, n_rows, n_vectors);
+    next_points = is_large ? next_points : (uintptr_t)points[0];
+    vreal sums[MAX(SHARING_ROWS, 6)][MOST_VECTORS] = {{{0}}};
+    for (int64_t j = 0; j < piece.n; j++) {
+        __builtin_prefetch((void *)(next_points + j * PANEL * sizeof(real)), 0, 2);
+        UNROLLED for (int i = 0; i < n_rows; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
         {
-            real *score = scores + i * n_slots + v * REAL_LANES;
-            vstore(score, start ? sums[i][v] + vload(score) : sums[i][v]);
+            vreal w = vload(points[v] + j * PANEL);
+            real x = runs[i * PITCH + j];
+            sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
         }
     }
+    UNROLLED for (int i = 0; i < n_rows; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
+    {
+        real *score = self->scores + (row + i) * self->n_slots + piece.unit + v * REAL_LANES;
+        const real *lengths = (const real *)self->sketch->lengths + piece.unit + v * REAL_LANES;
+        if (piece.start || method == BY_PRODUCT)
+            sums[i][v] += vload(piece.start ? score : lengths);
+        vstore(score, sums[i][v]);
+    }
+}
+
+/* With 16 registers, a product leaves room for tiles of six rows, which hide more of the latency.
+ */
+INLINE void score_block(int method, int n_vectors, const Scorer *self, int64_t n_rows, Piece piece)
+{
+    int64_t row = 0;
+    if (SHARING_ROWS < 6 && method == BY_PRODUCT)
+        for (; row < 24 && row + SHARING_ROWS < n_rows; row += 6)
+            score_tile(method, self, piece, row, 6, n_vectors);
+    for (; row < n_rows; row += SHARING_ROWS)
+        score_tile(method, self, piece, row, SHARING_ROWS, n_vectors);
 }
 
 /* Reads a run of features from `start` on, of some rows. Returns how many there are. */
@@ -103,7 +127,7 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
             int64_t left = CEIL_DIV(self->n_units - unit, REAL_LANES);
             n_vectors = left == 4 ? 2 : MIN(left, MOST_VECTORS);
             UNROLLED for (int v = 1; v <= MOST_VECTORS; v++) if (v == n_vectors)
-                score_block(method, v, self, n_rows, unit, start, n);
+                score_block(method, v, self, n_rows, (Piece){unit, start, n});
         }
     }
 }
@@ -158,7 +182,7 @@ static void score_rows(Scorer *self, int64_t first, int64_t n_rows)
         for (int64_t i = 0; i < n_rows; i++)
             score_sparse_row(self, first + i, i);
     else
-        UNROLLED for (int method = BY_SQUARES; method <= BY_GAPS;
+        UNROLLED for (int method = BY_PRODUCT; method <= BY_GAPS;
                       method++) if (method == self->sketch->method)
             score_dense_rows(method, self, first, n_rows);
 }

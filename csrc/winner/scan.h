@@ -200,10 +200,10 @@ static vfloat tally_under(const Scan *scan, int v, vfloat limit)
     vfloat even = {0}, odd = {0}, mark = vsplat(TALLY), odd_mark = mark + 1;
     int64_t place = 0;
     for (; place + 1 < scan->n_scored; place += 2, mark += 2, odd_mark += 2) {
-        even = if_less(vload(scores + place * TILE), limit, even + mark, even);
-        odd = if_less(vload(scores + (place + 1) * TILE), limit, odd + odd_mark, odd);
+        even = add_if_less(vload(scores + place * TILE), limit, even, mark);
+        odd = add_if_less(vload(scores + (place + 1) * TILE), limit, odd, odd_mark);
     }
     if (place < scan->n_scored)
-        even = if_less(vload(scores + place * TILE), limit, even + mark, even);
+        even = add_if_less(vload(scores + place * TILE), limit, even, mark);
     return even + odd;
 }

@@ -38,7 +38,7 @@ typedef struct {
     int n_named;     /* the rows of a tile that have a winner and still need its distance */
     int64_t named_rows[TILE];
     int32_t named[TILE];
-    Ties ties;
+    Ties *ties;
 } Searcher;
 
 static void open_searcher(Searcher *self, const RowView *rows)
@@ -97,7 +97,7 @@ static bool open_contest(Searcher *self)
 /* Decides a row among the listed units, now or with other rows later. */
 static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
 {
-    Ties *ties = &self->ties;
+    Ties *ties = self->ties;
     if (self->reader.rows->starts || n_listed > AT_ONCE) {
         RowView dense = dense_span(&self->reader, row, 0, self->codebook->n_features);
         settle(self->codebook, &dense, row, units, n_listed, self->matches);
@@ -323,6 +323,8 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
 /* One thread's part in a pass. */
 static void search_share(Searcher self, const RowView *rows, Pass *pass)
 {
+    Ties ties;
+    ties.n_pairs = 0, self.ties = &ties;
     open_searcher(&self, rows);
     self.status = self.arena.failed ? PASS_NO_MEMORY : PASS_DONE;
     unsigned mode = flush_subnormals();
@@ -333,8 +335,8 @@ static void search_share(Searcher self, const RowView *rows, Pass *pass)
     for (int64_t pivot = 0; !self.status && pivot < n_pivots; pivot++)
         if (self.queues[pivot].n_rows)
             match_queue(&self, pivot);
-    if (self.ties.n_pairs)
-        settle_ties(self.codebook, rows, &self.ties, self.matches);
+    if (ties.n_pairs)
+        settle_ties(self.codebook, rows, &ties, self.matches);
     restore_subnormals(mode);
     release(&self.arena);
     if (self.status)

@@ -220,3 +220,17 @@ def test_the_search_itself_meets_bad_and_missing_values(n_rows, n_features, meth
                 run(changed)
         changed[row, -1] = np.nan
         assert_allclose(run(changed), run(changed.view(np.memmap)), rtol=1e-12)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spread", [1, 1e-4], ids=["by product", "by gaps"])
+def test_wide_rows_keep_their_digits_whichever_way_the_trial_goes(spread, dtype, metric):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(2, 300))
+    X, codebook = (
+        centres[np.arange(n) % 2] + spread * rng.normal(size=(n, 300)) for n in (131, 37)
+    )
+    X[-3:] = codebook[:3] + 1e-5 * rng.normal(size=(3, 300))  # near units, after the trial
+    assert_nearest(X.astype(dtype), codebook, metric)

@@ -36,7 +36,8 @@ cdef extern from "winner/api.h" nogil:
 
     ctypedef struct RulerKernels:
         int (*measure)(
-            const RowView *, bint, int64_t, int64_t, const Codebook *, const Sketch *, void *, int
+            const RowView *, bint, int64_t, int64_t, const Codebook *, const Sketch *, void *,
+            int64_t *, int,
         ) noexcept nogil
 
     ctypedef struct WinnerKernels:

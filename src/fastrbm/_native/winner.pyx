@@ -144,11 +144,11 @@ cdef class Searcher(Units):
 cdef class Ruler(Units):
     """Measures every distance."""
 
-    def use_sketch(self, dtype, bint sparse, int n_threads):
-        self.draw(dtype, sparse, IN_PANELS, sparse, n_threads)
+    def use_sketch(self, dtype, bint by_product, bint sparse, int n_threads):
+        self.draw(dtype, by_product, IN_PANELS, sparse, n_threads)
 
     def measure(self, int64_t start, int64_t stop, out, int n_threads):
-        """Fill in these rows of `out`."""
+        """Fill in these rows of `out`. Returns how many distances the sketch could not tell."""
         self.rows.check_range(start, stop)
         self.check_finite()
         dtype = out.dtype if self.space is None else self.dtype
@@ -157,13 +157,15 @@ cdef class Ruler(Units):
         fits = has_layout(out, shape, DOUBLE if wide else FLOAT) and out.flags.writeable
         require(fits, "the distances")
         cdef const Sketch *sketch = NULL if self.space is None else &self.sketch
+        cdef int64_t n_redone = 0
         cdef char *distances = <char *> data_of(out) + start * self.codebook.n_units * (4 << wide)
         with nogil:
             status = (ruler_kernels_double if wide else ruler_kernels_float)(self.isa).measure(
                 &self.rows.view, are_unread(self.rows), start, stop, &self.codebook, sketch,
-                distances, n_threads,
+                distances, &n_redone, n_threads,
             )
         check_pass(status)
+        return n_redone
 
 
 def mean_distances(units, metric, pairs, int n_threads):

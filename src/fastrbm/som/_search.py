@@ -13,11 +13,12 @@ from fastrbm._native.batch import sum_rows
 from fastrbm._native.sketch import aligned_empty
 from fastrbm._native.winner import Ruler
 from fastrbm.som._grid import Grid, touch_table
-from fastrbm.som._screen import ROWS_FOR_SKETCH, searcher_for, sparse_pays
+from fastrbm.som._screen import FEATURES_FOR_WORDS, ROWS_FOR_SKETCH, searcher_for, sparse_pays
 
 BYTES = np.uint8, bool
 BLOCK = 2**17  # rows whose winners are held at a time
 CACHED_VALUES = 2**21  # that the sums still find in the cache after the search
+TRIAL, MOST_REDONE = 48, 0.03  # rows; the share of their distances at which a product breaks even
 TILES = 64  # rows that fill the tiles of two threads
 
 
@@ -66,13 +67,36 @@ def summed_error(
 def all_distances(rows: Rows, codebook: np.ndarray, metric: str, given_as: Any) -> np.ndarray:
     """Floats for rows of floats, or that were `given_as` bytes or bools. Otherwise doubles."""
     dtype = np.float32 if rows.data.dtype == np.float32 or given_as in BYTES else float
-    ruler, distances = Ruler(rows, codebook, metric), np.empty((rows.n_rows, len(codebook)), dtype)
-    if rows.n_rows >= ROWS_FOR_SKETCH:
-        sparse = sparse_pays(rows, len(codebook)) and metric != "manhattan" and not rows.n_nan
-        ruler.use_sketch(distances.dtype, sparse, n_threads(codebook.size))
+    distances = np.empty((rows.n_rows, len(codebook)), dtype)
+    ruler, n_done = _ruler_for(rows, codebook, metric, distances)
     for start, stop, threads in _blocks(rows, codebook):
-        ruler.measure(start, stop, distances, threads)
+        if stop > n_done:
+            ruler.measure(max(start, n_done), stop, distances, threads)
     return distances
+
+
+def _ruler_for(
+    rows: Rows, codebook: np.ndarray, metric: str, distances: np.ndarray
+) -> tuple[Ruler, int]:
+    """The quickest ruler, and the number of rows whose `distances` it has filled in as a trial.
+
+    A product takes fewer instructions than squared gaps do, but leaves the distances to near units
+    to be worked out alone. The trial shows whether those are few.
+    """
+    ruler, threads = Ruler(rows, codebook, metric), n_threads(codebook.size)
+    if rows.n_rows < ROWS_FOR_SKETCH:
+        return ruler, 0
+    may_multiply = metric != "manhattan" and not rows.n_nan
+    sparse = may_multiply and sparse_pays(rows, len(codebook))
+    is_large = rows.n_rows >= 2 * TRIAL and rows.n_columns >= FEATURES_FOR_WORDS
+    if may_multiply and not sparse and is_large and TRIAL * codebook.size < FIRST_SLICE * 100:
+        ruler.use_sketch(distances.dtype, True, False, threads)
+        n_redone = ruler.measure(0, TRIAL, distances, n_threads(TRIAL * _work_per_row(codebook)))
+        if n_redone <= MOST_REDONE * TRIAL * len(codebook):
+            return ruler, TRIAL
+        ruler = Ruler(rows, codebook, metric)
+    ruler.use_sketch(distances.dtype, sparse, sparse, threads)
+    return ruler, 0
 
 
 @dataclass
