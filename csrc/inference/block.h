@@ -45,6 +45,7 @@ INLINE void add_widened(double *sums, vreal x, double factor)
 typedef struct {
     _Atomic int64_t next;
     int64_t stop, size;
+    int64_t n_last; /* the rows after the last whole round of blocks, which are shared out evenly */
     int n_threads;
     int64_t outcome;
 } Queue;
@@ -52,8 +53,8 @@ typedef struct {
 static inline Queue new_queue(int64_t start, int64_t stop, int64_t widest, int n_threads)
 {
     int64_t most = widest > 1 << 16 ? REAL_LANES : PANEL;
-    return (Queue){start, stop, MIN(most, padded(CEIL_DIV(stop - start, n_threads))), n_threads,
-                   ALL_ANSWERED};
+    int64_t size = MIN(most, padded(CEIL_DIV(stop - start, n_threads)));
+    return (Queue){start, stop, size, (stop - start) % (size * n_threads), n_threads, ALL_ANSWERED};
 }
 
 /* Moves on to the thread's next block, if there is one. `mine` starts empty. The first runs of
@@ -63,6 +64,8 @@ static inline bool take_block(Queue *queue, Range *mine, Block *block)
     if (mine->start >= mine->stop) {
         int64_t left = MAX(0, queue->stop - atomic_load(&queue->next));
         int64_t run = queue->size * (1 + left / queue->size / (2 * queue->n_threads));
+        if (0 < left && left <= queue->n_last)
+            run = padded(CEIL_DIV(queue->n_last, queue->n_threads));
         mine->start = atomic_fetch_add(&queue->next, run);
         mine->stop = MIN(mine->start + run, queue->stop);
     }

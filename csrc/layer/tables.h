@@ -1,15 +1,17 @@
 /* The product of many 0/1 rows with weights, four inputs at a time.
  *
  * Four inputs have sixteen states, so a table of their sums of weights serves all rows with one
- * load where a dense product takes four multiply-adds (Arlazarov et al. 1970). The tables of 64
- * inputs and 128 bytes of units fill 32 KB. They are made just before their use, from weights that
- * lie as the user holds them. */
+ * load where a dense product takes four multiply-adds (Arlazarov et al. 1970). The tables of 32
+ * inputs and 128 bytes of units fill 16 KB; with AVX-512, whose first cache is larger, they
+ * take 64. They are made just before their use, from weights that lie as the user holds them. */
 #pragma once
 
 #include "layer/product.h"
 #include "layer/states.h"
 
 enum { TABLE_VECTORS = 128 / VECTOR_BYTES, TABLE_UNITS = TABLE_VECTORS * REAL_LANES };
+
+enum { N_TABLES = VECTOR_BYTES == 64 ? 16 : 8, TABLED = 4 * N_TABLES }; /* inputs at a time */
 
 typedef struct {
     vreal sums[16][TABLE_VECTORS];
@@ -35,18 +37,18 @@ INLINE void fill_table(Table *table, const float *weights, int64_t stride, int64
 }
 
 /* Meanwhile it asks for as many weights from `upcoming` as made the tables, unless that is 0. */
-INLINE void look_up(const Table *tables, int n_tables, Bits x, int64_t word, int64_t n_rows,
+INLINE void look_up(const Table *tables, int n_tables, Bits x, int64_t input, int64_t n_rows,
                     Tile start, Tile fields, uintptr_t upcoming)
 {
     enum { n_vectors = TABLE_VECTORS };
     for (int64_t r = 0; r < n_rows; r++) {
-        const uint64_t states = word_of(x, r, word);
-        if (upcoming && r < 64 * TABLE_UNITS * (int)sizeof(float) / 128)
+        const uint64_t states = word_of(x, r, input / 64) >> input % 64;
+        if (upcoming && r < TABLED * TABLE_UNITS * (int)sizeof(float) / 128)
             UNROLLED for (int line = 0; line < 2; line++)
                 __builtin_prefetch((const void *)(upcoming + 128 * r + 64 * line), 0, 2);
         vreal sums[TABLE_VECTORS];
         EACH_VECTOR sums[v] = vload(VECTOR_AT(tile_row(start, r)));
-        UNROLLED for (int k = 0; k < 16; k++) if (k < n_tables) EACH_VECTOR sums[v] +=
+        UNROLLED for (int k = 0; k < N_TABLES; k++) if (k < n_tables) EACH_VECTOR sums[v] +=
             tables[k].sums[states >> 4 * k & 15][v];
         EACH_VECTOR vstore(VECTOR_AT(tile_row(fields, r)), sums[v]);
     }
@@ -84,10 +86,10 @@ static bool next_fields(TabledBlocks *blocks, const float *weights, const real *
     if (!n_rows || blocks->arena.failed)
         return false;
     read_bit_rows(blocks->source, (Range){first, first + n_rows}, blocks->states);
-    Table tables[16];
-    for (int64_t i = 0; i < depth; i += 64)
+    Table tables[N_TABLES];
+    for (int64_t i = 0; i < depth; i += TABLED)
         for (int64_t j = 0; j < n_units; j += TABLE_UNITS) {
-            const int n_tables = (int)CEIL_DIV(MIN(64, depth - i), 4);
+            const int n_tables = (int)CEIL_DIV(MIN(TABLED, depth - i), 4);
             for (int64_t k = 0, input = i; k < n_tables; k++, input += 4) {
                 const float *row = weights + input * n_units + j;
                 if (input + 4 <= depth && j + TABLE_UNITS <= n_units)
@@ -97,13 +99,14 @@ static bool next_fields(TabledBlocks *blocks, const float *weights, const real *
             }
             const Tile out = tile_from(blocks->fields, 0, j);
             const Tile start = i ? out : (Tile){(real *)bias + j, 0};
-            const uintptr_t upcoming = i + 64 < depth ? (uintptr_t)(weights + (i + 64) * n_units) +
-                                                            64 * j * sizeof *weights
-                                                      : 0;
-            if (n_tables == 16)
-                look_up(tables, 16, blocks->states, i / 64, n_rows, start, out, upcoming);
+            const uintptr_t upcoming =
+                i + TABLED < depth
+                    ? (uintptr_t)(weights + (i + TABLED) * n_units) + TABLED * j * sizeof *weights
+                    : 0;
+            if (n_tables == N_TABLES)
+                look_up(tables, N_TABLES, blocks->states, i, n_rows, start, out, upcoming);
             else
-                look_up(tables, n_tables, blocks->states, i / 64, n_rows, start, out, 0);
+                look_up(tables, n_tables, blocks->states, i, n_rows, start, out, 0);
         }
     return true;
 }

@@ -14,7 +14,9 @@ from threadpoolctl import ThreadpoolController
 
 from fastrbm._native import runtime
 
-SMALL_JOB = 2e5  # scalar operations: below this, waking a second thread costs more than it saves
+# Scalar operations: below this, waking a second thread costs more than it saves. Work is reckoned
+# for AVX-512, and takes two or three times as long on a processor without it.
+SMALL_JOB = 2e5 if runtime.instruction_set() == "avx512" else 7e4
 
 _forked = False
 _usable_cores = cache(joblib.cpu_count)
