@@ -3,7 +3,10 @@
 The public names load on first use, so that importing the package costs nothing.
 """
 
-lazy from fastrbm import datasets, io, montecarlo, plot, sequences  # noqa: F401
+from importlib import import_module
+from types import ModuleType
+
+lazy from fastrbm import datasets, io, montecarlo, sequences  # noqa: F401
 lazy from fastrbm._core.diagnostics import MixingWarning
 lazy from fastrbm._core.estimate import Estimate
 lazy from fastrbm._core.model_file import load, save
@@ -64,3 +67,9 @@ __all__ = [
     "nash_sutcliffe",
     "save",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "plot":  # `help` would resolve a lazy import, and fail without matplotlib
+        return import_module("fastrbm.plot")
+    raise AttributeError(f"module 'fastrbm' has no attribute {name!r}")

@@ -42,6 +42,12 @@ def test_a_run_loads_what_is_seldom_used_only_when_it_is(tmp_path):
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
+def test_the_package_describes_itself_without_the_optional_packages():
+    code = "import sys; sys.modules.update(matplotlib=None, dask=None, numba=None, dimod=None)\n"
+    code += "import fastrbm; help(fastrbm)"
+    assert "class RBM" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
 def test_help_imports_nothing_heavy():
     code = "from fastrbm.cli import main; main(['-h'], standalone_mode=False); import sys\n"
     code += "assert 'numpy' not in sys.modules"
