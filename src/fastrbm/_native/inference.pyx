@@ -63,7 +63,7 @@ cdef const void *values_of(
     while True:
         if not is_ready:
             with np.errstate(over="ignore"):
-                array = np.require(array, dtype, "CAE")
+                array = np.require(array, dtype, ["C", "A", "E"])
         PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
         is_ready = PyBuffer_IsContiguous(&buffer, b"C")
         if transposed:
