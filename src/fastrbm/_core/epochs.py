@@ -55,5 +55,5 @@ def decay(kind: str, start: float, end: float, done: Any) -> np.ndarray:
     if kind == "linear":
         return start + (end - start) * done
     if kind == "exponential":
-        return start * np.exp(math.log(end / start) * done)  # a third of the time of a power
+        return start * np.exp(math.log(end / start) * done)  # under half the time of a power
     return np.full_like(done, start)

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from fastrbm._native.arrays cimport bytes_of, to_count
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.runtime cimport current_isa, round_up
 
 
 cdef extern from "identity/api.h" nogil:
@@ -41,7 +41,7 @@ cdef class Neighbours:
         cdef int64_t n_sequences = codes.shape[0], n_sites = codes.shape[1], row, site
         if not (n_sequences > 0 and 1 <= least <= n_sites < 2**31):
             raise ValueError("There must be sequences, and `least` must be among their sites.")
-        cdef int64_t width = (n_sites + SITE_GROUP - 1) // SITE_GROUP * SITE_GROUP
+        cdef int64_t width = round_up(n_sites, SITE_GROUP)
         self.padded = np.zeros((n_sequences, width), np.uint8)
         self.counts, self.least = np.zeros(n_sequences, np.int64), least
         cdef uint8_t *ranked = <uint8_t *> bytes_of(self.padded)

@@ -1,11 +1,8 @@
 """`fastrbm predict`, `transform`, `sample` and `score`: a saved model at work."""
 
-import warnings
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 lazy import secrets
-lazy from concurrent.futures import ThreadPoolExecutor
 
 import click
 
@@ -26,11 +23,8 @@ on_rows = options.together(
 def _model_and_data(
     model_file: Path, data_file: Path, seed: int | None, reading: dict[str, Any]
 ) -> tuple[Fitted, Data]:
-    """Arrow parses the data without the GIL, so scikit-learn is imported meanwhile."""
-    with warnings.catch_warnings(), ThreadPoolExecutor(1) as pool:  # both threads set filters
-        module = pool.submit(import_module, "fastrbm.cli.fitted")
-        data = Data.read(data_file, **reading)
-    return module.result().Fitted.load(model_file, seed), data
+    data = Data.read(data_file, **reading)
+    return Fitted.load(model_file, seed), data
 
 
 @click.command()

@@ -185,7 +185,7 @@ class NARX(RegressorMixin, SeriesModel):
         """
         check_fitted(self, "_forecaster")
         forecaster, horizon = self._forecaster, self.horizon_
-        known_ahead = forecaster.window_shape[2]
+        known_ahead = forecaster.window.known_ahead
         table, origin, step = (not known_ahead and self._whole_end(X, y)) or self._end(X, y)
         pooled = forecaster.at_leads(table, np.array([origin]), range(1, horizon + 1))
         values = pooled[0][0] if horizon == 1 else np.concatenate([mean for mean, _ in pooled])

@@ -18,7 +18,7 @@ from fastrbm.som._screen import FEATURES_FOR_WORDS, ROWS_FOR_SKETCH, searcher_fo
 BYTES = np.uint8, bool
 BLOCK = 2**17  # rows whose winners are held at a time
 CACHED_VALUES = 2**21  # that the sums still find in the cache after the search
-TRIAL, MOST_REDONE = 48, 0.03  # rows; the share of their distances at which a product breaks even
+TRIAL, MOST_REDONE = 48, 0.03  # rows; the share of their distances that a product may leave
 TILES = 64  # rows that fill the tiles of two threads
 
 
