@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from fastrbm._core.quasi_newton import WholeInverse
 from fastrbm._core.rows import as_rows
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
@@ -14,7 +15,6 @@ from fastrbm.feedforward.inference import propagate
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
-from fastrbm.feedforward.quasi_newton import WholeInverse
 from fastrbm.feedforward.settings import Run, Settings
 from tests.reference import feedforward as reference
 

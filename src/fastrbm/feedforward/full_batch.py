@@ -6,13 +6,13 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import blas, lapack
 
+from fastrbm._core.quasi_newton import LimitedInverse, WholeInverse, descent_path
 from fastrbm._core.slices import progress
 from fastrbm._core.threads import single_thread_blas
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.objective import Objective
-from fastrbm.feedforward.quasi_newton import LimitedInverse, WholeInverse, descent_path
 from fastrbm.feedforward.settings import Run
 
 WHITENING_FLOOR = 0.02  # of the inputs' mean variance: thinner directions are stretched no further
