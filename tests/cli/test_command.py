@@ -28,6 +28,32 @@ def test_annealing_does_without_scikit_learn(tmp_path):
     assert "cut" in subprocess.check_output(command, text=True, cwd=tmp_path)
 
 
+def test_tables_are_learnt_and_answered_without_pandas(tmp_path):
+    code = """if True:
+        import sys
+        from fastrbm.cli import main
+        open("rows.csv", "w").write("id,a,b,c\\n1,1,2,x\\n2,3,5,y\\n3,4,4,x\\n")
+        main("train perceptron rows.csv --target c -o m.npz".split(), standalone_mode=False)
+        main("predict m.npz rows.csv -o answers.parquet".split(), standalone_mode=False)
+        assert "pandas" not in sys.modules
+        from pyarrow import parquet
+        assert list(parquet.read_table("answers.parquet").to_pandas().id) == ["1", "2", "3"]
+    """
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_the_saved_scaler_is_the_one_that_scikit_learn_would_fit(run, iris):
+    X = iris[["sepal", "petal"]].assign(constant=0.1)
+    X.iloc[3, 0] = np.nan
+    weights = np.arange(150) % 3
+    X.assign(w=weights).to_csv("gaps.csv", index=False)
+    run("train som gaps.csv --weights w --n-iter 1 -o map.npz")
+    saved = fastrbm.load("map.npz")
+    expected = StandardScaler().set_output(transform="pandas").fit(X, sample_weight=weights)
+    pd.testing.assert_frame_equal(saved[0].transform(X), expected.transform(X))
+    assert list(saved[1].feature_names_in_) == list(X)
+
+
 def test_a_run_loads_what_is_seldom_used_only_when_it_is(tmp_path):
     code = """if True:
         import sys

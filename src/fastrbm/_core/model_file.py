@@ -103,6 +103,8 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     def encode(item: Any) -> Any:
         return _encode(item, arrays)
 
+    if type(value) is str:  # first, since there may be a name for each of many columns
+        return value
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": [value.shape, encode(list(value.flat))]}
     if isinstance(value, np.ndarray | np.generic):
@@ -117,9 +119,6 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"tuple": encode(list(value))}
     if isinstance(value, dict):
         return {"dict": [[encode(key), encode(item)] for key, item in value.items()]}
-    if sparse.issparse(value):
-        csr = value.tocsr()
-        return {"csr": encode([csr.data, csr.indices, csr.indptr, csr.shape])}
     if isinstance(value, np.random.Generator):
         return {"generator": encode(value.bit_generator.state)}
     if isinstance(value, np.random.RandomState):
@@ -133,6 +132,9 @@ def _encode(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         fitted = {name: item for name, item in vars(value).items() if name[-1] == "_" != name[0]}
         output = getattr(value, "_sklearn_output_config", {}).get("transform")
         return {"sklearn": encode([type(value).__name__, value.get_params(False), fitted, output])}
+    if sparse.issparse(value):
+        csr = value.tocsr()
+        return {"csr": encode([csr.data, csr.indices, csr.indptr, csr.shape])}
     raise TypeError(f"A model file cannot hold a {type(value).__name__}: {value!r}.")
 
 
@@ -141,6 +143,8 @@ def _decode(node: Any, arrays: dict[str, np.ndarray]) -> Any:
         return _decode(item, arrays)
 
     match node:
+        case str():
+            return node
         case list():
             return [decode(item) for item in node]
         case {"array": name}:

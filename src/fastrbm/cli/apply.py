@@ -61,7 +61,7 @@ def predict(
         emit(series.forecast(fitted.model, X, y, level, hindcast), {}, output, as_json)
         return
     X, used = fitted.rows(data)
-    with data.locating(X):
+    with data.locating(fitted.columns):
         columns = results.predictions(fitted, fitted.prepare(data, X), probabilities)
     emit(columns, data.keys(used), output, as_json)
 
@@ -93,7 +93,7 @@ def transform(
     options.keep_inputs(output, model_file, data_file)
     fitted, data = _model_and_data(model_file, data_file, seed, reading)
     X, used = fitted.rows(data)
-    with data.locating(X):
+    with data.locating(fitted.columns):
         columns = results.transformed(fitted, X, fitted.prepare(data, X), method)
     emit(columns, data.keys(used), output, as_json)
 
@@ -160,5 +160,5 @@ def score(
     """
     fitted = Fitted.load(model_file, seed)
     data, X, y = fitted.examples(data_file, target, labels, reading)
-    with data.locating(X):
+    with data.locating(fitted.columns):
         report({"rows": data.n_rows} | results.scores(fitted, X, y, likelihood), as_json)

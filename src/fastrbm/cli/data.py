@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fastrbm.cli.messages import listed, note
 from fastrbm.cli.options import FASTA_SUFFIXES
+from fastrbm.cli.startup import spare_pandas
 from fastrbm.io import read_fasta, read_idx
 from fastrbm.io.tables import Table, folded
 
@@ -27,6 +27,7 @@ class Data:
     table: Table | None = None
     array: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     record_names: list[str] | None = None
+    kept: np.ndarray | None = None  # the rows that are left, if some were dropped
 
     @classmethod
     def read(cls, path: Path, text: Names = (), **reading: Any) -> Data:
@@ -41,6 +42,7 @@ class Data:
             return cls(path, None, array.reshape(len(array), -1))
         if name.endswith(".npz"):
             raise ValueError(f"{path} is where the data should be, but .npz is for models.")
+        spare_pandas()
         table = Table(path, text=[*text, *",".join(text).split(",")], **reading)
         for remark in table.notes:
             note(remark)
@@ -78,21 +80,18 @@ class Data:
         unwanted = set(without)
         return {name: self.named.kind(name) for name in self.named.names if name not in unwanted}
 
-    def frame(self, columns: Names, text: bool, names: Names | None = None) -> pd.DataFrame:
-        """These columns, as text or as numbers, under the `names` that a model knows them by."""
-        table = self.named
-        if text:
-            values = np.column_stack([table.labels(name) for name in columns])
-            return pd.DataFrame(
-                np.where(values == "", np.nan, values), None, names or columns, object
-            )
-        return pd.DataFrame(table.numbers(columns), None, names or columns, copy=False)
+    def matrix(self, columns: Names, text: bool) -> np.ndarray:
+        """These columns, as text or as numbers, with NaN where a value is missing."""
+        if not text:
+            return self.named.numbers(columns)
+        values = np.column_stack([self.named.labels(name) for name in columns])
+        return np.where(values == "", np.nan, values)
 
     def labels(self, column: str | None) -> np.ndarray:
         """Classes as they are spelt, or as integers if they all are. A missing one is ""."""
         if column is None:
             return self.array[:, 0] if self.array.shape[1] == 1 else self.array
-        codes, distinct = pd.factorize(self.named.labels(column))
+        distinct, codes = self.named.coded_labels(column)
         whole = [re.fullmatch(r"(0|-?[1-9][0-9]{0,17})([.,]0|[.,]00|\.)?", x) for x in distinct]
         if all(match or not label for match, label in zip(whole, distinct, strict=True)):
             numbers = [int(match[1]) if match else "" for match in whole]
@@ -116,7 +115,7 @@ class Data:
         return {name: self.table.labels(name) for name in keys}
 
     @contextmanager
-    def locating(self, X: Any) -> Iterator[None]:
+    def locating(self, columns: Names | None) -> Iterator[None]:
         """Turn the place in a model's error into the row and the column of the file."""
         try:
             yield
@@ -125,9 +124,9 @@ class Data:
             if place is None:
                 raise
             text = str(error).replace("X contains NaN", f"{self.path} has no value")
-            if hasattr(X, "columns") and not text.startswith("y "):
-                row, column = int(place[1]), X.columns[int(place[2])]
-                row = X.index[row] if X.index.dtype.kind == "i" else row  # past dropped rows
+            if columns and not text.startswith("y "):
+                row, column = int(place[1]), columns[int(place[2])]
+                row = row if self.kept is None else self.kept[row]
                 text = text.replace(place[0], f"data row {row + 1}, column {column!r}")
             raise ValueError(re.sub(r"^X\b", lambda _: str(self.path), text)) from error
 
@@ -174,7 +173,9 @@ def _read_labels(path: Path, data: Data, encoding: str) -> Data:
 def missing(values: Any) -> np.ndarray:
     """Which rows lack a value."""
     values = np.asarray(values)
-    blank = pd.isna(values) | (values == "") if values.dtype.kind in "OU" else pd.isna(values)
+    blank = values != values
+    if values.dtype.kind in "OU":
+        blank |= values == ""
     return blank.reshape(len(values), -1).any(axis=1)
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Binarizer
 from sklearn.utils import get_tags
 
-from fastrbm._core.model_file import load
+from fastrbm._core.model_file import load, save
 from fastrbm._core.rows import as_rows
 from fastrbm.cli.data import Data, missing, read_targets
 from fastrbm.cli.messages import listed
@@ -19,11 +18,13 @@ from fastrbm.cli.series import date_column, is_forecaster, read_series
 
 
 class Fitted:
-    def __init__(self, whole: Any) -> None:
+    """The parts get bare arrays, which need no pandas. The names of the `columns` are kept here."""
+
+    def __init__(self, whole: Any, columns: list[str] | None = None) -> None:
         self.whole = whole
         parts: list[Any] = list(whole.named_steps.values()) if type(whole) is Pipeline else [whole]
         self.steps, self.model = parts[:-1], parts[-1]
-        self.name = type(self.model).__name__
+        self.name, self.columns = type(self.model).__name__, columns
 
     @classmethod
     def load(cls, path: Path, seed: int | None = None) -> Fitted:
@@ -33,12 +34,28 @@ class Fitted:
             raise ValueError(f"{path} holds a {fitted.name}, which is not an estimator.")
         if seed is not None:
             _reseed(fitted.model, np.random.default_rng(seed))
+        fitted.columns = list(getattr(fitted.parts[0], "feature_names_in_", [])) or None
+        fitted.name_columns(False)
         return fitted
 
+    def save(self, path: Path) -> None:
+        self.name_columns(True)
+        save(self.whole, path)
+
+    def name_columns(self, named: bool) -> None:
+        """Let the parts know their columns by name, as if they were fitted to a frame, or not."""
+        if self.columns is None or is_forecaster(self.model):
+            return
+        for step in self.steps:
+            step.set_output(transform="pandas" if named else "default")
+        for part in self.parts:
+            vars(part).pop("feature_names_in_", None)
+            if named:
+                part.feature_names_in_ = np.array(self.columns, object)
+
     @property
-    def columns(self) -> list[str] | None:
-        names = getattr([*self.steps, self.model][0], "feature_names_in_", None)
-        return None if names is None else list(names)
+    def parts(self) -> list[Any]:
+        return [*self.steps, self.model]
 
     @property
     def targets(self) -> list[str]:
@@ -86,12 +103,7 @@ class Fitted:
             raise ValueError(
                 f"The model takes {width} columns, but {data.path} has {found}{which}."
             )
-        if used:
-            X = data.frame(used, self.takes_text, names)
-            X = X if names else X.to_numpy()
-        elif names:
-            X = pd.DataFrame(X, columns=names, copy=False)
-        return X, used
+        return data.matrix(used, self.takes_text) if used else X, used
 
     def examples(
         self, path: Path, target: Sequence[str], labels: Path | None, reading: dict[str, Any]
@@ -126,13 +138,12 @@ class Fitted:
     def prepare(self, data: Data, X: Any) -> Any:
         """The rows as the estimator takes them."""
         for step in self.steps:
-            with data.locating(X):
+            with data.locating(self.columns):
                 values = as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan).data
-            if type(step) is not Binarizer:
+            if type(step) is Binarizer:  # whose own result has X's wide type
+                X = (values > step.threshold).view(np.uint8)
+            else:
                 X = step.transform(X)
-                continue
-            bits = (values > step.threshold).view(np.uint8)  # its own result has X's wide type
-            X = pd.DataFrame(bits, X.index, X.columns, copy=False) if hasattr(X, "iat") else bits
         return X
 
     def restore(self, X: Any) -> Any:

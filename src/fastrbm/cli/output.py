@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastrbm._core.threads import map_blocks
+from fastrbm._core.threads import n_threads
 from fastrbm.cli.messages import print_json
 from fastrbm.io.writing import write_csv, write_table
 
@@ -28,7 +29,8 @@ def named(values: Any, names: Sequence[str], stem: str = "") -> Columns:
         for at in range(start, min(start + 4096, len(values)), 128):
             columns[:, at : at + 128] = values[at : at + 128].T
 
-    list(map_blocks(turn, range(0, len(values), 4096), 4 * values.size))
+    with ThreadPoolExecutor(n_threads(values.size / 10)) as pool:
+        list(pool.map(turn, range(0, len(values), 4096)))
     return dict(zip(names, columns, strict=True))
 
 

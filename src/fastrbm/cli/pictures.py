@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 lazy from matplotlib.figure import Figure
 
@@ -34,6 +35,9 @@ class Scene:
 
     def draw(self, kinds: Sequence[str], path: Path) -> list[str]:
         """Save these kinds of picture, or an overview, and return the kinds."""
+        self.fitted.name_columns(True)  # for the titles and the axes
+        if self.fitted.columns and self.X is not None:
+            self.X = pd.DataFrame(self.X, columns=self.fitted.columns, copy=False)
         is_map = hasattr(self.fitted.model, "grid_")
         known = self._of_map() if is_map else self._of_predictions() | self._of_network()
         kinds = list(kinds) or [kind for kind in known if kind not in ON_REQUEST]

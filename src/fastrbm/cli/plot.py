@@ -53,6 +53,6 @@ def plot(
         kinds = scene.draw(kinds, output)
     else:
         data, scene.X, scene.y = scene.fitted.examples(data_file, target, labels, reading)
-        with data.locating(scene.X):
+        with data.locating(scene.fitted.columns):
             kinds = scene.draw(kinds, output)
     report({"drawn": kinds, "saved": str(output)}, as_json)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 lazy from sklearn import metrics
 
@@ -34,7 +33,7 @@ def transformed(fitted: Fitted, given: Any, X: Any, method: str | None) -> Colum
     if method == "recall":
         return like_data(fitted, values)
     if method == "impute":  # known values stay to the last digit, which rescaling might change
-        filled = np.where(pd.isna(given), fitted.restore(values), given)
+        filled = np.where(given != given, fitted.restore(values), given)
         return named(filled, fitted.columns or [], "column")
     return named(values, [], "unit" if method == "transform" else method.replace("-", " "))
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 import numpy as np
-import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, MinMaxScaler, StandardScaler
@@ -58,9 +57,9 @@ class Selection:
         if targets and not fitted.targets:
             model.target_names_in_ = np.array(targets, object)
         if not resume and (step := self._rescaling(data, fitted)):
-            with data.locating(X):
+            with data.locating(fitted.columns):
                 _fit_step(step, X, others.get("sample_weight"))
-            fitted = Fitted(make_pipeline(step, model))
+            fitted = Fitted(make_pipeline(step, model), fitted.columns)
         return fitted, data, fitted.prepare(data, X), others
 
     def _rows(
@@ -77,7 +76,7 @@ class Selection:
                 raise click.UsageError(f"A {fitted.name} takes no --weights.")
             others["sample_weight"] = data.named.numbers(weights)[:, 0]
         without = [*targets, *weights]
-        X = fitted.rows(data, without)[0] if resume else self._features(data, model, without)
+        X = fitted.rows(data, without)[0] if resume else self._features(data, fitted, without)
 
         blank = np.zeros(len(X), bool)
         for values in [*others.values(), *[X] * self.drop_incomplete]:
@@ -90,10 +89,13 @@ class Selection:
                 f"{blank.argmax() + 1}. --drop-incomplete leaves such rows out."
             )
         note(f"Left out {blank.sum():,} of {len(X):,} rows, which lack a value.")
+        data.kept = np.flatnonzero(~blank)
         kept = {name: np.array(values[~blank].tolist()) for name, values in others.items()}
         return X[~blank], kept
 
-    def _features(self, data: Data, model: Any, without: list[str]) -> pd.DataFrame | np.ndarray:
+    def _features(self, data: Data, fitted: Fitted, without: list[str]) -> np.ndarray:
+        """The rows for a new model, which is told their columns."""
+        model = fitted.model
         if data.table is None and not self.columns and not self.ignore:
             if data.array.dtype.kind == "U" and not hasattr(model, "categories"):
                 raise ValueError(f"{data.path} holds text, which only an RBM learns from.")
@@ -107,8 +109,9 @@ class Selection:
         as_text = hasattr(model, "categories") and len(numbers) < len(columns)
         if as_text and numbers:
             note(f"Beside text, each value of {listed(numbers)} counts as a category of its own.")
-        X = data.frame(columns, as_text)
-        return X if table.has_header or columns != table.names else X.to_numpy()
+        if table.has_header or columns != table.names:
+            fitted.columns = columns
+        return data.matrix(columns, as_text)
 
     def _columns(self, data: Data, without: list[str], text: bool | None) -> list[str]:
         without = [*without, *data.find(self.ignore)]
@@ -124,7 +127,7 @@ class Selection:
         dates = date_column(data, self.dates or getattr(fitted.model, "date_name_in_", None))
         drivers = fitted.columns if resume else self._columns(data, [*targets, dates or ""], False)
         X, y = read_series(data, drivers or [], targets, dates)
-        fitted.model.date_name_in_ = dates
+        fitted.model.date_name_in_, fitted.columns = dates, drivers or None
         return X, {"y": y}
 
     def _rescaling(self, data: Data, fitted: Fitted) -> Any:
@@ -138,15 +141,17 @@ class Selection:
         return steps.get(self.rescale or usual)
 
 
-def _fit_step(step: Any, X: Any, weights: np.ndarray | None) -> Any:
+def _fit_step(step: Any, X: Any, weights: np.ndarray | None) -> None:
     """Fit a rescaling, unless a fill value such as 1e20 would flatten the rest of its column."""
     rows = as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan)
     weights = check_row_weights(weights, rows.n_rows)
-    if max(rows.high, -rows.low) > 1e12:
+    step.n_features_in_ = rows.n_columns  # which is all that a Binarizer learns
+    if type(step) is StandardScaler:  # in a tenth of the time of its `fit`
+        step.mean_, step.var_, low, high = checked_statistics(rows, weights)
+        varies = (low < high) & (step.var_ > (1e-15 * step.mean_) ** 2)  # by more than rounding
+        step.scale_ = np.sqrt(np.where(varies, step.var_, 1))
+        step.n_samples_seen_ = np.float64(rows.n_rows if weights is None else weights.sum())
+    elif max(rows.high, -rows.low) > 1e12:
         checked_statistics(rows, weights)
-    if type(step) is Binarizer:  # which learns only the columns
-        X, weights = X[:1], None
-    step.set_output(transform="pandas" if hasattr(X, "columns") else None)
-    if weights is not None and has_fit_parameter(step, "sample_weight"):
-        return step.fit(X, sample_weight=weights)
-    return step.fit(X if weights is None else X[weights > 0])
+    if type(step) is MinMaxScaler:
+        step.fit(X if weights is None else X[weights > 0])

@@ -9,7 +9,6 @@ import click
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from fastrbm._core.model_file import save
 from fastrbm._core.slices import progress
 from fastrbm.cli.fitted import Fitted
 from fastrbm.cli.messages import report, shows_progress
@@ -39,10 +38,10 @@ def run(
     fitted, data, X, others = selection.read(fitted, resume)
 
     start = time.perf_counter()
-    with data.locating(X):
+    with data.locating(fitted.columns):
         _fit(fitted, X, others, output, resume)
     seconds = round(time.perf_counter() - start, 3)
-    save(fitted.whole, output)
+    fitted.save(output)
     facts = {"model": fitted.name, "rows": data.n_rows if X is None else len(X)} | fitted.facts()
     report(facts | {"seconds": seconds, "saved": str(output)}, as_json)
 
@@ -90,7 +89,7 @@ def _rescue(fitted: Fitted, path: Path, resume: bool) -> str:
         return "Nothing was learnt yet."
     while path.exists() and not resume:
         path = path.with_stem(f"{path.stem}-interrupted")
-    save(fitted.whole, path)
+    fitted.save(path)
     return f"Saved what was learnt. To go on, run the command with --resume -o {path}"
 
 

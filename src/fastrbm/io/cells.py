@@ -4,12 +4,13 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
+from itertools import filterfalse, islice
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 from pyarrow import compute
+lazy import pandas as pd
+lazy from pandas.tseries.api import guess_datetime_format
 
 MISSING = ["", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "?"]
 GROUPING = " '\u00a0\u2019\u202f"  # between thousands, besides the mark that is not the decimal one
@@ -26,7 +27,8 @@ def _number_pattern(mark: str) -> str:
 
 PATTERNS = {mark: _number_pattern(mark) for mark in OTHER_MARK}  # for both re and Arrow's RE2
 _MATCHERS = {mark: re.compile(pattern).match for mark, pattern in PATTERNS.items()}
-_IS_NUMBER = re.compile("|".join(PATTERNS.values())).match
+is_number = re.compile("|".join(PATTERNS.values())).match
+is_missing = frozenset(MISSING).__contains__
 
 
 def marks_of(cell: str) -> str:
@@ -36,8 +38,9 @@ def marks_of(cell: str) -> str:
 
 def is_numeric(cells: Iterable[str]) -> bool:
     """Whether half the cells that have a value are numbers, so that the others are mistakes."""
-    found = [bool(_IS_NUMBER(cell)) for cell in cells if cell not in MISSING]
-    return 2 * sum(found) >= len(found) > 0
+    filled = list(filterfalse(is_missing, cells))
+    half = islice(filter(is_number, filled), (len(filled) + 1) // 2)
+    return 2 * len(list(half)) >= len(filled) > 0
 
 
 def to_numbers(text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
@@ -68,9 +71,15 @@ def to_numbers(text: pa.ChunkedArray, decimal: str | None) -> pa.ChunkedArray:
 
 def to_labels(text: pa.ChunkedArray) -> np.ndarray:
     """An array of strings, trimmed and with one spelling of each accent; "" where there is none."""
+    labels, codes = to_coded_labels(text)
+    return labels[codes]
+
+
+def to_coded_labels(text: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """The same as a short array of labels, and the place in it of each cell's."""
     coded = text.fill_null("").cast(pa.large_string()).combine_chunks().dictionary_encode()
     labels = [clean(label) for label in coded.dictionary.to_pylist()]
-    return np.array(labels, object)[coded.indices.to_numpy()]
+    return np.array(labels, object), coded.indices.to_numpy()
 
 
 def clean(text: str) -> str:

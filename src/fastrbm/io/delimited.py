@@ -5,13 +5,14 @@ import io
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import filterfalse
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from fastrbm.io.cells import MISSING, is_numeric
+from fastrbm.io.cells import MISSING, is_missing, is_number
 from fastrbm.io.layout import Layout, find_layout
 
 MAX_LINE = 2**24  # characters
@@ -51,7 +52,7 @@ def read_delimited(
         parser = _Parser(open_file, layout, encoding, decimal or ".", max(map(len, text)))
         table = None
         with suppress(pa.ArrowInvalid):
-            table = parser.read(types, multiline=any('"' in line for line in text))
+            table = parser.read(types, multiline='"' in "".join(text[layout.n_skipped :]))
         if table is None:  # something further down is not as the first lines were
             table = parser.read_carefully(len(types))
     except UnicodeError:
@@ -85,9 +86,9 @@ def _first_lines(open_file: Opener, encoding: str) -> list[str]:
 
 def _is_plain(cells: tuple[str, ...], decimal: str | None) -> bool:
     """Whether these are numbers that Arrow's own parser reads rightly."""
-    others = rf"[^0-9eE+\-{decimal or ''}]"
-    filled = [cell for cell in cells if cell not in MISSING]
-    return not re.search(others, "".join(filled)) and is_numeric(filled[:1])
+    filled = list(filterfalse(is_missing, cells))
+    others = "".join(filled).lstrip(f"0123456789eE+-{decimal or ''}")
+    return bool(filled and not others and is_number(filled[0]))
 
 
 class _Parser:
@@ -96,7 +97,7 @@ class _Parser:
     ) -> None:
         self.open_file, self.layout = open_file, layout
         self.encoding, self.decimal = encoding, decimal
-        self.block_size = min(max(2**20, 1000 * line_length), 4 * MAX_LINE)
+        self.block_size = min(max(2**22, 1000 * line_length), 4 * MAX_LINE)
         self.problem = ""
 
     def read(self, types: list[pa.DataType], multiline: bool, careful: bool = False) -> pa.Table:
@@ -149,7 +150,7 @@ def _check_quotes(table: pa.Table, separator: str) -> None:
     """A quote that is never closed takes the following rows into its cell, without an error."""
     other_cells = min(max(table.num_columns - 1, 1), 100)
     swallowed = rf"[\r\n]([^\r\n{separator}]*[{separator}]){{{other_cells}}}[^\r\n]*[\r\n]"
-    last = table.columns[-1]  # in another column, the row would be short of cells
+    last = table.column(-1)  # in another column, the row would be short of cells
     if last.type == pa.string():
         row = compute.index(compute.match_substring_regex(last, swallowed), True).as_py()
         if row >= 0:
@@ -157,6 +158,8 @@ def _check_quotes(table: pa.Table, separator: str) -> None:
 
 
 def _without_empty_rows(table: pa.Table) -> pa.Table:
+    if any(column.type != pa.string() and not column.null_count for column in table.itercolumns()):
+        return table
     filled = None
     for column in sorted(table.columns, key=lambda column: column.type == pa.string()):
         if column.type == pa.string():
@@ -171,7 +174,7 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
 
 def _without_total(table: pa.Table, notes: list[str]) -> pa.Table:
     """Drop a last row that starts with a word such as Total, if no other row has that word."""
-    for column in table.columns if len(table) > 1 else []:
+    for column in table.itercolumns() if len(table) > 1 else []:
         label = column[-1].as_py()
         if label in (None, ""):
             continue

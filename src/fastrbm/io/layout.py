@@ -4,10 +4,10 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from fastrbm.io.cells import MISSING, clean, is_numeric, marks_of
+from fastrbm.io.cells import MISSING, clean, is_number, is_numeric, marks_of
 
 SEPARATORS = "\t;|,"  # a comma may be a decimal mark, so it loses a tie
 MAX_UNIT_ROWS = 2
@@ -44,7 +44,7 @@ class Layout:
     @property
     def decimal(self) -> str | None:
         """The decimal mark, unless the first lines leave it in doubt."""
-        cells = [cell for line in self.body for cell in line.cells]
+        cells = list(chain.from_iterable(line.cells for line in self.body))
         certain = {mark for mark in ".," if any(marks_of(x) == mark for x in cells if mark in x)}
         if not certain and self.separator != ";":
             return None if any(marks_of(cell) for cell in cells if "," in cell) else "."
@@ -86,7 +86,7 @@ def find_layout(text: list[str], header: int | None) -> Layout:
         n_skipped = units.last
     if not body:
         raise ValueError("it has no rows under its header")
-    names = [re.sub(r"^#\s+", "", " ".join(clean(cell).split())) for cell in head.cells]
+    names = [" ".join(clean(cell).split()).removeprefix("# ") for cell in head.cells]
     return Layout(separator, names, body, n_skipped, notes)
 
 
@@ -97,14 +97,14 @@ class _Rows:
         self.lines, self.numeric = lines, numeric
 
     def has_number(self, line: Line) -> bool:
-        return any(marks_of(line.cells[i]) for i in self.numeric if i < len(line.cells))
+        return any(is_number(line.cells[i]) for i in self.numeric if i < len(line.cells))
 
     def n_words(self, line: Line) -> int:
         cells = (line.cells[i] for i in self.numeric)
-        return sum(cell not in MISSING and not marks_of(cell) for cell in cells)
+        return sum(cell not in MISSING and not is_number(cell) for cell in cells)
 
     def is_text(self, line: Line) -> bool:
-        return self.n_words(line) > 0 and not self.has_number(line)
+        return not self.has_number(line) and any(line.cells[i] not in MISSING for i in self.numeric)
 
     def find_header(self) -> Line | None:
         if not self.numeric:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
+lazy import pandas as pd
 
 from fastrbm._core.parameters import check_choice
 from fastrbm.io import cells, packed
@@ -24,6 +24,7 @@ ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|id[ _.-].*|__index_level_\d+__|unnamed:
 DATE_NAME = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)", re.IGNORECASE)
 COUNTER_NAME = re.compile(r"column 1|#|(index|idx|no|nr|number|row|obs|sample)\.?", re.IGNORECASE)
 DATE = re.compile(r"\d{4}[-/]\d\d?\b|\d\d?([-/.])\d\d?\1\d\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d")
+DOUBLE = pa.float64()
 N_PROBES = 200  # cells that show what a column of text holds
 
 
@@ -150,9 +151,10 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """These columns as one matrix, row by row, with NaN where a value is missing."""
-        chosen = pa.table([self._numbers(name) for name in names], list(names))
-        types = {field.type.to_pandas_dtype() for field in chosen.schema}
-        if any(column.null_count for column in chosen.columns):
+        columns = [self._numbers(name) for name in names]
+        chosen = pa.table(columns, list(names))
+        types = {column.type.to_pandas_dtype() for column in columns}
+        if any(column.null_count for column in columns):
             types.add(np.float32)
         matrix = np.empty(chosen.shape, np.result_type(*types))
         batches = chosen.to_batches(max(1024, 2**19 // len(names)))  # transposed within the cache
@@ -170,6 +172,9 @@ class Table:
         """A column as strings, with "" where it is empty."""
         return cells.to_labels(self._text(name))
 
+    def coded_labels(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return cells.to_coded_labels(self._text(name))
+
     def dates(self, name: str) -> pd.DatetimeIndex:
         text = self._text(name)
         with self._blaming(name):
@@ -181,6 +186,8 @@ class Table:
 
     def _numbers(self, name: str) -> pa.ChunkedArray:
         column = self._columns[name]
+        if column.type == DOUBLE:
+            return column
         if not _is_number(column.type):
             text = self._text(name)
             with self._blaming(name):
@@ -269,4 +276,4 @@ def _is_blank(column: pa.ChunkedArray) -> bool:
 
 def _is_number(kind: pa.DataType) -> bool:
     tests = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean
-    return any(test(kind) for test in tests)
+    return kind == DOUBLE or any(test(kind) for test in tests)

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,8 +37,7 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
         elif suffix == ".xlsx":
             _write_sheet(file, table)
         else:
-            texts = [pa.array(table.column_names), *filter(_is_text, table.columns)]
-            if not all(compute.all(compute.string_is_ascii(text)).as_py() for text in texts):
+            if not _is_ascii(table):
                 file.write(codecs.BOM_UTF8)  # without it, Excel assumes the local code page
             write_csv(file, table, "\t" if suffix == ".tsv" else ",")
 
@@ -45,12 +45,21 @@ def write_table(path: str | os.PathLike[str], table: pa.Table) -> None:
 def write_csv(file: BinaryIO, table: pa.Table, separator: str = ",") -> None:
     """Text is quoted, and gets an apostrophe where a spreadsheet would run it as a formula."""
     columns = [_guarded(column) if _is_text(column) else column for column in table.columns]
-    names = _guarded(pa.array(table.column_names)).to_pylist()
+    names = table.column_names
+    if any(re.match(FORMULA, name) for name in names):  # else `compute` need not be loaded
+        names = _guarded(pa.array(names)).to_pylist()
     csv.write_csv(pa.table(columns, names), file, csv.WriteOptions(delimiter=separator))
 
 
 def _is_text(column: pa.ChunkedArray) -> bool:
     return column.type in (pa.string(), pa.large_string())
+
+
+def _is_ascii(table: pa.Table) -> bool:
+    return "".join(table.column_names).isascii() and all(
+        compute.all(compute.string_is_ascii(text), min_count=0).as_py()
+        for text in filter(_is_text, table.columns)
+    )
 
 
 def _guarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
