@@ -12,7 +12,11 @@ INLINE vfloat reduce_float(vfloat x, vfloat *power)
     x = vmin(vsplat(87.0f), vmax(vsplat(-87.0f), x));
     vfloat shifted = x * 1.44269504f + (0x1.8p23f + 127), n = shifted - (0x1.8p23f + 127);
     *power = (vfloat)((vuint)shifted << 23);
+#ifdef __FMA__
+    return x - n * 0.693147181f;
+#else /* the product would be rounded, unless it has few digits */
     return x - n * 0.693359375f + n * 2.12194440e-4f;
+#endif
 }
 
 INLINE vfloat exp_float(vfloat x)
@@ -85,9 +89,10 @@ INLINE vdouble log_double(vdouble x)
 /* Pade's exp(r) = (even + odd) / (even - odd) shares the division, and is half the series' work. */
 INLINE vfloat sigmoid_float(vfloat x)
 {
-    vfloat power, r = reduce_float(-x, &power), square = r * r;
-    vfloat even = 1 + square * 0.1f, odd = r * (0.5f + square * (1.0f / 120));
-    return (even - odd) / (even - odd + power * (even + odd));
+    vfloat power, r = reduce_float(x, &power), square = r * r;
+    vfloat even = 1 + square * 0.1f, odd_over_r = 0.5f + square * (1.0f / 120);
+    vfloat above = power * (even + r * odd_over_r);
+    return above / (above + (even - r * odd_over_r));
 }
 
 INLINE vdouble sigmoid_double(vdouble x)

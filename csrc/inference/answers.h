@@ -14,7 +14,7 @@ static void write_targets(Block block, const real *tile, int64_t n, Answers answ
     }
 }
 
-INLINE void write_shares(Block block, const real *tile, const int64_t n, double *restrict out)
+static void write_shares(Block block, const real *tile, int64_t n, double *restrict out)
 {
     double factors[PANEL] = {0};
     for (int64_t j = 0; j < n; j++)
@@ -30,12 +30,14 @@ INLINE void write_shares(Block block, const real *tile, const int64_t n, double 
 /* Each of a lone unit's two chances keeps its digits, however small it is. */
 static void write_chances(Block block, const real *fields, double *out)
 {
-    _Alignas(64) real odds[2 * PANEL];
-    EACH_LANE_OF (block, r) {
+    _Alignas(64) real odds[PANEL];
+    EACH_LANE_OF (block, r)
         vstore(odds + r, vexp(-vload(fields + r)));
-        vstore(odds + block.width + r, vsplat((real)1));
+    out += 2 * block.start;
+    for (int64_t r = 0; r < block.n_rows; r++) {
+        const double chance = 1 / (1 + (double)odds[r]);
+        out[2 * r] = odds[r] * chance, out[2 * r + 1] = chance;
     }
-    write_shares(block, odds, 2, out);
 }
 
 static void write_winners(Block block, const real *fields, int64_t n, int64_t *out)

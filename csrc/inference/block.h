@@ -29,16 +29,18 @@ INLINE uint32_t lit_lanes(vreal x)
 /* 0 or NaN. Such marks can be joined by `|`, which is quicker than adding them. */
 INLINE vmask mark_not_finite(vreal x) { return (vmask)(x - x); }
 
+/* The vector of doubles that starts at this lane. */
+INLINE vdouble widen_lanes(vreal x, const int lane)
+{
+    const RowView lanes = {sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64, .values = &x};
+    return pick_doubles(&lanes, lane, DOUBLE_LANES);
+}
+
 /* sums += factor * x, lane by lane and in float64. */
 INLINE void add_widened(double *sums, vreal x, double factor)
 {
-    typedef real vpart __attribute__((vector_size(DOUBLE_LANES * sizeof(real))));
     UNROLLED for (int lane = 0; lane < REAL_LANES; lane += DOUBLE_LANES)
-    {
-        vpart part;
-        memcpy(&part, (const real *)&x + lane, sizeof part);
-        vstore(sums + lane, vload(sums + lane) + factor * __builtin_convertvector(part, vdouble));
-    }
+        vstore(sums + lane, vload(sums + lane) + factor * widen_lanes(x, lane));
 }
 
 /* The rows from start to stop, in blocks, for threads to take as they become free. */
@@ -75,21 +77,23 @@ static inline bool take_block(Queue *queue, Range *mine, Block *block)
     return n_rows > 0;
 }
 
-/* Writes a tile's values row by row, to the block's place in `out`. */
+/* Writes a tile's values row by row, to the block's place in `out`. A store that is cut short is
+ * slow, so the end of a row comes first, and runs on into the block's later rows. */
 static inline void write_rows(Block block, const real *tile, int64_t n_units, real *out)
 {
     out += block.start * n_units;
+    const int64_t size = block.n_rows * n_units;
     if (n_units == 1) {
-        memcpy(out, tile, block.n_rows * sizeof *out);
+        memcpy(out, tile, size * sizeof *out);
         return;
     }
     EACH_LANE_OF (block, r)
-        for (int64_t j = 0; j < n_units; j += REAL_LANES) {
+        for (int64_t j = padded(n_units) - REAL_LANES; j >= 0; j -= REAL_LANES) {
             vreal square[REAL_LANES];
             UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
                 j + i < n_units ? vload(tile + (j + i) * block.width + r) : (vreal){0};
             transpose_square(square);
-            UNROLLED for (int i = 0; i < REAL_LANES; i++) if (r + i < block.n_rows)
-                vstore_part(out + (r + i) * n_units + j, square[i], n_units - j);
+            UNROLLED for (int64_t i = 0, at = r * n_units + j; i < REAL_LANES; i++, at += n_units)
+                if (at < size) vstore_part(out + at, square[i], size - at);
         }
 }

@@ -52,29 +52,66 @@ INLINE vreal load_inputs(const InputView *view, int64_t at, int64_t n, int64_t c
 #endif
 }
 
-/* n columns from j on of a vector of rows, which start at `starts`. */
+/* n columns from j on of a vector of rows, which start at `starts`. `n_read` values are loaded. */
 INLINE void read_square(const InputView *view, const int64_t *starts, int64_t j, int64_t n,
-                        Tile out)
+                        int64_t n_read, Tile out)
 {
     vreal square[REAL_LANES];
     UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
-        load_inputs(view, starts[i] + j, n, j, true);
+        load_inputs(view, starts[i] + j, n_read, j, true);
     transpose_square(square);
     UNROLLED for (int i = 0; i < REAL_LANES; i++) if (i < n) vstore(tile_row(out, i), square[i]);
 }
 
+/* Byte k of each lane, as a number. */
+INLINE vreal byte_of(vreal packed, const int k)
+{
+#ifdef DOUBLE_PRECISION
+    return (vreal)(((vulong)packed >> 8 * k & 255) | (vulong)vsplat(0x1p52)) - 0x1p52;
+#else
+    return to_float((vint)((vuint)packed >> 8 * k & 255));
+#endif
+}
+
+/* `read_square` for a whole vector of bytes from each row. They are transposed while they are packed. */
+INLINE void read_packed_square(const uint8_t *bytes, const int64_t *starts, int64_t ahead, Tile out)
+{
+    vreal square[REAL_LANES];
+    UNROLLED for (int i = 0; i < REAL_LANES; i++)
+    {
+        vreal packed;
+        memcpy(&packed, bytes + starts[i], sizeof packed);
+        __builtin_prefetch((const void *)((uintptr_t)bytes + starts[i] + ahead));
+        square[i] = packed;
+    }
+    transpose_square(square);
+    UNROLLED for (int i = 0; i < REAL_LANES; i++)
+        UNROLLED for (int k = 0; k < (int)sizeof(real); k++)
+            vstore(tile_row(out, i * sizeof(real) + k), byte_of(square[i], k));
+}
+
+/* A load that is cut short is slow, so one runs on into the next rows where it may. */
 INLINE void read_across(const InputView *view, Block block, Range columns, real *out)
 {
-    const int64_t rest = (columns.stop - columns.start) % REAL_LANES;
+    const int64_t stride = view->rows.stride, n_after = view->rows.n_rows - block.start - block.width;
+    const bool may_run_on = !view->scale && n_after > 0 && n_after * stride >= REAL_LANES;
     EACH_LANE_OF (block, r) {
         int64_t starts[REAL_LANES], j = columns.start;
-        UNROLLED for (int i = 0; i < REAL_LANES; i++) starts[i] =
-            (MIN(r + i, block.n_rows - 1) + block.start) * view->rows.stride;
-        Tile to = {out + r, block.width};
-        for (; j < columns.stop - rest; j += REAL_LANES, to = tile_from(to, REAL_LANES, 0))
-            read_square(view, starts, j, REAL_LANES, to);
-        if (rest > 0)
-            read_square(view, starts, j, rest, to);
+        UNROLLED for (int i = 0; i < REAL_LANES; i++) starts[i] = (block.start + r + i) * stride;
+        if (r + REAL_LANES > block.n_rows)
+            UNROLLED for (int i = 1; i < REAL_LANES; i++) if (r + i >= block.n_rows) starts[i] =
+                starts[0];
+#define TO ((Tile){out + (j - columns.start) * block.width + r, block.width})
+        if (view->rows.type == ROWS_UINT8 && !view->scale)
+            for (; j + VECTOR_BYTES <= columns.stop; j += VECTOR_BYTES)
+                read_packed_square((const uint8_t *)view->rows.values + j, starts, stride < 512 ? stride * PANEL : 512, TO);
+        for (; j + REAL_LANES <= columns.stop; j += REAL_LANES)
+            read_square(view, starts, j, REAL_LANES, REAL_LANES, TO);
+        if (j < columns.stop && may_run_on)
+            read_square(view, starts, j, columns.stop - j, REAL_LANES, TO);
+        else if (j < columns.stop)
+            read_square(view, starts, j, columns.stop - j, columns.stop - j, TO);
+#undef TO
     }
 }
 
@@ -111,9 +148,8 @@ static void spread_out(const InputView *inputs, Block block, Range columns, int6
     }
 }
 
-/* The runs of columns must follow one another from the first. */
-static void read_columns(const InputView *inputs, Block block, Range columns, int64_t next[PANEL],
-                         real *out)
+/* The runs of columns must follow one another from the first. CSR rows need a `next` each. */
+static void read_columns(const InputView *inputs, Block block, Range columns, int64_t *next, real *out)
 {
     if (inputs->rows.starts)
         spread_out(inputs, block, columns, next, out);

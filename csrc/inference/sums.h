@@ -61,6 +61,23 @@ INLINE int64_t run_length(int64_t n_inputs)
     return n_inputs <= RUN ? RUN : padded(CEIL_DIV(n_inputs, CEIL_DIV(n_inputs, RUN)));
 }
 
+/* Setting up the general product would take longer than so few weights do. */
+static void multiply_few(const Weights *weights, const real *inputs, real *sums)
+{
+    const int64_t stride = weights->values.stride;
+    const Operand columns = {.depth = weights->n_inputs,
+                             .values = weights->values.at,
+                             .row_stride = weights->transposed ? stride : 1,
+                             .depth_stride = weights->transposed ? 1 : stride};
+    multiply_dense(&columns, 0, weights->n_units, inputs, NO_START, (Tile){sums, PANEL},
+                   (Upcoming){0}, PANEL_VECTORS);
+}
+
+INLINE bool are_few(const Weights *weights, Block block)
+{
+    return weights->n_inputs * weights->n_units <= RUN && block.width == PANEL;
+}
+
 /* Adds what a run of inputs gives, while the weights of the next run arrive. */
 static inline void add_run(Weights weights, Range run, const real *inputs, Block block, real *sums)
 {
@@ -89,9 +106,8 @@ INLINE bool worth_scattering(const Lit *lit, Weights weights, Block block)
            (double)weights.n_inputs * weights.n_units * block.width;
 }
 
-/* From a tile. */
-static void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
-                     Block block, real *sums)
+static void sum_large_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
+                           Block block, real *sums)
 {
     if ((may_have_zeros || block.n_rows < REAL_LANES / 2) && weights.n_units > REAL_LANES &&
         !weights.transposed) {
@@ -106,9 +122,18 @@ static void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights 
                 sums);
 }
 
-/* From the user's rows. */
-static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Block block,
-                       real *sums)
+/* From a tile. */
+INLINE void sum_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
+                     Block block, real *sums)
+{
+    if (are_few(&weights, block))
+        multiply_few(&weights, tile, sums);
+    else
+        sum_large_tile(room, tile, may_have_zeros, weights, block, sums);
+}
+
+static void sum_many_inputs(Room *room, const InputView *inputs, Weights weights, Block block,
+                            real *sums)
 {
     const double most = weights.transposed || (inputs->shift && block.n_rows > 4)
                             ? 0
@@ -132,5 +157,17 @@ static void sum_inputs(Room *room, const InputView *inputs, Weights weights, Blo
         Range run = {j, MIN(j + n, weights.n_inputs)};
         read_columns(inputs, block, run, next, room->columns);
         add_run(weights, run, room->columns, block, sums);
+    }
+}
+
+/* From the user's rows. */
+INLINE void sum_inputs(Room *room, const InputView *inputs, Weights weights, Block block,
+                       real *sums)
+{
+    if (are_few(&weights, block) && !inputs->rows.starts) {
+        read_columns(inputs, block, (Range){0, weights.n_inputs}, NULL, room->columns);
+        multiply_few(&weights, room->columns, sums);
+    } else {
+        sum_many_inputs(room, inputs, weights, block, sums);
     }
 }

@@ -46,19 +46,27 @@ static bool find_changes(const Solver *solver, int l, const float *guess, float 
     const Block block = solver->block;
     float *changes = solver->changes;
     const float gain = guess && l == 0 ? solver->job->problem->gain : 1;
+    const float *fields = state.fields;
+    float *sent = state.sent;
     vint any = {0};
-    for (int64_t j = 0, n = solver->job->levels[l].n_units, at = 0; j < n; j++) {
-        const float guessed = guess ? guess[j] : 0;
-        for (int64_t left = block.n_rows; left > 0; left -= LANES, at += LANES) {
-            vfloat sent = vload(state.sent + at);
-            vfloat change = vsigmoid(gain * vload(state.fields + at) + guessed) - sent;
-            vint moved = (vabs(change) > tolerance) & (lane_numbers() < (int32_t)left);
-            change = (vfloat)((vint)change & moved);
-            vstore(changes + at, change);
-            vstore(state.sent + at, sent + change);
-            any |= moved;
+    WITH_VECTORS(block.width, {
+        vfloat least[PANEL_VECTORS]; /* no change passes in a lane that has no row */
+        EACH_VECTOR least[v] = vselect(lane_numbers() + v * LANES < block.n_rows, vsplat(tolerance),
+                                       vsplat(2.0f));
+        for (int64_t j = 0, n = solver->job->levels[l].n_units; j < n; j++) {
+            const float guessed = guess ? guess[j] : 0;
+            EACH_VECTOR
+            {
+                vfloat old = vload(VECTOR_AT(sent));
+                vfloat change = vsigmoid(gain * vload(VECTOR_AT(fields)) + guessed) - old;
+                change = (vfloat)((vint)change & (vabs(change) > least[v]));
+                vstore(VECTOR_AT(changes), change);
+                vstore(VECTOR_AT(sent), old + change);
+                any |= (vint)change;
+            }
+            fields += n_vectors * LANES, sent += n_vectors * LANES, changes += n_vectors * LANES;
         }
-    }
+    });
     return lit_lanes((vfloat)any);
 }
 
