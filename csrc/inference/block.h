@@ -93,7 +93,8 @@ static inline void write_rows(Block block, const real *tile, int64_t n_units, re
             UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
                 j + i < n_units ? vload(tile + (j + i) * block.width + r) : (vreal){0};
             transpose_square(square);
-            UNROLLED for (int64_t i = 0, at = r * n_units + j; i < REAL_LANES; i++, at += n_units)
-                if (at < size) vstore_part(out + at, square[i], size - at);
+            UNROLLED for (int64_t i = 0, at = r * n_units + j; i < REAL_LANES;
+                          i++, at += n_units) if (at < size)
+                vstore_part(out + at, square[i], size - at);
         }
 }

@@ -73,7 +73,8 @@ INLINE vreal byte_of(vreal packed, const int k)
 #endif
 }
 
-/* `read_square` for a whole vector of bytes from each row. They are transposed while they are packed. */
+/* `read_square` for a whole vector of bytes from each row. They are transposed while they are
+ * packed. */
 INLINE void read_packed_square(const uint8_t *bytes, const int64_t *starts, int64_t ahead, Tile out)
 {
     vreal square[REAL_LANES];
@@ -93,7 +94,8 @@ INLINE void read_packed_square(const uint8_t *bytes, const int64_t *starts, int6
 /* A load that is cut short is slow, so one runs on into the next rows where it may. */
 INLINE void read_across(const InputView *view, Block block, Range columns, real *out)
 {
-    const int64_t stride = view->rows.stride, n_after = view->rows.n_rows - block.start - block.width;
+    const int64_t stride = view->rows.stride,
+                  n_after = view->rows.n_rows - block.start - block.width;
     const bool may_run_on = !view->scale && n_after > 0 && n_after * stride >= REAL_LANES;
     EACH_LANE_OF (block, r) {
         int64_t starts[REAL_LANES], j = columns.start;
@@ -104,7 +106,8 @@ INLINE void read_across(const InputView *view, Block block, Range columns, real 
 #define TO ((Tile){out + (j - columns.start) * block.width + r, block.width})
         if (view->rows.type == ROWS_UINT8 && !view->scale)
             for (; j + VECTOR_BYTES <= columns.stop; j += VECTOR_BYTES)
-                read_packed_square((const uint8_t *)view->rows.values + j, starts, stride < 512 ? stride * PANEL : 512, TO);
+                read_packed_square((const uint8_t *)view->rows.values + j, starts,
+                                   stride < 512 ? stride * PANEL : 512, TO);
         for (; j + REAL_LANES <= columns.stop; j += REAL_LANES)
             read_square(view, starts, j, REAL_LANES, REAL_LANES, TO);
         if (j < columns.stop && may_run_on)
@@ -149,7 +152,8 @@ static void spread_out(const InputView *inputs, Block block, Range columns, int6
 }
 
 /* The runs of columns must follow one another from the first. CSR rows need a `next` each. */
-static void read_columns(const InputView *inputs, Block block, Range columns, int64_t *next, real *out)
+static void read_columns(const InputView *inputs, Block block, Range columns, int64_t *next,
+                         real *out)
 {
     if (inputs->rows.starts)
         spread_out(inputs, block, columns, next, out);

@@ -51,8 +51,8 @@ static bool find_changes(const Solver *solver, int l, const float *guess, float 
     vint any = {0};
     WITH_VECTORS(block.width, {
         vfloat least[PANEL_VECTORS]; /* no change passes in a lane that has no row */
-        EACH_VECTOR least[v] = vselect(lane_numbers() + v * LANES < block.n_rows, vsplat(tolerance),
-                                       vsplat(2.0f));
+        EACH_VECTOR least[v] =
+            vselect(lane_numbers() + v * LANES < block.n_rows, vsplat(tolerance), vsplat(2.0f));
         for (int64_t j = 0, n = solver->job->levels[l].n_units; j < n; j++) {
             const float guessed = guess ? guess[j] : 0;
             EACH_VECTOR

@@ -48,12 +48,25 @@ INLINE uint32_t draw_from_mean(vfloat mean, Random *random)
 
 INLINE vfloat clipped(vfloat x, float most) { return vmax(vsplat(-most), vmin(vsplat(most), x)); }
 
-/* u < 1 / (1 + e^-field), without the division. */
-INLINE uint32_t draw_binary(vfloat field, Random *random)
+/* u < 1 / (1 + e^-field), without the division, for the uniform u that the high bits make. */
+INLINE uint32_t draw_binary(vfloat field, vuint words)
 {
-    vfloat u = random_uniform(random);
-    vfloat odds = rough_exp(clipped(-field, 60));
-    return vless(u * odds + u, vsplat(1.0f));
+    vfloat u = to_float((vint)(words >> 8 | 1)), odds = rough_exp(-clipped(field, 60));
+    return vless(u * odds + u, vsplat(0x1p24f));
+}
+
+/* A word serves two units, the second with its halves swapped. Each chance is exact, and the half
+ * that decides one draw can sway the other only once in 65,536 times. */
+INLINE uint64_t draw_binaries(const float *fields, Random *random, const int n_vectors)
+{
+    uint64_t bits = 0;
+    vuint words = {0};
+    EACH_VECTOR
+    {
+        words = v % 2 ? rotate_left(words, 16) : random_words(random);
+        bits |= (uint64_t)draw_binary(vload(VECTOR_AT(fields)), words) << v * LANES;
+    }
+    return bits;
 }
 
 /* By rejection: from two normal proposals where the field is positive, and elsewhere from an
@@ -142,10 +155,7 @@ static void draw_units(Units units, Tile fields, int64_t n_rows, int64_t first, 
             uint64_t mask = ~(uint64_t)0 >> (64 - width);
             WITH_VECTORS(
                 padded(width), for (int64_t r = 0; r < n_rows; r++) {
-                    const float *row = tile_row(fields, r) + j;
-                    uint64_t word = 0;
-                    EACH_VECTOR word |= (uint64_t)draw_binary(vload(VECTOR_AT(row)), &random)
-                                        << (v * LANES);
+                    uint64_t word = draw_binaries(tile_row(fields, r) + j, &random, n_vectors);
                     store_states(out.bits, r, (first + j) / PANEL, word & mask);
                 });
         }

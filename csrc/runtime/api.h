@@ -13,7 +13,6 @@ typedef struct {
     int64_t n_nan, n_zeros, n_ones, n_minus_ones;
 } Summary;
 
-enum { COLUMN_WEIGHT, COLUMN_SUM, COLUMN_SQUARES, COLUMN_LOW, COLUMN_HIGH, N_COLUMN_STATISTICS };
 enum { FUNCTION_EXP, FUNCTION_LOG, FUNCTION_SIGMOID, FUNCTION_SOFTPLUS };
 enum { DRAW_WORDS, DRAW_UNIFORM, DRAW_NORMAL, DRAW_UNIFORM_DOUBLE, DRAW_NORMAL_DOUBLE };
 
@@ -27,11 +26,11 @@ typedef struct {
     double (*largest_magnitude)(const void *values, int64_t n, bool wide);
     /* Puts each of `n_lists` runs of n numbers into an order of its own. */
     void (*shuffle)(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, uint64_t step);
-    /* Both fold the rows from start to stop into what they are given. */
+    /* Draws n values between -width / 2 and width / 2. */
+    void (*fill_uniform)(float *values, int64_t n, float width, uint64_t key);
+    /* Folds the rows from start to stop into the summary. */
     void (*summarize)(const RowView *rows, int64_t start, int64_t stop, Summary *summary,
                       int n_threads);
-    void (*sum_columns)(const RowView *rows, int64_t start, int64_t stop, const double *weights,
-                        const double *centres, double *statistics);
     double (*evaluate)(int function, double x, int single);
     void (*draw)(int kind, uint64_t key, uint64_t stream, uint64_t step, double *out, int64_t n);
     void (*philox)(uint32_t counter[4], uint64_t key);

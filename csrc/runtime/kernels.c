@@ -39,9 +39,13 @@ static bool is_canonical(const RowView *rows, int64_t n_stored)
     if (n_wrong || first == stop)
         return !n_wrong;
     uint32_t largest = columns[first];
-    for (int64_t k = first + 1; k < stop; k++) {
-        largest = MAX(largest, (uint32_t)columns[k]);
-        n_wrong += columns[k] <= columns[k - 1];
+    for (int64_t run = first + 1; run < stop; run += INT32_MAX) {
+        int32_t n_falls = 0; /* a narrow count takes half the time */
+        for (int64_t k = run; k < MIN(stop, run + INT32_MAX); k++) {
+            largest = MAX(largest, (uint32_t)columns[k]);
+            n_falls += columns[k] <= columns[k - 1];
+        }
+        n_wrong += n_falls;
     }
     for (int64_t row = 0; row < rows->n_rows; row++)
         if (first < starts[row] && starts[row] < starts[row + 1])
@@ -98,6 +102,13 @@ static void shuffle(int64_t *numbers, int64_t n_lists, int64_t n, uint64_t key, 
         }
 }
 
+static void fill_uniform(float *values, int64_t n, float width, uint64_t key)
+{
+    Random random = open_streams(key, (uint64_t)(UINT32_MAX - 3) << 32, 0);
+    for (int64_t i = 0; i < n; i += LANES)
+        vstore_part(values + i, (random_uniform(&random) - 0.5f) * width, n - i);
+}
+
 /* The last vector is filled up with NaN, which the extremes pass over. */
 #define DEFINE_SUMMARY(real, vreal, vmask, lanes)                                                  \
     INLINE void summarize_##real(const real *values, int64_t n, Summary *summary)                  \
@@ -133,20 +144,28 @@ DEFINE_SUMMARY(double, vdouble, vlong, DOUBLE_LANES)
 
 INLINE void summarize_bytes(const uint8_t *values, int64_t n, Summary *summary)
 {
+    typedef uint8_t vbyte __attribute__((vector_size(VECTOR_BYTES)));
     uint8_t low = 255, high = 0;
-    uint16_t n_zeros = 0, n_ones = 0;
-    for (int64_t i = 0; i < n; i++) {
-        low = MIN(low, values[i]);
-        high = MAX(high, values[i]);
-        n_zeros += values[i] == 0;
-        n_ones += values[i] == 1;
+    for (int64_t i = 0; i < n; i++)
+        low = MIN(low, values[i]), high = MAX(high, values[i]);
+    int64_t n_zeros = 0, n_ones = 0, i = 0;
+    while (i + VECTOR_BYTES <= n) {
+        vbyte zeros = {0}, ones = {0}, x;
+        for (int k = 0; k < 255 && i + VECTOR_BYTES <= n; k++, i += VECTOR_BYTES) {
+            memcpy(&x, values + i, sizeof x);
+            zeros -= (vbyte)(x == 0), ones -= (vbyte)(x == 1);
+        }
+        for (int lane = 0; lane < VECTOR_BYTES; lane++)
+            n_zeros += zeros[lane], n_ones += ones[lane];
     }
+    for (; i < n; i++)
+        n_zeros += values[i] == 0, n_ones += values[i] == 1;
     merge(summary, (Summary){low, high, 0, n_zeros, n_ones, 0});
 }
 
 static void summarize_run(const RowView *rows, int64_t start, int64_t stop, Summary *summary)
 {
-    enum { CHUNK = 1 << 15 }; /* values: narrow counters can count so many */
+    enum { CHUNK = 1 << 15 }; /* values: they stay in cache, and narrow counters can count them */
     for (int64_t at = start; at < stop; at += CHUNK) {
         int64_t n = MIN(CHUNK, stop - at);
         if (rows->type == ROWS_UINT8)
@@ -176,54 +195,6 @@ static void summarize(const RowView *rows, int64_t start, int64_t stop, Summary 
                       int n_threads)
 {
     ON_THREADS(n_threads, summarize_share(rows, start, stop, summary));
-}
-
-/* Folds x into the statistics of up to a vector of columns. */
-INLINE void fold(vdouble sums[N_COLUMN_STATISTICS], vdouble x, double weight, vdouble centres)
-{
-    vdouble zero = {0}, counted = vselect((vlong)(x == x), vsplat(weight), zero);
-    vdouble gap = vselect((vlong)(x == x), x - centres, zero);
-    sums[COLUMN_WEIGHT] += counted;
-    sums[COLUMN_SUM] += counted * gap;
-    sums[COLUMN_SQUARES] += counted * gap * gap;
-    sums[COLUMN_LOW] = vmin(x, sums[COLUMN_LOW]);
-    sums[COLUMN_HIGH] = vmax(x, sums[COLUMN_HIGH]);
-}
-
-#define EACH_STATISTIC UNROLLED for (int s = 0; s < N_COLUMN_STATISTICS; s++)
-
-INLINE void fold_stored(const RowView *rows, int64_t row, double weight, const double *centres,
-                        double *statistics)
-{
-    for (int64_t k = rows->starts[row]; k < rows->starts[row + 1]; k++) {
-        double *column = statistics + rows->columns[k];
-        vdouble sums[N_COLUMN_STATISTICS];
-        EACH_STATISTIC sums[s] = vsplat(column[s * rows->n_columns]);
-        fold(sums, load_doubles(rows, k, 1), weight, vsplat(centres[rows->columns[k]]));
-        EACH_STATISTIC column[s * rows->n_columns] = sums[s][0];
-    }
-}
-
-/* The statistics stay in registers for a few rows, which are added in their order. */
-static void sum_columns(const RowView *rows, int64_t start, int64_t stop, const double *weights,
-                        const double *centres, double *statistics)
-{
-    enum { FEW = 8 };
-    const RowView view = *rows;
-    const int64_t n = view.n_columns;
-    for (int64_t row = start; view.starts && row < stop; row++)
-        if (!weights || weights[row] > 0)
-            fold_stored(&view, row, weights ? weights[row] : 1, centres, statistics);
-    for (int64_t first = start; !view.starts && first < stop; first += FEW)
-        for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-            vdouble sums[N_COLUMN_STATISTICS], centre = vload_part(centres + i, n - i);
-            EACH_STATISTIC sums[s] = vload_part(statistics + s * n + i, n - i);
-            for (int64_t row = first; row < MIN(first + FEW, stop); row++)
-                if (!weights || weights[row] > 0)
-                    fold(sums, load_doubles(&view, row * view.stride + i, n - i),
-                         weights ? weights[row] : 1, centre);
-            EACH_STATISTIC vstore_part(statistics + s * n + i, sums[s], n - i);
-        }
 }
 
 #define APPLY(function, x)                                                                         \
@@ -268,5 +239,5 @@ static void philox_block(uint32_t counter[4], uint64_t key)
 }
 
 DEFINE_KERNELS(RuntimeKernels, runtime_kernels) = {copy_rows, is_canonical, largest_magnitude,
-                                                   shuffle,   summarize,    sum_columns,
+                                                   shuffle,   fill_uniform, summarize,
                                                    evaluate,  draw,         philox_block};

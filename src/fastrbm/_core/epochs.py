@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastrbm._core.parameters import check_int
+from fastrbm._core.seeds import draw_key
+from fastrbm._native import runtime
 
 DECAYS = ("constant", "linear", "exponential")
+
+
+def even_bounds(n_rows: int, n_parts: int) -> np.ndarray:
+    """Part i is the rows from bounds[i] to bounds[i + 1]. Their sizes differ by 1 at most."""
+    return np.arange(0, (n_parts + 1) * n_rows, n_rows) // n_parts
 
 
 class Epoch(NamedTuple):
@@ -44,9 +51,14 @@ class Batches:
     def epochs(
         self, n_epochs: int, generator: np.random.Generator, shuffle: bool = True
     ) -> Iterator[Epoch]:
-        bounds = np.arange(self.n_batches + 1) * len(self.rows) // self.n_batches
+        bounds = even_bounds(len(self.rows), self.n_batches)
         for _ in range(n_epochs):
-            yield Epoch(generator.permutation(self.rows) if shuffle else self.rows, bounds)
+            yield Epoch(self.shuffled(generator) if shuffle else self.rows, bounds)
+
+    def shuffled(self, generator: np.random.Generator) -> np.ndarray:
+        order = self.rows.copy()
+        runtime.shuffle(order[None], draw_key(generator), 0)  # NumPy's takes twice as long
+        return order
 
 
 def decay(kind: str, start: float, end: float, done: Any) -> np.ndarray:

@@ -36,7 +36,7 @@ def check_real(
 
 
 def check_choice[Choice](name: str, value: Choice, choices: Collection[Any]) -> Choice:
-    if isinstance(value, np.ndarray) or value not in list(choices):
+    if isinstance(value, np.ndarray) or value not in tuple(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
 

@@ -12,6 +12,7 @@ lazy from sklearn.utils.validation import check_array, validate_data
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
+from fastrbm._native.columns import describe_columns
 from fastrbm._native.runtime import ROW_TYPES, Rows, is_ready_for
 
 __all__ = [
@@ -138,10 +139,7 @@ def _as_matrix(X: Any, name: str, accept_sparse: bool) -> Any:
 
 def _converts_quickly(frame: Any) -> bool:
     """Whether it is small, or pandas hands over plain numbers and makes no object of each."""
-    if math.prod(frame.shape) < SMALL_FRAME:
-        return True
-    types = set(frame.dtypes.to_numpy())
-    return all(isinstance(each, np.dtype) and each.kind in "iuf" for each in types)
+    return math.prod(frame.shape) < SMALL_FRAME or frame[:0].to_numpy().dtype.kind in "biuf"
 
 
 def _kernel_type(values: np.ndarray) -> np.ndarray:
@@ -207,31 +205,4 @@ class ColumnStatistics(NamedTuple):
 
 def column_statistics(rows: Rows, weights: np.ndarray | None = None) -> ColumnStatistics:
     """Weighted statistics of each column, past NaN and rows of weight 0. All NaN gives mean 0."""
-    centres = np.zeros(rows.n_columns)
-    # Sums of squares lose digits to a large mean, so a second pass may be centred on the first.
-    for _ in range(1 if rows.low >= 0 and rows.high <= 1 else 2):
-        statistics = np.repeat([[0.0], [0.0], [0.0], [np.inf], [-np.inf]], rows.n_columns, axis=1)
-        for start, stop in slices(rows.n_rows, rows.n_stored / rows.n_rows):
-            rows.sum_columns(start, stop, weights, centres, statistics)
-        weight, total, squares, low, high = statistics
-        if rows.is_sparse:  # the zeros that are not stored
-            counted = np.ones(rows.n_rows) if weights is None else weights
-            zeros = counted.sum() - _stored(rows).T @ counted
-            has_zeros = _stored(rows).T @ (counted > 0) < np.count_nonzero(counted)
-            zeros *= has_zeros
-            weight += zeros
-            total -= zeros * centres
-            squares += zeros * centres**2
-            np.minimum(low, 0, out=low, where=has_zeros)
-            np.maximum(high, 0, out=high, where=has_zeros)
-        weight[weight == 0] = 1
-        shift = total / weight
-        centres = centres + shift
-        if (shift**2 <= 0.99 * squares / weight).all():
-            break
-    return ColumnStatistics(centres, np.maximum(squares / weight - shift**2, 0), low, high)
-
-
-def _stored(rows: Rows) -> sparse.csr_array:
-    X = rows.data
-    return sparse.csr_array((np.ones(X.nnz, np.float32), X.indices, X.indptr), shape=X.shape)
+    return ColumnStatistics(*describe_columns(rows, weights, n_threads(rows.n_stored)))

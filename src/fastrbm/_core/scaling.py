@@ -12,6 +12,7 @@ from fastrbm._native.layer import Source
 
 MOSTLY_ZEROS = 0.25  # below this density, centring would cost more speed than it gains
 NEARLY_ALL_ZEROS = 0.01  # below this, as in text, a column has too few values to judge it alone
+SUSPECT_RANGE = 1e12  # of a column that may hold a marker for missing values
 SAMPLE = 1000  # rows that show whether data in [0, 1] fills that range
 
 
@@ -84,9 +85,10 @@ def network_scaling(rows: Rows, weights: np.ndarray | None = None) -> Scaling:
 
 def standard_scaling(columns: ColumnStatistics, density: float = 1.0) -> Scaling:
     """Mean 0 and variance 1. In data that is mostly zeros, a column that spans 0 is not shifted."""
-    keeps_zeros = (density < MOSTLY_ZEROS) & (columns.low <= 0) & (columns.high >= 0)
     varies = columns.high > columns.low
-    shift = np.where(keeps_zeros, 0.0, np.where(varies, columns.mean, columns.low))
+    shift = np.where(varies, columns.mean, columns.low)
+    if density < MOSTLY_ZEROS:
+        shift[(columns.low <= 0) & (columns.high >= 0)] = 0
     return Scaling(shift, 1 / _or_size(np.sqrt(columns.variance) * varies, columns.low))
 
 
@@ -94,13 +96,13 @@ def checked_statistics(
     rows: Rows, weights: np.ndarray | None = None, name: str = "X"
 ) -> ColumnStatistics:
     """`column_statistics`, unless a column has a value beside which its others would vanish."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        columns = column_statistics(rows, weights)
-        suspects = np.flatnonzero(columns.high - columns.low > 1e12)
+    columns = column_statistics(rows, weights)
+    if 0 <= rows.high - rows.low <= SUSPECT_RANGE and abs(rows.low) < 1e150:
+        return columns
     if max(columns.high.max(), -columns.low.min()) > 1e150:
         place = first_cell(rows, lambda values: np.abs(values) > 1e150)
         raise ValueError(f"{name} has a value too large to square at {place}.")
-    for column in suspects:
+    for column in np.flatnonzero(columns.high - columns.low > SUSPECT_RANGE):
         values = rows.data[:, [column]].toarray() if rows.is_sparse else rows.data[:, column]
         values = values.ravel().astype(float)
         counted = np.ones(len(values), bool) if weights is None else weights > 0
@@ -124,11 +126,13 @@ def of_one_kind(columns: ColumnStatistics) -> np.ndarray:
 
     A dim column that is seldom lit is one of them. One that is often lit is something else.
     """
-    floor, varies = columns.low.min(), columns.high > columns.low
+    varies = columns.high > columns.low
+    if (n_varying := np.count_nonzero(varies)) < 16:
+        return np.zeros(len(varies), bool)
+    floor = columns.low.min()
     reach = columns.high - floor
     if (
-        (n_varying := np.count_nonzero(varies)) < 16
-        or 2 * np.count_nonzero(columns.low[varies] > floor) >= n_varying
+        2 * np.count_nonzero(columns.low[varies] > floor) >= n_varying
         or np.median(reach[varies]) < reach.max() / 4
     ):
         return np.zeros(len(reach), bool)

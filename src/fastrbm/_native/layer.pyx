@@ -4,6 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int64_t, uint8_t
 
+from fastrbm._native.arrays cimport to_read
 from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 
 
@@ -22,10 +23,11 @@ cdef extern from "layer/api.h" nogil:
 cdef object empty = np.empty, zeros = np.zeros, BYTE = np.dtype(np.uint8), BOOL = np.dtype(bool)
 
 
-cdef const double *per_column(const double[::1] values, int64_t n_columns) except NULL:
-    if values.shape[0] != n_columns:
-        raise ValueError(f"The scaling has {values.shape[0]} columns, and the rows {n_columns}.")
-    return &values[0]
+cdef int64_t count_others(const double *values, int64_t n, double usual) noexcept:
+    cdef int64_t i, n_others = 0
+    for i in range(n if values else 0):
+        n_others += values[i] != usual
+    return n_others
 
 
 cdef Source new_bits(int64_t n_rows, int64_t n_columns, double density):
@@ -50,16 +52,18 @@ cdef class Source:
         self.source.rows = &rows.view
         self.source.n_rows, self.source.n_columns = rows.view.n_rows, rows.view.n_columns
         self.source.density, self.source.longest = rows.density, rows.view.n_columns
-        if shift is not None and np.any(shift):
-            self.shift = shift
-            self.source.shift = per_column(shift, self.source.n_columns)
-            self.source.density += np.count_nonzero(shift) / self.source.n_columns
-            scale = np.ones(self.source.n_columns) if scale is None else scale
+        cdef int64_t n = rows.view.n_columns
+        cdef const double *shifts = NULL if shift is None else to_read(shift, n)
+        cdef int64_t n_shifted = count_others(shifts, n, 0)
+        if n_shifted:
+            self.shift, self.source.shift = shift, shifts
+            self.source.density += <double> n_shifted / n
+            scale = np.ones(n) if scale is None else scale
         elif rows.is_sparse:
             self.source.longest = np.diff(rows.data.indptr).max()
-        if scale is not None and (self.shift is not None or np.any(scale != 1)):
-            self.scale = scale
-            self.source.scale = per_column(scale, self.source.n_columns)
+        cdef const double *scales = NULL if scale is None else to_read(scale, n)
+        if n_shifted or count_others(scales, n, 1):
+            self.scale, self.source.scale = scale, scales
         self.source.binary = rows.is_binary and self.scale is None
         return self
 

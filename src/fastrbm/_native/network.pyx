@@ -97,19 +97,20 @@ cdef class Engine:
 
     cdef Shape shape
     cdef const NetworkKernels *kernels
-    cdef const int64_t[::1] sizes
-    cdef const int[::1] activations
-    cdef object dtype, memory, room
+    cdef int64_t *sizes
+    cdef object arrays, dtype, memory, room
     cdef uint8_t *packed
     cdef int64_t n_parameters, packed_bytes, n_packed
 
     def __cinit__(self, sizes, activations, bint cross_entropy, dtype, int64_t block, bint trains):
-        self.sizes = np.array(sizes, np.int64)
-        self.activations = np.array([ACTIVATIONS.index(name) for name in activations], np.intc)
         if not (len(sizes) == len(activations) + 1 > 1 and min(sizes) > 0 and 0 < block < 2**16):
             raise ValueError("A network needs layers, and a size and an activation for each.")
+        self.arrays = np.array(sizes, np.int64), np.array(
+            [ACTIVATIONS.index(name) for name in activations], np.intc
+        )
+        self.sizes = <int64_t *> data_of(self.arrays[0])
         self.shape = Shape(
-            len(activations), &self.sizes[0], &self.activations[0], cross_entropy, block
+            len(activations), self.sizes, <int *> data_of(self.arrays[1]), cross_entropy, block
         )
         self.dtype = np.dtype(dtype)
         self.kernels = kernels_for(self.dtype)

@@ -19,17 +19,13 @@ cdef extern from "core/threads.h":
 
 
 cdef extern from "runtime/api.h" nogil:
-    enum: N_COLUMN_STATISTICS
-
     ctypedef struct RuntimeKernels:
         void (*copy_rows)(const RowView *, int64_t, int64_t, void *, int) noexcept nogil
         double (*largest_magnitude)(const void *, int64_t, bint) noexcept nogil
         void (*shuffle)(int64_t *, int64_t, int64_t, uint64_t, uint64_t) noexcept nogil
+        void (*fill_uniform)(float *, int64_t, float, uint64_t) noexcept nogil
         bint (*is_canonical)(const RowView *, int64_t) noexcept nogil
         void (*summarize)(const RowView *, int64_t, int64_t, Summary *, int) noexcept nogil
-        void (*sum_columns)(
-            const RowView *, int64_t, int64_t, const double *, const double *, double *
-        ) noexcept nogil
         double (*evaluate)(int, double, int) noexcept nogil
         void (*draw)(int, uint64_t, uint64_t, uint64_t, double *, int64_t) noexcept nogil
         void (*philox)(uint32_t *, uint64_t) noexcept nogil
@@ -172,6 +168,16 @@ def shuffle(int64_t[:, ::1] lists not None, uint64_t key, uint64_t step):
         runtime_kernels(isa).shuffle(&lists[0, 0], lists.shape[0], lists.shape[1], key, step)
 
 
+def fill_uniform(weights, float width, uint64_t key):
+    """Draw float32 values around 0, over an interval of this width."""
+    if not (has_layout(weights, weights.shape, np.float32) and weights.flags.writeable):
+        raise ValueError("Only a contiguous float32 array can be filled.")
+    cdef float *values = <float *> data_of(weights)
+    cdef int64_t n = weights.size
+    with nogil:
+        runtime_kernels(isa).fill_uniform(values, n, width, key)
+
+
 cdef class Rows:
     """A dense or CSR matrix of one of ROW_TYPES, checked so that C can read it in place.
 
@@ -291,29 +297,6 @@ cdef class Rows:
             PyErr_CheckSignals()
             start = stop
         return not self.summary.n_nan and self.summary.low > -INFINITY and self.summary.high < INFINITY
-
-    def sum_columns(
-        self,
-        int64_t start,
-        int64_t stop,
-        const double[::1] weights,
-        const double[::1] centres not None,
-        double[:, ::1] statistics not None,
-    ):
-        self.check_range(start, stop)
-        if (
-            (weights is not None and weights.shape[0] != self.view.n_rows)
-            or not centres.shape[0] == statistics.shape[1] == self.view.n_columns
-            or statistics.shape[0] != N_COLUMN_STATISTICS
-        ):
-            raise ValueError("The weights, centres or statistics do not match the rows.")
-        cdef const double *row_weights = NULL
-        if weights is not None:
-            row_weights = &weights[0]
-        with nogil:
-            runtime_kernels(isa).sum_columns(
-                &self.view, start, stop, row_weights, &centres[0], &statistics[0, 0]
-            )
 
 
 def evaluate(function, double x, bint single):

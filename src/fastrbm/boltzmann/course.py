@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastrbm._core.epochs import Epoch
+from fastrbm._core.epochs import Epoch, even_bounds
 from fastrbm._core.saveable import Saveable
 from fastrbm._native.layer import Source
 from fastrbm._native.runtime import shuffle
@@ -78,12 +79,12 @@ class Course(Saveable):
             order = rows[None].repeat(n_epochs, axis=0)
             if run.shuffle:
                 shuffle(order, self.key, self.first_update + epoch * n_batches)
-            length = n_epochs * n_batches
-            bounds, n_rounds = np.arange(length + 1) * len(rows) // n_batches, -(-length // longest)
-            for stop in (length * number // n_rounds for number in range(1, n_rounds + 1)):
-                if stop > start:
-                    own, start = bounds[start : stop + 1], stop
-                    yield Epoch(order.ravel()[own[0] : own[-1]], own - own[0])
+            length, order = n_epochs * n_batches, order.ravel()
+            bounds, n_rounds = even_bounds(len(order), length), -(-length // longest)
+            for number in range(1, n_rounds + 1):
+                if (stop := length * number // n_rounds) > start:
+                    first, own, start = int(bounds[start]), bounds[start : stop + 1], stop
+                    yield Epoch(order[first : int(own[-1])], own - first if first else own)
             epoch, start = epoch + n_epochs, 0
 
 
@@ -167,10 +168,16 @@ class _Probe:
     def reconstruction_error(self, state: State) -> float:
         machine, rows = state.machine, self._rows(state)
         rebuilt = machine.mirrored.hidden_means(source_of(machine.hidden_means(rows)))
-        errors = state.coding.means(rebuilt) - state.coding.means(take(rows).astype(np.float32))
-        return float(np.square(errors).sum() / len(errors))
+        errors = state.coding.means(rebuilt) - self.values
+        return float(np.square(errors).sum()) / len(errors)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        assert self.coding
+        return self.coding.means(take(self.rows).astype(np.float32))
 
     def _rows(self, state: State) -> Source:
         if self.data.has_gaps or self.coding is not state.coding:
             self.rows, self.coding = self.data.completed(state, self.numbers, 0), state.coding
+            self.__dict__.pop("values", None)
         return self.rows

@@ -5,6 +5,7 @@ No weight joins two even layers (the visible one is layer 0), nor two odd ones. 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -97,18 +98,19 @@ def by_side(layers: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def by_layer(sides: Sequence[np.ndarray], sizes: Sequence[int]) -> list[np.ndarray]:
-    return [sides[layer % 2][span] for layer, span in enumerate(_spans(sizes))]
+    return [sides[layer % 2][span] for layer, span in enumerate(_spans(*sizes))]
 
 
-def _spans(sizes: Sequence[int]) -> list[slice]:
+@lru_cache
+def _spans(*sizes: int) -> tuple[slice, ...]:
     """Where each layer lies in its side."""
     starts = [sum(sizes[layer % 2 : layer : 2]) for layer in range(len(sizes))]
-    return [slice(start, start + size) for start, size in zip(starts, sizes, strict=True)]
+    return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
 
 
 def _blocks(weights: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
     """Views of the joint weights: from each layer to the next."""
     return [
         (weights.T if layer % 2 else weights)[below, above]
-        for layer, (below, above) in enumerate(pairwise(_spans(sizes)))
+        for layer, (below, above) in enumerate(pairwise(_spans(*sizes)))
     ]

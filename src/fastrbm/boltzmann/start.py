@@ -1,7 +1,10 @@
 """Where training starts."""
 
+import math
+
 import numpy as np
 
+from fastrbm._native.runtime import fill_uniform
 from fastrbm.boltzmann.coding import Coding
 from fastrbm.boltzmann.machine import Machine
 from fastrbm.boltzmann.missing import with_means
@@ -18,13 +21,14 @@ def first_machine(
     visible: Units, mean: np.ndarray, hidden: Units, n_hidden: int, run: Run
 ) -> Machine:
     """Small random weights, and the biases of independent units with the data's means."""
-    weights = run.generator(0, 3).random((len(mean), n_hidden), np.float32)
-    weights -= 0.5
+    weights = np.empty((len(mean), n_hidden), np.float32)
     n_continuous = sum(not is_discrete(units) for units in (visible, hidden))
-    weights *= START_SPREAD * CONTINUOUS**n_continuous * (12 / (len(mean) + n_hidden)) ** 0.5
+    width = START_SPREAD * CONTINUOUS**n_continuous * (12 / sum(weights.shape)) ** 0.5
+    fill_uniform(weights, width, run.key)
     field = np.zeros(n_hidden)
     if hidden is BINARY:
-        field += BINARY.field_near(np.min([0.5, 2 / n_hidden**0.5, START_ACTIVE / n_hidden]), 10**6)
+        active = min(0.5, 2 / n_hidden**0.5, START_ACTIVE / n_hidden)
+        field += math.log(active / (1 - active))
     visible_bias = visible.field_near(mean, run.n_rows)
     visible_bias = visible_bias - np.einsum("ij,j->i", weights, hidden.mean(field).astype("f4"))
     hidden_bias = field - np.einsum("i,ij->j", mean.astype("f4"), weights)
@@ -35,7 +39,7 @@ def first_state(
     machine: Machine, coding: Coding, mean: np.ndarray, n_chains: int, run: Run
 ) -> State:
     """The chains start from rows of the data."""
-    numbers = run.generator(0, 4).choice(run.batches.rows, n_chains)
+    numbers = run.batches.rows[run.generator(0, 4).integers(len(run.batches.rows), size=n_chains)]
     rows = source_of(with_means(run.data.states(coding, numbers), mean))
     up = machine.upward()
     chains = take(machine.sample_hidden(rows, run.key, up)).astype(np.float32)

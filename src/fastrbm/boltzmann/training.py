@@ -207,7 +207,7 @@ class Run:
 
     def generator(self, update: int, purpose: int) -> np.random.Generator:
         """Drawn anew from the number of the update, so that a resumed fit draws the same."""
-        return np.random.default_rng([self.key, update, purpose])
+        return as_generator(self.key ^ int(update) << 64 ^ purpose << 96)
 
 
 def _with_noise(

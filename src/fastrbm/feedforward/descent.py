@@ -1,5 +1,6 @@
 """Mini-batch training, by SGD with momentum or by Adam."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Examples
+from fastrbm._native.runtime import largest_magnitude
 from fastrbm.feedforward.monitor import Monitor
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run, Settings
@@ -63,7 +65,7 @@ def descend(
         run.solver, run.moments, run.n_updates = settings.solver, [], 0
     for number, moment in enumerate(run.moments, 1):
         engine.pack(moment.astype(parameters.dtype, copy=False), number)
-    limit = RUNAWAY * max(_largest(parameters), _target_size(examples))
+    limit = RUNAWAY * max(largest_magnitude(parameters), _target_size(examples))
     ceiling = np.inf
     diverged = DivergenceError.at_rate(settings.rate_name, settings.learning_rate_init)
     try:
@@ -77,7 +79,7 @@ def descend(
                         examples, step, order, bounds, rates, before, losses, start, stop, threads
                     )
                 loss = float(losses.sum()) / len(order)
-                if not np.isfinite(loss):
+                if not math.isfinite(loss):
                     raise diverged
                 if not run.losses:  # no fit should end far above where it began
                     guess = network.sizes[-1] * _target_size(examples) ** 2
@@ -94,7 +96,7 @@ def descend(
         run.moments = list(np.empty((n_moments, len(parameters)), parameters.dtype))
         for number, moment in enumerate(run.moments, 1):
             engine.unpack(moment, number)
-    if not _largest(parameters) < limit or run.losses[-1] > ceiling:
+    if not largest_magnitude(parameters) < limit or run.losses[-1] > ceiling:
         raise diverged
 
 
@@ -117,10 +119,6 @@ def _should_stop(monitor: Monitor) -> bool:
         monitor.n_stalled = 0
         return False
     return settings.learning_rate != "linear" or settings.early_stopping
-
-
-def _largest(parameters: np.ndarray) -> float:
-    return float(np.maximum(parameters.max(), -parameters.min()))
 
 
 def _target_size(examples: Examples) -> float:

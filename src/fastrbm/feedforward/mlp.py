@@ -246,7 +246,7 @@ class MLP(NetworkModel):
         settings = self._settings(examples, "adam" if self.solver == "auto" else self.solver)
         if is_new:
             network = self._network(check_layer_sizes(self.hidden_layer_sizes))
-            run = Run(np.random.default_rng(draw_key(as_generator(self.random_state))))
+            run = Run(as_generator(draw_key(as_generator(self.random_state))))
             dtype = np.float64 if network.n_parameters <= TINY else np.float32
             parameters = network.random_parameters(run.generator, dtype)
         else:

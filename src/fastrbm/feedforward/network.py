@@ -1,15 +1,19 @@
 """The shape of a feed-forward network, and its flat vector of parameters."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastrbm._core.parameters import check_shaped
+from fastrbm._core.seeds import draw_key
 from fastrbm._native.layer import Source
 from fastrbm._native.network import Engine
+from fastrbm._native.runtime import fill_uniform
 
 BLOCK_ROWS = 256  # rows that go through at once: their deltas for a panel nearly fit the L1 cache
 BLOCK_VALUES = 2**22  # fewer rows, where a layer is so wide that they would hold more than this
@@ -33,18 +37,23 @@ class Network:
     activations: tuple[str, ...]
     cross_entropy: bool = False
 
-    @property
+    @cached_property
     def n_parameters(self) -> int:
         return sum((n_inputs + 1) * n_units for n_inputs, n_units in pairwise(self.sizes))
 
     def split(self, parameters: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """Views of each layer's weights (inputs by units) and biases."""
+        layers = self._layers(parameters)
+        return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+
+    def _layers(self, parameters: np.ndarray) -> list[np.ndarray]:
+        """The biases are the last row of each."""
         layers, start = [], 0
         for n_inputs, n_units in pairwise(self.sizes):
             stop = start + (n_inputs + 1) * n_units
             layers.append(parameters[start:stop].reshape(-1, n_units))
             start = stop
-        return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+        return layers
 
     def join(
         self, coefs: Sequence[np.ndarray], intercepts: Sequence[np.ndarray], dtype: DTypeLike
@@ -61,13 +70,11 @@ class Network:
 
     def random_parameters(self, generator: np.random.Generator, dtype: DTypeLike) -> np.ndarray:
         """Uniform, with the variance of Glorot and Bengio (2010)."""
-        parameters = generator.random(self.n_parameters, np.float32).astype(dtype, copy=False)
-        parameters -= 0.5
-        for weights, biases in zip(*self.split(parameters), strict=True):
-            width = 2 * np.sqrt(6 / sum(weights.shape))
-            weights *= width
-            biases *= width
-        return parameters
+        parameters = np.empty(self.n_parameters, np.float32)
+        for layer in self._layers(parameters):
+            width = 2 * math.sqrt(6 / (sum(layer.shape) - 1))
+            fill_uniform(layer, width, draw_key(generator))
+        return parameters.astype(dtype, copy=False)
 
     def row_work(self, inputs: Source) -> int:
         """The multiply-adds of one row on its way up. A stored value counts as a listed one."""

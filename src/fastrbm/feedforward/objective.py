@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg.blas import dscal
 
+from fastrbm._core.epochs import even_bounds
 from fastrbm._core.rows import as_rows
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
@@ -71,7 +72,7 @@ class Objective:
     def _chunks(self, per_row: float, at_least: int) -> np.ndarray:
         n_rows = len(self.rows)
         n_chunks = max(at_least, min(int(n_rows * per_row / CHUNK_WORK), n_rows // 64))
-        return np.arange(n_chunks + 1) * n_rows // n_chunks
+        return even_bounds(n_rows, n_chunks)
 
     def _plan(self, with_matrix: bool) -> tuple[np.ndarray, float]:
         """The bounds of the chunks, and the work for one row."""

@@ -15,7 +15,6 @@ from fastrbm._core.slices import progress, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native.network import Examples
 from fastrbm._native.perceptron import Corrector
-from fastrbm._native.runtime import shuffle
 from fastrbm.feedforward.linear import Layer, LinearClassifier
 from fastrbm.feedforward.targets import check_partial_classes
 
@@ -149,7 +148,7 @@ class Perceptron(LinearClassifier):
             self.input_scaling_ = Scaling.identity(rows.n_columns)
             if self.scale and self.fit_intercept:
                 self.input_scaling_ = network_scaling(rows, weights)
-            self._generator = np.random.default_rng(draw_key(as_generator(self.random_state)))
+            self._generator = as_generator(draw_key(as_generator(self.random_state)))
             self.error_curve_: list[float] = []
             self.coef_history_: list[np.ndarray] = []
             self.intercept_history_: list[np.ndarray] = []
@@ -175,9 +174,7 @@ class Perceptron(LinearClassifier):
         try:
             with progress(n_epochs, "Training", "epoch", self.verbose) as advance:
                 for _ in range(n_epochs):
-                    order = batches.rows.copy()
-                    if self.shuffle:  # NumPy's would take longer than the rule
-                        shuffle(order[None], draw_key(self._generator), 0)
+                    order = batches.shuffled(self._generator) if self.shuffle else batches.rows
                     for part in np.split(order, len(order)) if self.history == "row" else [order]:
                         for start, stop in slices(len(part), work):
                             corrector.correct(part[start:stop], *rates)

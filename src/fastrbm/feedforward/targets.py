@@ -38,9 +38,10 @@ def encode_labels(y: np.ndarray, classes: Any = None) -> tuple[np.ndarray, np.nd
     if y.dtype.kind not in "biuU":
         check_classification_targets(y)
     if classes is None and y.dtype.kind in "iu" and y.min() >= 0 and y.max() < 2**16:
-        present = np.bincount(y.astype(np.intp, copy=False)) > 0  # many times faster than a sort
-        classes = np.flatnonzero(present).astype(y.dtype)
-        labels = (np.cumsum(present, dtype=np.int32) - 1)[y]
+        classes = np.bincount(y.astype(np.intp, copy=False)).nonzero()[0]  # quicker than a sort
+        numbers = np.empty(classes[-1] + 1, np.int32)
+        numbers[classes] = np.arange(len(classes))
+        classes, labels = classes.astype(y.dtype), numbers.take(y)
     else:
         classes = np.unique(y if classes is None else classes)
         known = np.isin(y, classes, kind="sort")

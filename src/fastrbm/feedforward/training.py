@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fastrbm._core.parameters import DivergenceError
-from fastrbm._core.seeds import draw_key
+from fastrbm._core.seeds import as_generator, draw_key
 from fastrbm._native.network import Examples
 from fastrbm.feedforward.descent import descend
 from fastrbm.feedforward.full_batch import Search
@@ -43,7 +43,7 @@ def train(
     best_loss, best_run = np.inf, None
     for attempt in range(settings.n_init):
         parameters = start() if attempt else parameters
-        run = Run(np.random.default_rng(draw_key(generator)), alpha=settings.alpha)
+        run = Run(as_generator(draw_key(generator)), alpha=settings.alpha)
         monitor = Monitor(settings, run, validation)
         try:
             _solve(network, examples, parameters, monitor)
