@@ -1,19 +1,16 @@
 #include "core/threads.h"
 #include "mixing/api.h"
+#include "mixing/looks.h"
 #include "mixing/ranks.h"
 
 enum { MAX_DIRECT_LAG = 400 }; /* past this, a Fourier transform of the whole is faster */
 
 static void copy_halves(Draws draws, int64_t dim, double *restrict values)
 {
-    int64_t half = draws.n_draws / 2, second = (draws.n_draws - half) * draws.draw_stride;
-    for (int64_t chain = 0; chain < draws.n_chains; chain++) {
-        const double *from = draws.values + dim * draws.dim_stride + chain * draws.chain_stride;
-        double *to = values + 2 * chain;
-        for (int64_t draw = 0; draw < half; draw++, to += 2 * draws.n_chains) {
-            to[0] = from[draw * draws.draw_stride];
-            to[1] = from[draw * draws.draw_stride + second];
-        }
+    for (int64_t half = 0, n_halves = 2 * draws.n_chains; half < n_halves; half++) {
+        const double *from = half_of(draws, half, dim);
+        for (int64_t draw = 0; draw < draws.n_draws / 2; draw++)
+            values[draw * n_halves + half] = from[draw * draws.draw_stride];
     }
 }
 
@@ -29,25 +26,29 @@ static double dot(const double *a, const double *b, int64_t n)
     return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
-/* Measured from its first draw, a chain that never moves has no variance at all. Chains come in
- * pairs, which fill the narrowest vector. */
+/* Measured from its first draw, a chain that never moves has no variance at all. */
+INLINE void centre_some(double *values, int64_t n_draws, int64_t n_chains, double origin,
+                        double *means, const int width)
+{
+    vdouble firsts = vload_part(values, width), shifts = {0};
+    for (int64_t draw = 0; draw < n_draws; draw++)
+        shifts += vload_part(values + draw * n_chains, width) - firsts;
+    shifts /= (double)n_draws;
+    vstore_part(means, firsts - origin + shifts, width);
+    for (double *row = values; row < values + n_draws * n_chains; row += n_chains)
+        vstore_part(row, vload_part(row, width) - firsts - shifts, width);
+}
+
 static Variances centre(double *values, int64_t n_draws, int64_t n_chains, double *means)
 {
     double origin = values[0], mean = 0;
-    int64_t n = n_draws * n_chains;
-    for (int64_t chain = 0; chain < n_chains; chain += 2) {
-        double firsts[2] = {values[chain], values[chain + 1]}, shifts[2] = {0};
-        for (int64_t at = chain; at < n; at += n_chains)
-            for (int k = 0; k < 2; k++)
-                shifts[k] += values[at + k] - firsts[k];
-        for (int k = 0; k < 2; k++) {
-            shifts[k] /= n_draws;
-            mean += means[chain + k] = firsts[k] - origin + shifts[k];
-        }
-        for (int64_t at = chain; at < n; at += n_chains)
-            for (int k = 0; k < 2; k++)
-                values[at + k] = values[at + k] - firsts[k] - shifts[k];
-    }
+    int64_t n = n_draws * n_chains, first = 0;
+    for (; first + DOUBLE_LANES <= n_chains; first += DOUBLE_LANES)
+        centre_some(values + first, n_draws, n_chains, origin, means + first, DOUBLE_LANES);
+    for (; first < n_chains; first += 2) /* they come in pairs */
+        centre_some(values + first, n_draws, n_chains, origin, means + first, 2);
+    for (int64_t chain = 0; chain < n_chains; chain++)
+        mean += means[chain];
     mean /= n_chains;
     for (int64_t chain = 0; chain < n_chains; chain++)
         means[chain] -= mean;
@@ -60,37 +61,36 @@ static double r_hat(Variances variances)
     return variances.total ? sqrt(variances.total / variances.within) : 1;
 }
 
-static bool split_share(Draws draws, const double *quantiles, Halves halves, double *r_hats)
+static void split_share(Draws draws, const double *quantiles, Halves halves, double *r_hats,
+                        double *scratch)
 {
     int64_t n_draws = halves.n_draws, n_chains = halves.n_chains, n = n_draws * n_chains;
-    Arena arena = {0};
-    Ranks ranks = new_ranks(&arena, quantiles ? n : 0);
-    double *means = ALLOCATE(&arena, double, n_chains);
+    double *means = scratch + omp_get_thread_num() * scratch_words(halves, quantiles);
+    Ranks ranks = new_ranks(means + n_chains, quantiles ? n : 0);
     Range dims = my_share(draws.n_dims);
-    for (int64_t dim = dims.start; !arena.failed && dim < dims.stop; dim++) {
+    for (int64_t dim = dims.start; dim < dims.stop; dim++) {
         double *values = halves.values + dim * n, in_spread = 0;
-        copy_halves(draws, dim, values);
         if (quantiles) {
-            sort_stays(&ranks, values, n_draws, n_chains);
+            find_stays(&ranks, draws, dim);
+            sort_stays(&ranks);
             if (r_hats) {
                 write_scores(&ranks, fold(&ranks), quantiles, values);
                 in_spread = r_hat(centre(values, n_draws, n_chains, means));
             }
             write_scores(&ranks, ranks.sorted, quantiles, values);
-        }
+        } else
+            copy_halves(draws, dim, values);
         halves.variances[dim] = centre(values, n_draws, n_chains, means);
         if (r_hats)
             r_hats[dim] = MAX(in_spread, r_hat(halves.variances[dim]));
     }
-    release(&arena);
-    return !arena.failed;
 }
 
-static bool split(Draws draws, const double *quantiles, Halves halves, double *r_hats,
-                  int n_threads)
+static void split(Draws draws, const double *quantiles, Halves halves, double *r_hats,
+                  double *scratch, int n_threads)
 {
-    RETURN_ON_THREADS((int)MIN(n_threads, draws.n_dims),
-                      split_share(draws, quantiles, halves, r_hats));
+    ON_THREADS((int)MIN(n_threads, draws.n_dims),
+               split_share(draws, quantiles, halves, r_hats, scratch));
 }
 
 static double correlation(Halves halves, const double *lagged_sums, int64_t dim, int64_t lag)
@@ -134,4 +134,4 @@ static void effective_sizes(Halves halves, const double *lagged_sums, double *si
                fill_sizes(halves, lagged_sums, my_share(halves.n_dims), sizes));
 }
 
-DEFINE_KERNELS(MixingKernels, mixing_kernels) = {split, effective_sizes};
+DEFINE_KERNELS(MixingKernels, mixing_kernels) = {split, effective_sizes, look};

@@ -5,6 +5,9 @@ from scipy.signal import lfilter
 
 from fastrbm._core.diagnostics import effective_size, mixing_problem, r_hat, standard_error
 from fastrbm._core.tempering import check_temperatures, respace
+from fastrbm._native.layer import Source
+from fastrbm._native.mixing import Watch
+from fastrbm.boltzmann.sources import put
 
 
 def autoregressive(memory, shape, seed=0):
@@ -78,3 +81,21 @@ def test_rungs_gather_where_swaps_fail():
 def test_bad_temperatures_are_refused(ladder):
     with pytest.raises(ValueError, match="temperatures"):
         check_temperatures("temperatures", ladder)
+
+
+@pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.parametrize(("n_units", "n_axes"), [(1, 1), (7, 3), (77, 3)])
+def test_a_watch_keeps_means_and_places(isa, packed, n_units, n_axes):
+    rng = np.random.default_rng(0)
+    source = (Source.of_bits if packed else Source.of_values)(9, n_units)
+    axes, seen = rng.normal(size=(n_axes, n_units)), []
+    watch = Watch(source, axes, 5, 4)
+    for _ in range(3):
+        states, rows = rng.integers(2 if packed else 9, size=(9, n_units)), rng.permutation(9)[:5]
+        put(source, states)
+        watch.look(rows)
+        seen.append(states[rows])
+    assert_allclose(watch.means, np.mean(seen, axis=0), rtol=1e-6)
+    assert_allclose(watch.draws, np.stack(seen, axis=1) @ axes.T, atol=1e-4)
+    with pytest.raises((IndexError, ValueError)):
+        watch.look(np.arange(5, 10))

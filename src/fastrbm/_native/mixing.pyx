@@ -5,8 +5,9 @@ import numpy as np
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int64_t
 
-from fastrbm._native.arrays cimport to_fill, to_read
-from fastrbm._native.runtime cimport check_memory, current_isa
+from fastrbm._native.arrays cimport bytes_of, start_of, to_fill, to_indices, to_read
+from fastrbm._native.layer cimport Source
+from fastrbm._native.runtime cimport current_isa
 
 
 cdef extern from "mixing/api.h" nogil:
@@ -22,12 +23,23 @@ cdef extern from "mixing/api.h" nogil:
         double *values
         Variances *variances
 
+    enum: C_N_AXES "N_AXES"
+
+    ctypedef struct CWatch "Watch":
+        int64_t n_rows, n_units, width
+        const float *axes
+        float *totals
+
     ctypedef struct MixingKernels:
-        bint split(Draws, const double *, Halves, double *, int) noexcept nogil
+        void split(Draws, const double *, Halves, double *, double *, int) noexcept nogil
         void effective_sizes(Halves, const double *, double *, int) noexcept nogil
+        void look(CWatch, const void *, int64_t, bint, const int64_t *, double *) noexcept nogil
 
     const MixingKernels *mixing_kernels(int)
+    int64_t scratch_words(Halves, bint)
 
+
+N_AXES = C_N_AXES
 
 cdef object empty = np.empty
 
@@ -67,13 +79,14 @@ def diagnose(draws, quantiles, bint with_r_hats, lagged_sums, int n_threads):
     cdef const double *sums
     if quantiles is not None:
         ranks = to_read(quantiles, 2 * n_halves * half - 1)
-    cdef bint with_sizes = lagged_sums is not None, done
-    n_threads = max(n_threads, 1)
+    cdef bint with_sizes = lagged_sums is not None
+    n_threads = max(min(n_threads, n_dims), 1)
+    scratch = empty(n_threads * scratch_words(halves, ranks != NULL))
+    cdef double *words = to_fill(scratch)
     with nogil:
-        done = kernels.split(whole, ranks, halves, r_hats if with_r_hats else NULL, n_threads)
-        if done and with_sizes:
+        kernels.split(whole, ranks, halves, r_hats if with_r_hats else NULL, words, n_threads)
+        if with_sizes:
             kernels.effective_sizes(halves, NULL, sizes, n_threads)
-    check_memory(done)
     for dim in range(n_dims if with_sizes else 0):
         if sizes[dim] != sizes[dim]:
             by_lag = lagged_sums(values)
@@ -85,3 +98,50 @@ def diagnose(draws, quantiles, bint with_r_hats, lagged_sums, int n_threads):
         (r_hats[dim] if with_r_hats else None, sizes[dim] if with_sizes else None)
         for dim in range(n_dims)
     ]
+
+
+cdef class Watch:
+    """Up to `n_looks` at `n_rows` chains, whose `states` are their own bits or floats.
+
+    It keeps the sum of each chain's states, and their places along up to N_AXES `axes`.
+    """
+
+    cdef CWatch watch
+    cdef Source states
+    cdef object axes, totals, places
+    cdef int64_t n_axes, n_looks
+
+    def __cinit__(self, Source states not None, axes, int64_t n_rows, int64_t n_looks):
+        cdef int64_t n_units = states.n_columns, width = (n_units + 15) // 16 * 16
+        self.states, self.n_axes = states, len(axes)
+        self.axes = np.zeros((N_AXES, width), np.float32)
+        self.axes[: self.n_axes, :n_units] = axes
+        self.totals = np.zeros((n_rows, width), np.float32)
+        self.places = empty((n_looks, n_rows, N_AXES))
+        self.watch = CWatch(
+            n_rows, n_units, width, <float *> bytes_of(self.axes), <float *> bytes_of(self.totals)
+        )
+
+    def look(self, rows):
+        """At the states with these numbers, one for each chain."""
+        cdef const int64_t *numbers = to_indices(rows, self.watch.n_rows)
+        cdef double *places = to_fill(self.places[self.n_looks])
+        cdef bint packed = self.states.bits is not None
+        cdef const void *states = self.states.source.bits.at
+        cdef int64_t row_bytes = self.states.source.bits.stride, n_units = self.watch.n_units
+        self.states.check_numbers(numbers, self.watch.n_rows)
+        if not packed:
+            states = start_of(self.states.rows.data, b"f", 0, self.states.n_rows, n_units, -1)
+            row_bytes = n_units * sizeof(float)
+        mixing_kernels(current_isa()).look(self.watch, states, row_bytes, packed, numbers, places)
+        self.n_looks += 1
+
+    @property
+    def means(self):
+        """(chain, unit)"""
+        return self.totals[:, : self.watch.n_units] / self.n_looks
+
+    @property
+    def draws(self):
+        """(chain, look, axis)"""
+        return self.places[: self.n_looks, :, : self.n_axes].transpose(1, 0, 2)

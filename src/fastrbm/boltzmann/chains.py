@@ -8,7 +8,8 @@ from fastrbm._native.layer import Source
 from fastrbm._native.rbm import ROW_GROUP, Chains
 from fastrbm.boltzmann.sources import put
 
-STAGE_BLOCK = 2**16  # betas that are laid out at a time
+STAGE_BLOCK = 2**12  # betas that are laid out at a time
+AT_ONE = np.tile([1.0, 0.0], (2 * STAGE_BLOCK, 1))
 
 
 class GibbsChains(Chains):
@@ -38,9 +39,11 @@ class GibbsChains(Chains):
         """Gibbs steps at evenly spaced betas. Each is followed by the gain of going to the next."""
         share = (last_beta - first_beta) / n_steps
         for start in range(0, n_steps, STAGE_BLOCK):
-            steps = np.arange(start, min(start + STAGE_BLOCK, n_steps)).repeat(2)
-            stages = np.empty((len(steps), 2))
-            stages[:, 0], stages[:, 1] = first_beta + share * steps if share else first_beta, share
+            stop = min(start + STAGE_BLOCK, n_steps)
+            stages = AT_ONE[: 2 * (stop - start)]
+            if not first_beta == last_beta == 1:
+                stages = np.full(stages.shape, share)
+                stages[:, 0] = first_beta + share * np.arange(start, stop).repeat(2)
             self.advance(len(stages), stages, report)
 
     def advance(

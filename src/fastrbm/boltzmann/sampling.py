@@ -4,16 +4,18 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fastrbm._core.diagnostics import MixingWarning, r_hat
 from fastrbm._core.slices import Advance
 from fastrbm._core.threads import single_thread_blas
+from fastrbm._native.mixing import N_AXES, Watch
 from fastrbm.boltzmann.sources import blocks, take
 from fastrbm.boltzmann.tempering import Ladders
 from fastrbm.boltzmann.units import Units, variance_near
 
 MAX_CHAINS = 2048  # in tempered ladders; plain chains are one to a sample
-N_WATCHED, N_LOOKS, N_AXES = 64, 40, 3
+N_WATCHED, N_LOOKS = 64, 40
 MAX_R_HAT = 1.2
 MAX_MISFIT = 0.02  # the mean squared error of the units' means, over their variance
 
@@ -38,23 +40,22 @@ def check_mixing(
 
     They are compared along the axes on which they differ most at first: where clusters lie apart.
     """
-    states = take(ladders.chains.visible, ladders.holders[0, :N_WATCHED]).astype(np.float32)
-    centred, total, looks = states - states.mean(axis=0), np.zeros_like(states), []
+    visible = ladders.chains.visible
+    states = take(visible, ladders.holders[0, :N_WATCHED]).astype(np.float32)
+    states -= states.sum(axis=0) / len(states)
     with single_thread_blas():
-        axes = _widest_axes(centred)
-        for length in _parts(n_sweeps, N_LOOKS):
-            ladders.sweep(length)
-            states = take(ladders.chains.visible, ladders.holders[0, :N_WATCHED])
-            total += states
-            looks.append(states @ axes)
-            advance(length)
-    disagreement = r_hat(np.stack(looks, axis=1)).max()
+        watch = Watch(visible, _widest_axes(states), len(states), N_LOOKS)
+    for length in _parts(n_sweeps, N_LOOKS):
+        ladders.sweep(length)
+        watch.look(ladders.holders[0, :N_WATCHED])
+        advance(length)
+    disagreement = r_hat(watch.draws).max()
     if not disagreement <= MAX_R_HAT:
         message = (
             f"The chains did not mix: R-hat is {disagreement:.2f}, above {MAX_R_HAT}. The shares "
             "of clusters among the samples may be wrong. Raise n_steps or n_temperatures."
         )
-    elif data_mean is not None and _misfit(total / len(looks), data_mean, units) > MAX_MISFIT:
+    elif data_mean is not None and _misfit(watch.means, data_mean, units) > MAX_MISFIT:
         message = (
             "The means of the samples differ from those of the training data. The chains did not "
             "mix, here or in training, or training was too short. Try method='pt' or more epochs."
@@ -76,17 +77,19 @@ def draws(ladders: Ladders, n_samples: int, thin: int) -> Iterator[np.ndarray]:
 
 def _widest_axes(rows: np.ndarray) -> np.ndarray:
     if len(rows) < rows.shape[1]:  # the smaller product has the same eigenvalues
-        return rows.T @ _widest_axes(rows.T)
-    return np.linalg.eigh(rows.T @ rows)[1][:, -N_AXES:]
+        return _widest_axes(rows.T) @ rows
+    n = rows.shape[1]
+    return lapack.ssyevr(rows.T @ rows, range="I", il=max(1, n + 1 - N_AXES), iu=n)[1].T
 
 
 def _parts(total: int, n_parts: int) -> list[int]:
-    lengths = np.diff(np.arange(n_parts + 1) * total // n_parts)
-    return lengths[lengths > 0].tolist()
+    lengths = ((part + 1) * total // n_parts - part * total // n_parts for part in range(n_parts))
+    return list(filter(None, lengths))
 
 
 def _misfit(ladder_means: np.ndarray, data_mean: np.ndarray, units: Units) -> float:
     """The part of the error that three standard errors of the ladders' mean do not explain."""
-    noise = ladder_means.var(axis=0) / (len(ladder_means) - 1)
-    errors = np.square(ladder_means.mean(axis=0) - data_mean) - 9 * noise
-    return float(errors.sum() / (variance_near(units, data_mean) + 1e-3).sum())
+    n, mean = len(ladder_means), ladder_means.sum(axis=0) / len(ladder_means)
+    noise = np.square(ladder_means - mean).sum() / (n * (n - 1))
+    error = np.square(mean - data_mean).sum() - 9 * noise
+    return float(error / (variance_near(units, data_mean) + 1e-3).sum())
