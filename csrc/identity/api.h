@@ -6,19 +6,29 @@
 
 #include "core/dispatch.h"
 
-enum { SITE_GROUP = 16, TARGET_BLOCK = 512 };
+enum { RUN = 32, MAX_QUERIES = 1024 };
 
-/* A row of `codes` is padded to a multiple of SITE_GROUP. All codes are below `n_symbols`. */
+/* `codes` lie as (run of sites, sequence, site), padded with one symbol to whole runs, and to a
+ * multiple of 64 bytes. They start as 0, and end below `n_symbols`. */
 typedef struct {
-    const uint8_t *codes;
+    uint8_t *codes;
     int64_t n_sequences, n_sites, n_symbols;
 } Alignment;
 
+/* A task compares a block of queries with a block of targets, unless those come later. */
 typedef struct {
-    /* Adds to `counts`, for each sequence from `first` to `last`, how many of those from `start` to
-     * `stop` match it at `least` sites or more (1 to n_sites). Returns false if memory ran out. */
-    bool (*count_neighbours)(Alignment alignment, int64_t least, int64_t first, int64_t last,
-                             int64_t start, int64_t stop, int64_t *counts, int n_threads);
+    int64_t n_allowed; /* mismatches of two neighbours, fewer than the sites */
+    int64_t n_queries; /* in a block, up to MAX_QUERIES */
+    int64_t first_task, last_task;
+    int64_t *counts;
+} Comparison;
+
+typedef struct {
+    int n_targets; /* in a block */
+    /* Sets the codes from a table of 1 or 4 bytes a cell. False if a cell is above 255. */
+    bool (*encode)(const void *table, int size, Alignment *alignment, int n_threads);
+    /* Adds the neighbours that the tasks find to the counts. False if memory ran out. */
+    bool (*count_neighbours)(const Alignment *alignment, const Comparison *job, int n_threads);
 } IdentityKernels;
 
 DECLARE_KERNELS(IdentityKernels, identity_kernels)

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cdist
 
 from fastrbm.io import read_fasta
-from fastrbm.sequences import _weights, identity_weights
+from fastrbm.sequences import identity_weights
 from tests.reference.deep import sequence_weights
 from tests.sequences.families import family
 
@@ -20,11 +20,15 @@ def test_weights_are_those_of_the_reference(isa, n_rows, n_sites, n_symbols, per
     assert_array_equal(identity_weights(codes, percent / 100), expected)
 
 
-def test_many_blocks_of_sequences(isa, monkeypatch):
-    monkeypatch.setattr(_weights, "QUERY_CELLS", 1)
-    codes = family(1100, 40, 5)
-    counts = (np.rint(40 * cdist(codes, codes, "hamming")) <= 8).sum(axis=1)
+@pytest.mark.parametrize("shape", [(2100, 13), (1100, 40), (530, 117)], ids=str)
+def test_many_blocks_of_sequences(isa, shape):
+    codes = family(*shape, 5)
+    counts = (cdist(codes, codes, "hamming") <= 0.2 + 1e-9).sum(axis=1)
     assert_array_equal(identity_weights(codes), 1 / counts)
+
+
+def test_sequences_that_are_all_alike(isa):
+    assert_array_equal(identity_weights(["AC"] * 2500), 1 / 2500)
 
 
 def test_every_form_of_an_alignment_gives_the_same_weights():

@@ -9,11 +9,11 @@ from scipy import sparse
 from fastrbm._core.parameters import check_real
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
-from fastrbm._native.identity import TARGET_BLOCK, Neighbours
+from fastrbm._native.identity import Neighbours
 from fastrbm.boltzmann.categories import as_symbols
 
 MAX_SYMBOLS = 256
-QUERY_CELLS = 2**25  # against one block of targets, these take some milliseconds
+CODED_TYPES = np.dtype(np.uint32), np.dtype(np.uint8)
 
 
 def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
@@ -34,30 +34,31 @@ def identity_weights(sequences: Any, identity: float = 0.8) -> np.ndarray:
     array([0.5, 0.5, 1. ])
     """
     check_real("identity", identity, 0, 1, "(]")
-    codes = _encode(sequences)
-    n_rows, n_sites = codes.shape
-    neighbours = Neighbours(codes, max(1, math.ceil(round(identity * n_sites, 6))))
-    n_queries = min(n_rows, max(TARGET_BLOCK, QUERY_CELLS // n_sites))
-    work = 4 * n_queries * n_sites
-    for first in range(0, n_rows, n_queries):
-        last = min(first + n_queries, n_rows)
-        for start, stop in slices(-(-n_rows // TARGET_BLOCK), work):
-            targets = start * TARGET_BLOCK, min(stop * TARGET_BLOCK, n_rows)
-            neighbours.add(first, last, *targets, n_threads(work * (stop - start)))
+    table = _as_table(sequences)
+    n_rows, n_sites = table.shape
+    neighbours = Neighbours(n_rows, n_sites, max(1, math.ceil(round(identity * n_sites, 6))))
+    threads = n_threads(table.size / 4)
+    if not (table.dtype in CODED_TYPES and neighbours.encode(table, threads)):
+        neighbours.encode(_codes(table), threads)
+    for start, stop in slices(neighbours.n_tasks, neighbours.work):
+        neighbours.run(start, stop, n_threads(neighbours.work * (stop - start)))
     return 1 / neighbours.counts
 
 
-def _encode(sequences: Any) -> np.ndarray:
-    """A table with a byte for each cell, which is the same where their symbols are."""
+def _as_table(sequences: Any) -> np.ndarray:
     table = as_symbols(sequences)
     table = table.toarray() if sparse.issparse(table) else table
     table = table.astype(str) if table.dtype == object else table
     if table.dtype.kind == "f" and np.isnan(table).any():
         row, site = np.argwhere(np.isnan(table))[0]
         raise ValueError(f"The sequences contain NaN at row {row}, column {site}.")
-    numbers = table.view(np.uint32) if table.dtype == "U1" else table
-    if numbers.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(numbers, None) < MAX_SYMBOLS:
-        return numbers.astype(np.uint8, order="C")
+    return table.view(np.uint32) if table.dtype == "U1" else table
+
+
+def _codes(table: np.ndarray) -> np.ndarray:
+    """A byte for each cell, which is the same where their symbols are."""
+    if table.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(table, None) < MAX_SYMBOLS:
+        return table.astype(np.uint8, order="C")
     symbols, places = np.unique(table, return_inverse=True)
     if len(symbols) > MAX_SYMBOLS:
         raise ValueError(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS}.")
