@@ -36,6 +36,19 @@ def test_files_as_they_are_really_saved_read_as_the_clean_one(tmp_path, content)
     assert (sequences.tolist(), names) == (ROWS, ["one first", "two"])
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("at", [0, 63, 64, 129])
+def test_any_byte_of_a_long_line_is_seen(tmp_path, at):
+    def edited(byte):
+        line = b"AZ-" * 50
+        return read(tmp_path, b">a\n" + line[:at] + byte + line[at + 1 :] + b"\n>b\n" + line)
+
+    assert [edited(byte).sequences[0, at] for byte in (b"y", b".", b" 7")] == ["Y", "-", "7"]
+    for byte in b"@", b"[", b"\xc1":
+        with pytest.raises(ValueError, match=f"at site {at + 1},"):
+            edited(byte)
+
+
 def test_gzip_is_read(tmp_path):
     assert read(tmp_path, gzip.compress(CLEAN.encode()), "a.FA.GZ").sequences.tolist() == ROWS
 

@@ -7,6 +7,25 @@ from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memchr
 
+from fastrbm._native.arrays cimport bytes_of
+from fastrbm._native.runtime cimport current_isa
+
+
+cdef extern from "text/api.h":
+    enum: SPARE_LETTERS
+
+    ctypedef struct Reader:
+        const uint8_t *at
+        const uint8_t *end
+        const uint8_t *table
+        uint32_t *out
+        uint32_t every
+
+    ctypedef struct TextKernels:
+        void (*read_letters)(Reader *) noexcept
+
+    const TextKernels *text_kernels(int)
+
 
 cdef inline bint is_space(char c) noexcept:
     return c == b" " or c == b"\t" or c == b"\v" or c == b"\f"
@@ -71,36 +90,30 @@ def read_entries(bytes text not None, int64_t first_line):
 
 
 def read_records(bytes text not None, bytes table not None):
-    """The FASTA records of UTF-8 text that starts with ``>``: their names, letters and lengths.
+    """The FASTA records of UTF-8 text that starts with ``>``: their names and letters.
 
     `table` gives the letter for each byte of a sequence, or 0 to leave it out. The last result
-    tells whether all letters are under 128.
+    tells whether all letters are under 128, and all records have equally many.
     """
     if len(table) != 256 or not text.startswith(b">"):
         raise ValueError("The table must have 256 entries, and the text must start a record.")
-    cdef const uint8_t *letter_of = table
-    cdef const char *at = text
-    cdef const char *end = at + len(text)
-    cdef const char *stop
-    cdef uint32_t[::1] letters = np.empty(len(text) + 1, np.uint32)
-    cdef uint32_t *out = &letters[0]
-    cdef uint32_t *start
-    cdef uint32_t letter, every = 0
-    cdef list names = [], lengths = []
-    while at < end:
-        stop = line_end(at, end)
-        names.append(PyUnicode_DecodeUTF8(<char *> at + 1, stop - at - 1, NULL).strip())
-        at, start = stop + 1, out
-        while at < end and at[0] != b">":
-            stop = line_end(at, end)
-            while at < stop:
-                letter = out[0] = letter_of[<uint8_t> at[0]]
-                at, out, every = at + 1, out + (letter != 0), every | letter
-            at += 1
-        lengths.append(out - start)
-    return names, letters.base[: out - &letters[0]], lengths, every < 128
-
-
-cdef inline const char *line_end(const char *at, const char *end) noexcept:
-    cdef const char *found = <const char *> memchr(at, b"\n", end - at)
-    return found if found else end
+    letters = np.empty(len(text) + SPARE_LETTERS, np.uint32)
+    cdef uint32_t *first = <uint32_t *> bytes_of(letters)
+    cdef const uint8_t *start = text
+    cdef Reader reader = Reader(start, start + len(text), table, first, 0)
+    cdef const TextKernels *kernels = text_kernels(current_isa())
+    cdef const uint8_t *stop
+    cdef int64_t n_sites = -1
+    cdef bint are_aligned = True
+    cdef list names = []
+    while reader.at < reader.end:
+        stop = <const uint8_t *> memchr(reader.at, b"\n", reader.end - reader.at)
+        stop = stop if stop else reader.end
+        name = PyUnicode_DecodeUTF8(<char *> reader.at + 1, stop - reader.at - 1, "replace")
+        is_bare = stop - reader.at > 1 and 32 < reader.at[1] < 128 and 32 < (stop - 1)[0] < 128
+        names.append(name if is_bare else name.strip())
+        reader.at = stop + (stop < reader.end)
+        kernels.read_letters(&reader)
+        n_sites = reader.out - first if n_sites < 0 else n_sites
+        are_aligned &= reader.out - first == n_sites * len(names)
+    return names, letters[: reader.out - first], are_aligned and reader.every < 128

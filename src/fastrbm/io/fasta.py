@@ -1,7 +1,6 @@
 """Aligned FASTA: records of a ``>name`` line and a sequence, all of one length."""
 
 import gzip
-import io
 import os
 import re
 import string
@@ -9,7 +8,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +21,7 @@ SHORT_FILE = 2**24  # bytes; a longer one is measured before it is held
 SYMBOLS = string.ascii_letters + string.digits + "-.*?"
 NOT_A_SYMBOL = re.compile(f"[^{re.escape(SYMBOLS)}]")
 PREAMBLE = re.compile(r"\s*+(?:[#;].*+\s*+)*+")
-COMMENT = re.compile(r"\n;.*")
+COMMENT = re.compile(rb"\n;.*")
 SPACES, INSERTIONS = b" \t\n", string.ascii_lowercase.encode() + b"."
 NORMALIZED = bytes.maketrans(INSERTIONS, string.ascii_uppercase.encode() + b"-")
 
@@ -54,7 +52,7 @@ def read_fasta(path: FilePath, drop_insertions: bool | None = None) -> Alignment
         For a malformed file or sequences of unequal length, with the record at fault.
     """
     if drop_insertions is None:
-        drop_insertions = Path(path).name.lower().removesuffix(".gz").endswith((".a2m", ".a3m"))
+        drop_insertions = os.fspath(path).lower().removesuffix(".gz").endswith((".a2m", ".a3m"))
     try:
         return _parse(_read_text(path), SPACES + INSERTIONS if drop_insertions else SPACES)
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
@@ -100,33 +98,37 @@ def _is_zipped(path: FilePath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
-def _read_text(path: FilePath) -> str:
-    # Sequences are ASCII, so a header in another encoding can spoil nothing but itself.
-    opener: Any = gzip.open if _is_zipped(path) else open
+def _read_text(path: FilePath) -> bytes:
+    """With lines that end in a line feed."""
+    is_zipped = _is_zipped(path)
+    opener: Any = gzip.open if is_zipped else open
     with opener(path, "rb") as file:
-        likely = 20 * os.path.getsize(path)  # `read` allocates all that it is asked for
-        content = file.read(min(likely, SHORT_FILE, MAX_BYTES))
+        likely = os.path.getsize(path) * (20 if is_zipped else 1)  # `read` allocates all of it
+        text: bytes = file.read(min(likely, SHORT_FILE, MAX_BYTES))
         if file.read(1):
             if file.seek(MAX_BYTES) == MAX_BYTES and file.read(1):
                 raise ValueError(f"it has more than the limit of {MAX_BYTES:,} bytes")
             file.seek(0)
-            content = file.read()
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read()
-    if "\0" in text:
+            text = file.read()
+    if b"\0" in text:
         raise ValueError("it is not UTF-8 text (a gzipped file's name must end in .gz)")
-    return text
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _parse(text: str, dropped: bytes) -> Alignment:
-    text = PREAMBLE.sub("", text, count=1)
-    text = COMMENT.sub("", text) if ";" in text else text
-    if not text.startswith(">"):
-        found = f"it starts with {text[:30]!r}" if text else "it is empty"
-        raise ValueError(f"{found}, where a line '>name' should be")
-    names, letters, lengths, are_symbols = read_records(text.encode(), _table(dropped))
-    if not (are_symbols and lengths[0] and lengths.count(lengths[0]) == len(lengths)):
-        bodies = (record.partition("\n")[2].encode() for record in text.split("\n>"))
-        _check_aligned([body.translate(None, dropped).decode() for body in bodies], names)
+def _parse(text: bytes, dropped: bytes) -> Alignment:
+    # Sequences are ASCII, so a header in another encoding can spoil nothing but itself.
+    if not text.startswith(b">"):
+        rest = PREAMBLE.sub("", text.decode("utf-8-sig", "replace"), count=1)
+        if not rest.startswith(">"):
+            found = f"it starts with {rest[:30]!r}" if rest else "it is empty"
+            raise ValueError(f"{found}, where a line '>name' should be")
+        text = rest.encode()
+    text = COMMENT.sub(b"", text) if b";" in text else text
+    names, letters, is_sound = read_records(text, _table(dropped))
+    if not (is_sound and len(letters)):
+        bodies = (record.partition(b"\n")[2] for record in text.split(b"\n>"))
+        rows = [body.translate(None, dropped).decode(errors="replace") for body in bodies]
+        _check_aligned(rows, names)
     return Alignment(letters.view("U1").reshape(len(names), -1), names)
 
 
