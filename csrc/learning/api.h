@@ -22,10 +22,10 @@ typedef struct {
     /* Returns the most that a weight moved, or a bias for each unit. */
     double (*take_step)(const Step *step, const double *weights, const double *biases,
                         double *new_weights, double *new_biases);
-    /* Row k of V is (known[k] - A x) / divisor, for row k of X as x. A is X'V + V'X over the rows
-     * before k, less its diagonal. */
-    void (*storkey_terms)(const double *X, const double *known, int64_t n_patterns, int64_t n_units,
-                          double divisor, double *V);
+    /* Row k of V is (x / (2 growth^k) - fields[k] - A x) / (n_units growth), for row k of X as x. A
+     * is X'V + V'X over the rows before k, less its diagonal. NULL stands for fields of 0. */
+    void (*storkey_terms)(const double *X, const double *fields, int64_t n_patterns,
+                          int64_t n_units, double growth, double *V);
 } UpdateKernels;
 
 DECLARE_KERNELS(UpdateKernels, update_kernels)
@@ -40,13 +40,29 @@ typedef struct {
      * the states, a row for each row of the weights and one for the biases. */
     const double *shares;
     double *slopes;
-    int64_t n_parts, stride; /* the stride is at least n_units, in whole cache lines */
+    int64_t n_parts;
 } Conditionals;
 
+/* spins @ matrix, which replaces `out` or `adds` to it. */
+typedef struct {
+    const int8_t *spins;
+    const double *matrix;
+    int64_t n_states, n_units, n_columns;
+    double *out;
+    bool adds;
+} SignedProduct;
+
+enum { MAX_HIDDEN = 16 };
+
+/* These give false if memory ran out. */
 typedef struct {
     int panel; /* units */
-    /* False if memory ran out. */
     bool (*conditionals)(const Conditionals *job, int n_threads);
-} ConditionalKernels;
+    bool (*signed_product)(const SignedProduct *job, int n_threads);
+    /* Of each row of fields f, the logarithm of the sum of exp(log_terms[k] + f.s) over the states
+     * s of 1 to MAX_HIDDEN units. In state k, unit i is up if bit i of k is set. */
+    bool (*hidden_sums)(const double *fields, int64_t n_rows, int n_hidden, const double *log_terms,
+                        double *out, int n_threads);
+} SumKernels;
 
-DECLARE_KERNELS(ConditionalKernels, conditional_kernels)
+DECLARE_KERNELS(SumKernels, sum_kernels)

@@ -87,25 +87,34 @@ static double take_step(const Step *step, const double *weights, const double *b
     return longest;
 }
 
-static void storkey_terms(const double *X, const double *known, int64_t n_patterns, int64_t n,
-                          double divisor, double *V)
+INLINE double dot(const double *a, const double *b, int64_t n)
 {
-    for (int64_t k = 0; k < n_patterns; k++) {
+    vdouble sums[4] = {{0}};
+    int64_t i = 0;
+    while (i + 4 * DOUBLE_LANES <= n)
+        UNROLLED for (int v = 0; v < 4; v++, i += DOUBLE_LANES) sums[v] +=
+            vload(a + i) * vload(b + i);
+    for (; i < n; i += DOUBLE_LANES)
+        sums[0] += vload_part(a + i, n - i) * vload_part(b + i, n - i);
+    return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+static void storkey_terms(const double *X, const double *fields, int64_t n_patterns, int64_t n,
+                          double growth, double *V)
+{
+    double half = 0.5, factor = 1 / (n * growth);
+    for (int64_t k = 0; k < n_patterns; k++, half /= growth) {
         const double *x = X + k * n;
         double *restrict v = V + k * n;
-        memcpy(v, known + k * n, n * sizeof *v);
+        for (int64_t i = 0; i < n; i++)
+            v[i] = half * x[i] - (fields ? fields[k * n + i] : 0);
         for (const double *y = X, *w = V; y < x; y += n, w += n) {
-            vdouble by_y = {0}, by_w = {0};
-            for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-                by_y += vload_part(x + i, n - i) * vload_part(y + i, n - i);
-                by_w += vload_part(x + i, n - i) * vload_part(w + i, n - i);
-            }
-            double x_y = vsum(by_y), x_w = vsum(by_w);
+            double x_y = dot(x, y, n), x_w = dot(x, w, n);
             for (int64_t i = 0; i < n; i++)
                 v[i] -= y[i] * x_w + w[i] * (x_y - 2 * y[i] * x[i]);
         }
         for (int64_t i = 0; i < n; i++)
-            v[i] /= divisor;
+            v[i] *= factor;
     }
 }
 

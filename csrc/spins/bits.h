@@ -52,13 +52,20 @@ INLINE void negate_bytes(int8_t *bytes, uint64_t bits)
 #endif
 }
 
-/* Bit i is set where byte i is negative. n is 16, 32 or 64. */
+/* Bit i is set where byte i is negative. n is 16, 32, 48 or 64. */
 INLINE uint64_t negative_bytes(const int8_t *bytes, int n)
 {
     uint64_t bits = 0;
 #if VECTOR_BYTES == 64
     if (n == 64)
         return _mm512_movepi8_mask(_mm512_loadu_si512(bytes));
+#elif VECTOR_BYTES == 32
+    if (n % 32 == 0) {
+        UNROLLED for (int i = 0; i < n; i += 32) bits |=
+            (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const void *)(bytes + i)))
+            << i;
+        return bits;
+    }
 #endif
 #ifdef X86
     UNROLLED for (int i = 0; i < n; i += 16) bits |=

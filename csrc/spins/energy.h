@@ -1,67 +1,106 @@
-/* Energies in double precision, a state per vector lane, and overlaps with patterns. A state's
- * terms are added in one order, whichever states come with it. */
+/* Energies in double precision, and overlaps with patterns. A state's terms are added in one order,
+ * whichever states come with it. */
 #pragma once
 
 #include "core/memory.h"
 #include "core/rows.h"
 #include "core/simd.h"
 #include "core/threads.h"
-#include "spins/bits.h"
+#include "spins/signed_sums.h"
 
-enum {
-    STATE_VECTORS = 4,
-    N_STATES = STATE_VECTORS * DOUBLE_LANES,  /* in a team */
-    ENERGY_ROWS = VECTOR_BYTES == 64 ? 4 : 3, /* of a dense J, whose sums fit in registers */
-};
+enum { STATE_VECTORS = 4, N_STATES = STATE_VECTORS * DOUBLE_LANES }; /* in a team */
 
 #define EACH_STATE_VECTOR UNROLLED for (int v = 0; v < n_vectors; v++)
 
-INLINE vdouble signs(uint32_t up, int v)
+/* The sum of s_i (h_i + sum over j < i of J[i, j] s_j), a state per vector lane. */
+INLINE void sum_sparse(const RowView *couplings, const double *biases, const uint32_t *up,
+                       int n_vectors, vdouble *energies)
 {
-#if VECTOR_BYTES == 64
-    return vblend(up >> v * DOUBLE_LANES, vsplat(1.0), vsplat(-1.0));
-#else /* one load does the work of four vector instructions */
-    // clang-format off
-#define SIGNS_4(c, d) {-1, -1, c, d}, {1, -1, c, d}, {-1, 1, c, d}, {1, 1, c, d}
-    // clang-format on
-    _Alignas(32) static const double SIGNS[16][4] = {SIGNS_4(-1, -1), SIGNS_4(1, -1),
-                                                     SIGNS_4(-1, 1), SIGNS_4(1, 1)};
-    return vload(SIGNS[up >> v * DOUBLE_LANES & 15]);
-#endif
-}
-
-/* Adds s_i (h_i + sum over j < i of J[i, j] s_j) to `totals`, for n_rows units from `first` on. */
-INLINE void add_units(const RowView *couplings, const double *biases, const uint32_t *up,
-                      int64_t first, int n_rows, int n_vectors, vdouble *totals)
-{
-    int64_t start = row_start(couplings, first), stride = couplings->stride;
-    const double *values = (const double *)couplings->values + start;
-    vdouble sums[ENERGY_ROWS][STATE_VECTORS] = {{{0}}};
-    for (int64_t at = 0, n = row_length(couplings, first); at < n; at++) {
-        int64_t j = n_rows == 1 && couplings->starts ? couplings->columns[start + at] : at;
-        if (j >= first)
-            break;
-        EACH_STATE_VECTOR UNROLLED for (int r = 0; r < n_rows; r++) sums[r][v] +=
-            values[r * stride + at] * signs(up[j], v);
-    }
-    UNROLLED for (int r = 0; r < n_rows; r++) EACH_STATE_VECTOR
-    {
-        for (int64_t j = first; j < first + r; j++)
-            sums[r][v] += values[r * stride + j] * signs(up[j], v);
-        totals[v] += (biases[first + r] + sums[r][v]) * signs(up[first + r], v);
-    }
-}
-
-INLINE void sum_terms(const RowView *couplings, const double *biases, const uint32_t *up,
-                      int n_vectors, vdouble *energies)
-{
+    const double *values = couplings->values;
     vdouble totals[STATE_VECTORS] = {{0}};
-    int64_t unit = 0;
-    for (; !couplings->starts && unit + ENERGY_ROWS <= couplings->n_rows; unit += ENERGY_ROWS)
-        add_units(couplings, biases, up, unit, ENERGY_ROWS, n_vectors, totals);
-    for (; unit < couplings->n_rows; unit++)
-        add_units(couplings, biases, up, unit, 1, n_vectors, totals);
+    for (int64_t i = 0; i < couplings->n_rows; i++) {
+        vdouble sums[STATE_VECTORS] = {{0}};
+        for (int64_t at = couplings->starts[i];
+             at < couplings->starts[i + 1] && couplings->columns[at] < i; at++)
+            EACH_STATE_VECTOR sums[v] += values[at] * spins_of(up[couplings->columns[at]], v);
+        EACH_STATE_VECTOR totals[v] += (biases[i] + sums[v]) * spins_of(up[i], v);
+    }
     memcpy(energies, totals, sizeof totals);
+}
+
+static bool sparse_energies(const RowView *couplings, const double *biases, const int8_t *spins,
+                            int64_t n_states, double *out)
+{
+    int64_t n = couplings->n_rows;
+    Arena arena = {0};
+    uint32_t *up = ALLOCATE(&arena, uint32_t, ROUND_UP(n, LANES));
+    Range teams = my_share(CEIL_DIV(n_states, N_STATES));
+    for (int64_t first = teams.start * N_STATES; first < teams.stop * N_STATES && up;
+         first += N_STATES) {
+        int size = (int)MIN(N_STATES, n_states - first);
+        vdouble sums[STATE_VECTORS];
+        pack(spins + first * n, size, n, 1, up);
+        if (size <= DOUBLE_LANES)
+            sum_sparse(couplings, biases, up, 1, sums);
+        else
+            sum_sparse(couplings, biases, up, STATE_VECTORS, sums);
+        memcpy(out + first, sums, size * sizeof *out);
+    }
+    release(&arena);
+    return !arena.failed;
+}
+
+/* The same for a dense J, a tile of its upper triangle at a time. */
+static void sum_dense(const RowView *couplings, const double *biases, const Signs *signs,
+                      int64_t n_states, vdouble *restrict totals)
+{
+    int64_t n = couplings->n_rows, stride = couplings->stride;
+    Tile tile;
+    for (int64_t top = 0; top < n; top += DEPTH)
+        for (int64_t left = top; left < n; left += STRIP) {
+            int64_t n_rows = MIN(left + STRIP, n) - top;
+            load_tile(&tile, (const double *)couplings->values + top * stride + left, stride,
+                      n_rows, n - left);
+            for (int64_t j = left - top; j < MIN(n_rows, DEPTH); j++)
+                EACH_OF_STRIP tile.rows[j][v] =
+                    vblend(~1u << j % STRIP >> v * DOUBLE_LANES, tile.rows[j][v], (vdouble){0});
+            Strip start;
+            load_strip(start, biases + left, top ? 0 : n - left);
+            const Signs *above = signs + top / DEPTH * n_states,
+                        *own = signs + left / DEPTH * n_states;
+            int strip = left % DEPTH / STRIP;
+            WITH_TABLES(
+                &tile, n_rows, n_states, for (int64_t state = 0; state < n_states; state++) {
+                    Strip sum;
+                    EACH_OF_STRIP sum[v] = start[v];
+                    add_groups(&tile, above[state].offsets, n_groups, is_tabled, sum);
+                    vdouble total = totals[state];
+                    EACH_OF_STRIP total += sum[v] * spins_of(own[state].up_by_strip[strip], v);
+                    totals[state] = total;
+                })
+        }
+}
+
+static bool dense_energies(const RowView *couplings, const double *biases, const int8_t *spins,
+                           int64_t n_states, double *out)
+{
+    int64_t n = couplings->n_rows, size = MIN(MAX_STATES, n_states);
+    Range states = my_share(n_states);
+    Arena arena = {0};
+    Signs *signs = ALLOCATE(&arena, Signs, size * CEIL_DIV(n, DEPTH));
+    vdouble *totals = ALLOCATE(&arena, vdouble, size);
+    EACH_BLOCK(states)
+    {
+        if (arena.failed)
+            break;
+        size = block.stop - block.start;
+        read_signs(spins + block.start * n, size, n, signs);
+        sum_dense(couplings, biases, signs, size, totals);
+        for (int64_t state = 0; state < size; state++)
+            out[block.start + state] = vsum(totals[state]), totals[state] = (vdouble){0};
+    }
+    release(&arena);
+    return !arena.failed;
 }
 
 static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
@@ -90,26 +129,7 @@ static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *s
 static bool energies(const RowView *couplings, const double *biases, const int8_t *spins,
                      int64_t n_states, double *out, int n_threads)
 {
-    int64_t n = couplings->n_rows;
-    bool done = true;
-#pragma omp parallel num_threads(n_threads) if (n_states > N_STATES) reduction(&& : done)
-    {
-        Arena arena = {0};
-        uint32_t *up = ALLOCATE(&arena, uint32_t, ROUND_UP(n, LANES));
-        Range teams = my_share(CEIL_DIV(n_states, N_STATES));
-        done = !arena.failed;
-        for (int64_t team = teams.start; team < teams.stop && done; team++) {
-            int64_t first = team * N_STATES;
-            int size = (int)MIN(N_STATES, n_states - first);
-            vdouble sums[STATE_VECTORS];
-            pack(spins + first * n, size, n, 1, up);
-            if (size <= DOUBLE_LANES)
-                sum_terms(couplings, biases, up, 1, sums);
-            else
-                sum_terms(couplings, biases, up, STATE_VECTORS, sums);
-            memcpy(out + first, sums, size * sizeof *out);
-        }
-        release(&arena);
-    }
-    return done;
+    RETURN_ON_THREADS(n_states > N_STATES ? n_threads : 1,
+                      (couplings->starts ? sparse_energies : dense_energies)(couplings, biases,
+                                                                             spins, n_states, out));
 }

@@ -40,6 +40,25 @@ def test_the_rules_are_the_textbooks():
     assert_allclose(Hopfield("storkey").fit(X[:, :15]).weights_, expected, atol=1e-10)
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_flipped", [20, 1, 0])
+def test_the_projection_of_few_patterns_however_alike(n_flipped):
+    X = random_patterns(6, 70).astype(float)
+    X[1] = X[0] * np.where(np.arange(70) < n_flipped, -1, 1)
+    weights = Hopfield("projection").fit(X).weights_
+    assert_allclose(weights, np.linalg.pinv(X) @ X * (1 - np.eye(70)), atol=1e-13)
+    assert_array_equal(weights, weights.T)
+    assert weights[0].any() == (n_flipped != 1)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_units", [2, 3, 17])
+def test_storkeys_rule_over_several_blocks(n_units):
+    patterns = random_patterns(70, n_units)
+    expected = reference.storkey(patterns.tolist())
+    assert_allclose(Hopfield("storkey").fit(patterns).weights_, expected, atol=1e-10)
+
+
 @each_rule
 def test_adding_patterns_equals_storing_them_at_once(rule):
     patterns = random_patterns(9, 30)

@@ -8,15 +8,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import logsumexp
 
 from fastrbm import Ising
-from fastrbm._native.learning import conditional_losses, take_step
+from fastrbm._native.coding import column_sums, look_up
+from fastrbm._native.learning import conditional_losses, hidden_sums, take_step
 from fastrbm._native.spins import ChainState, Graph, overlaps
 from fastrbm.spins.chains import Chains
 from fastrbm.spins.graph import coupling_graph, pattern_graph, surveyed
 from fastrbm.spins.phases import moments
+from fastrbm.spins.products import signed_product
 from tests.reference import spins as reference
-from tests.spins.models import dense, energies, flipped, glass, probabilities, random_patterns
+from tests.spins.models import (
+    all_spins,
+    dense,
+    energies,
+    flipped,
+    glass,
+    probabilities,
+    random_patterns,
+)
 from tests.statistics import follows, state_numbers
 
 pytestmark = pytest.mark.usefixtures("isa")
@@ -159,10 +170,37 @@ def test_clamped_units_stay_and_energies_follow_the_flips(form):
 
 
 @pytest.mark.parametrize("density", [1.0, 0.2])
-@pytest.mark.parametrize("n_states", [1, 9, 70])
-def test_energies_are_exact(density, n_states):
-    model, spins = glass(37, density=density), random_patterns(n_states, 37)
-    assert_allclose(model.energy(spins), energies(model, spins), rtol=0, atol=1e-12)
+@pytest.mark.parametrize(("n_states", "n_spins"), [(1, 37), (9, 83), (700, 101), (1100, 3)])
+def test_energies_are_exact_and_the_same_alone(density, n_states, n_spins):
+    model, spins = glass(n_spins, density=density), random_patterns(n_states, n_spins)
+    found = model.energy(spins)
+    assert_allclose(found, energies(model, spins), rtol=0, atol=1e-12)
+    assert_array_equal(found[-3:], model.energy(spins[-3:]))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (7, 90, 13), (30, 9, 70), (700, 61, 8)], ids=str)
+def test_signed_products_are_products(shape):
+    spins, rng = random_patterns(*shape[:2]), np.random.default_rng(0)
+    matrix, total = rng.normal(size=shape[1:]), rng.normal(size=shape[::2])
+    assert_allclose(signed_product(spins, matrix), spins @ matrix, atol=1e-13)
+    assert_allclose(signed_product(spins, matrix, total.copy()), total + spins @ matrix, atol=1e-13)
+
+
+@pytest.mark.parametrize("scale", [1, 80, 1e4])
+@pytest.mark.parametrize("n_hidden", [1, 6])
+def test_hidden_units_are_summed_out_at_any_scale(n_hidden, scale):
+    rng = np.random.default_rng(0)
+    fields, terms = rng.normal(0, scale, (11, n_hidden)), rng.normal(0, scale, 2**n_hidden)
+    expected = logsumexp(terms + fields @ all_spins(n_hidden).T, axis=1)
+    assert_allclose(hidden_sums(fields, terms, 2), expected, rtol=0, atol=1e-13 * scale)
+
+
+@pytest.mark.parametrize("n_units", [1, 5, 16])
+def test_states_are_looked_up_and_summed(n_units):
+    spins, table = random_patterns(300, n_units), all_spins(n_units).astype(np.int8)
+    assert_array_equal(look_up(spins, table), spins)
+    assert_array_equal(look_up(spins, np.arange(2**n_units)), state_numbers(spins > 0))
+    assert_array_equal(column_sums(spins), spins.sum(axis=0))
 
 
 @each_form
@@ -185,7 +223,7 @@ def test_random_starts_are_fair_and_independent():
     assert np.abs(moments(spins, 1.0) - np.eye(71)).max() < 5 / np.sqrt(4000)
 
 
-@pytest.mark.parametrize(("n_states", "n_units"), [(1, 1), (33, 7), (600, 16), (1100, 37)])
+@pytest.mark.parametrize(("n_states", "n_units"), [(1, 1), (33, 7), (600, 16), (1300, 139)])
 def test_learning_follows_the_formulas(n_states, n_units):
     model, spins = glass(n_units, scale=0.3), random_patterns(n_states, n_units)
     weights, biases, rng = model.J, model.h, np.random.default_rng(0)

@@ -43,6 +43,10 @@ def test_exact_quantities_match_enumeration(n_hidden):
     )
     pseudo = sum(np.log(p / (p + p[np.arange(16) ^ 1 << unit])) for unit in range(4))
     assert_allclose(machine.score_samples(X), pseudo)
+    numbers = np.random.default_rng(0).integers(15, size=2000)  # many rows for so few states
+    assert_allclose(machine.score_samples(X[numbers]), pseudo[numbers])
+    shares = np.bincount(numbers) / 2000
+    assert machine.kl_divergence(X[numbers]) == pytest.approx(shares @ np.log(shares / p[:15]))
 
 
 @pytest.mark.parametrize("field", [100, -100, 1000])

@@ -5,19 +5,25 @@ import numpy as np
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int8_t, int32_t, int64_t
 
-from fastrbm._native.arrays cimport start_of, to_write
+from fastrbm._native.arrays cimport start_of, to_read, to_write
 from fastrbm._native.runtime cimport current_isa, data_of
 
 
 cdef extern from "coding/api.h" nogil:
+    enum: C_SHORT_ROW "SHORT_ROW"
+
     ctypedef struct CodingKernels:
         bint (*to_spins)(const void *, int, int64_t, int, bint, int8_t *) noexcept nogil
         void (*from_spins)(const int8_t *, int64_t, int, float *) noexcept nogil
-        double (*from_qubo)(double *, int64_t, double *) noexcept nogil
+        bint (*symmetrize)(const double *, int64_t, double, double *, int) noexcept nogil
+        double (*from_qubo)(const double *, int64_t, double *, double *, int) noexcept nogil
+        void (*look_up)(const int8_t *, int64_t, int, const char *, int, char *) noexcept nogil
         void (*add_draws)(const int8_t *, int64_t, int64_t, int32_t *) noexcept nogil
 
     const CodingKernels *coding_kernels(int)
 
+
+SHORT_ROW = C_SHORT_ROW
 
 cdef object empty = np.empty, zeros = np.zeros, BYTE = np.dtype(np.int8), DOUBLE = np.dtype(float)
 cdef tuple CODED_TYPES = tuple(map(np.dtype, (np.int8, bool, np.float64, np.float32)))
@@ -46,6 +52,29 @@ def to_spins(values, int off, bint allow_nan):
         start = stop
         PyErr_CheckSignals()
     return spins
+
+
+def look_up(spins, table):
+    """``table[number]`` for each row of up to 16 spins. Bit i of a number is set if spin i is up."""
+    cdef int64_t n_states = len(spins), n = spins.shape[1], size = table.nbytes // len(table)
+    if not (0 < n <= C_SHORT_ROW and 0 < size <= C_SHORT_ROW and len(table) == 1 << n):
+        raise ValueError("The table does not match the spins.")
+    cdef const int8_t *rows = <int8_t *> start_of(spins, b"b", 0, n_states, n, -1)
+    cdef bytes padded = table.tobytes() + bytes(SHORT_ROW)
+    found = empty((n_states, *table.shape[1:]), table.dtype)
+    coding_kernels(current_isa()).look_up(rows, n_states, n, padded, size, <char *> data_of(found))
+    return found
+
+
+def column_sums(spins):
+    cdef int64_t n_rows = len(spins), n = spins.shape[1], size = 1 + 256 // n  # of a run of rows
+    cdef const int8_t *rows = <int8_t *> start_of(spins, b"b", 0, n_rows, n, -1)
+    cdef const CodingKernels *kernels = coding_kernels(current_isa())
+    sums = zeros((size, n), np.int32)
+    cdef int32_t *out = <int32_t *> data_of(sums)
+    kernels.add_draws(rows, n_rows // size, size * n, out)
+    kernels.add_draws(rows + n_rows // size * size * n, 1, n_rows % size * n, out)
+    return sums.sum(axis=0)
 
 
 cdef class Tally:
@@ -110,10 +139,50 @@ cdef class Tally:
         return stuck
 
 
-def from_qubo(matrix):
-    """Turn a dense Q into the couplings of spins, in place. Returns their biases and the offset."""
+def symmetrize(matrix, double factor, int n_threads):
+    """``factor * (matrix + matrix.T)``, in place. False if its squares overflow."""
     cdef int64_t n = len(matrix)
-    biases = empty(n)
-    return biases, coding_kernels(current_isa()).from_qubo(
-        to_write(matrix, n, n), n, to_write(biases, n)
+    cdef double *values = to_write(matrix, n, n)
+    return coding_kernels(current_isa()).symmetrize(values, n, factor, values, max(n_threads, 1))
+
+
+def both_ways(
+    const int64_t[::1] rows not None, const int64_t[::1] columns not None,
+    const double[::1] values not None, int32_t n,
+):
+    """The values, columns and starts of the rows of ``U + U.T``, for sorted entries of a triangle.
+
+    The diagonal and zeros are left out.
+    """
+    cdef int64_t size = len(rows), k, i, j
+    if not (size == len(columns) == len(values) and size < 2**30 and n >= 0):
+        raise ValueError("The entries do not match.")
+    cdef int32_t[::1] starts = zeros(n + 2LL, np.int32)  # each is a place late, until it is filled
+    for k in range(size):
+        i, j = rows[k], columns[k]
+        if not 0 <= i <= j < n:
+            raise ValueError("An entry is outside the upper triangle.")
+        if i < j and values[k]:
+            starts[i + 2] += 1
+            starts[j + 2] += 1
+    for i in range(n):
+        starts[i + 2] += starts[i + 1]
+    cdef int32_t[::1] others = empty(starts[n + 1], np.int32)
+    cdef double[::1] data = empty(starts[n + 1])
+    for k in range(size):
+        i, j = rows[k], columns[k]
+        if i < j and values[k]:
+            others[starts[i + 1]], data[starts[i + 1]] = j, values[k]
+            others[starts[j + 1]], data[starts[j + 1]] = i, values[k]
+            starts[i + 1] += 1
+            starts[j + 1] += 1
+    return data.base, others.base, starts.base[: n + 1]
+
+
+def from_qubo(Q, int n_threads):
+    """The couplings, biases and offset of the spins of a dense Q."""
+    cdef int64_t n = len(Q)
+    couplings, biases = empty((n, n)), empty(n)
+    return couplings, biases, coding_kernels(current_isa()).from_qubo(
+        to_read(Q, n, n), n, to_write(couplings, n, n), to_write(biases, n), max(n_threads, 1)
     )

@@ -2,6 +2,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_HIDDEN: int
+
 def add_moments(spins: np.ndarray, factor: float, moments: np.ndarray, n_threads: int) -> None: ...
 def take_step(
     weights: np.ndarray,
@@ -11,7 +13,11 @@ def take_step(
     rate: float,
     penalty: float,
 ) -> tuple[np.ndarray, np.ndarray, float]: ...
-def storkey_terms(X: np.ndarray, known: np.ndarray, divisor: float, V: np.ndarray) -> None: ...
+def storkey_terms(spins: np.ndarray, fields: np.ndarray | None, growth: float) -> np.ndarray: ...
+def signed_product(
+    spins: np.ndarray, matrix: np.ndarray, out: np.ndarray, adds: bool, n_threads: int
+) -> None: ...
+def hidden_sums(fields: np.ndarray, log_terms: np.ndarray, n_threads: int) -> np.ndarray: ...
 def conditional_losses(
     spins: np.ndarray,
     weights: np.ndarray,

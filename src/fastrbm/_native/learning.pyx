@@ -4,7 +4,8 @@ import numpy as np
 
 from libc.stdint cimport int8_t, int64_t
 
-from fastrbm._native.runtime cimport current_isa
+from fastrbm._native.arrays cimport start_of, to_read, to_write
+from fastrbm._native.runtime cimport check_memory, current_isa
 
 
 cdef extern from "learning/api.h" nogil:
@@ -33,13 +34,35 @@ cdef extern from "learning/api.h" nogil:
         double *losses
         const double *shares
         double *slopes
-        int64_t n_parts, stride
+        int64_t n_parts
 
-    ctypedef struct ConditionalKernels:
+    ctypedef struct SignedProduct:
+        const int8_t *spins
+        const double *matrix
+        int64_t n_states, n_units, n_columns
+        double *out
+        bint adds
+
+    enum: C_MAX_HIDDEN "MAX_HIDDEN"
+
+    ctypedef struct SumKernels:
         int panel
         bint (*conditionals)(const Conditionals *, int) noexcept nogil
+        bint (*signed_product)(const SignedProduct *, int) noexcept nogil
+        bint (*hidden_sums)(
+            const double *, int64_t, int, const double *, double *, int
+        ) noexcept nogil
 
-    const ConditionalKernels *conditional_kernels(int)
+    const SumKernels *sum_kernels(int)
+
+
+MAX_HIDDEN = C_MAX_HIDDEN
+
+cdef object empty = np.empty, zeros = np.zeros
+
+
+cdef inline const int8_t *to_spins(spins, int64_t n_states, int64_t n) except NULL:
+    return <int8_t *> start_of(spins, b"b", 0, n_states, n, -1)
 
 
 def add_moments(
@@ -85,52 +108,76 @@ def take_step(
     return new_weights.base, new_biases.base, longest
 
 
-def storkey_terms(
-    const double[:, ::1] X not None, const double[:, ::1] known not None, double divisor,
-    double[:, ::1] V not None,
-):
-    """Fill V, a row after another."""
-    cdef int64_t n_patterns = X.shape[0], n = X.shape[1]
-    if not (n_patterns == known.shape[0] == V.shape[0] and n == known.shape[1] == V.shape[1]):
-        raise ValueError("The patterns and the terms do not match.")
+def storkey_terms(spins, fields, double growth):
+    """The V of `storkey` for a block of patterns, from their fields before it, if there are any."""
+    cdef int64_t n_patterns = len(spins), n = spins.shape[1]
+    cdef const double *known = NULL
+    if fields is not None:
+        known = to_read(fields, n_patterns, n)
+    X, V = spins.astype(float), empty((n_patterns, n))
+    cdef const double *x = to_read(X, n_patterns, n)
+    cdef double *v = to_write(V, n_patterns, n)
     with nogil:
-        update_kernels(current_isa()).storkey_terms(
-            &X[0, 0], &known[0, 0], n_patterns, n, divisor, &V[0, 0]
+        update_kernels(current_isa()).storkey_terms(x, known, n_patterns, n, growth, v)
+    return V
+
+
+def signed_product(spins, matrix, out, bint adds, int n_threads):
+    """``spins @ matrix``, which replaces `out` or `adds` to it."""
+    cdef int64_t n_states = len(spins), n = len(matrix), width = matrix.shape[1]
+    if not n:
+        raise ValueError("There must be spins.")
+    cdef SignedProduct job = SignedProduct(
+        to_spins(spins, n_states, n), to_read(matrix, n, width), n_states, n, width,
+        to_write(out, n_states, width), adds,
+    )
+    cdef bint done
+    with nogil:
+        done = sum_kernels(current_isa()).signed_product(&job, max(n_threads, 1))
+    check_memory(done)
+
+
+def hidden_sums(fields, log_terms, int n_threads):
+    """Of each row, ``logsumexp(log_terms + states @ row)`` over all states of so many spins."""
+    cdef int64_t n_rows = len(fields), n_hidden = fields.shape[1]
+    if not 0 < n_hidden <= C_MAX_HIDDEN:
+        raise ValueError(f"There must be 1 to {MAX_HIDDEN} hidden units.")
+    found = empty(n_rows)
+    cdef const double *rows = to_read(fields, n_rows, n_hidden)
+    cdef const double *terms = to_read(log_terms, 1 << n_hidden)
+    cdef double *out = to_write(found, n_rows)
+    cdef bint done
+    with nogil:
+        done = sum_kernels(current_isa()).hidden_sums(
+            rows, n_rows, n_hidden, terms, out, max(n_threads, 1)
         )
+    check_memory(done)
+    return found
 
 
-def conditional_losses(
-    const int8_t[:, ::1] spins not None,
-    const double[:, ::1] weights not None,
-    const double[::1] biases not None,
-    const double[::1] shares,
-    int n_threads,
-):
+def conditional_losses(spins, weights, biases, shares, int n_threads):
     """Of each row, the sum over units of -log p(unit | the others).
 
     Given the rows' `shares`, also the slopes of their weighted sum: in each weight, and in a last
     row in the biases.
     """
-    cdef int64_t n_states = spins.shape[0], n = spins.shape[1]
-    if not (
-        0 < n == weights.shape[0] == weights.shape[1] == biases.shape[0]
-        and (shares is None or n_states == shares.shape[0])
-    ):
-        raise ValueError("The spins, weights, biases and shares do not match.")
-    cdef const ConditionalKernels *kernels = conditional_kernels(current_isa())
-    cdef int64_t n_panels = 1 + (n - 1) // kernels.panel, stride = (n + 7) // 8 * 8
-    cdef int64_t n_parts = 1 + min(31 // n_panels, n_states // 512)  # which fix the order of sums
-    cdef double[:, ::1] losses = np.empty((n_panels, n_states))
-    cdef double[:, :, ::1] slopes = np.zeros((0 if shares is None else n_parts, n + 1, stride))
+    cdef const SumKernels *kernels = sum_kernels(current_isa())
+    cdef int64_t n_states = len(spins), n = len(biases), n_panels = 1 + (n - 1) // kernels.panel
+    cdef int64_t n_parts = 1 + min(31 // n_panels, n_states // 600)  # which fix the order of sums
+    losses, slopes = empty((n_panels, n_states)), None
     cdef Conditionals job = Conditionals(
-        &spins[0, 0], &weights[0, 0], &biases[0], n_states, n, &losses[0, 0], NULL,
-        &slopes[0, 0, 0], n_parts, stride,
+        to_spins(spins, n_states, n), to_read(weights, n, n), to_read(biases, n), n_states, n,
+        to_write(losses, n_panels, n_states), NULL, NULL, n_parts,
     )
     cdef bint done
     if shares is not None:
-        job.shares = &shares[0]
+        slopes = zeros((n_parts, n + 1, n))
+        job.shares, job.slopes = to_read(shares, n_states), to_write(slopes, n_parts, n + 1, n)
     with nogil:
         done = kernels.conditionals(&job, max(n_threads, 1))
-    if not done:
-        raise MemoryError
-    return losses.base.sum(axis=0), None if shares is None else slopes.base.sum(axis=0)[:, :n]
+    check_memory(done)
+    return summed(losses), None if shares is None else summed(slopes)
+
+
+cdef summed(parts):
+    return parts[0] if len(parts) == 1 else parts.sum(axis=0)

@@ -8,7 +8,7 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 from fastrbm._native.arrays cimport bytes_of, start_of, to_read, to_write
-from fastrbm._native.runtime cimport Rows, current_isa, round_up
+from fastrbm._native.runtime cimport Rows, check_memory, current_isa, round_up
 
 FORMS = ("dense", "in place", "sparse", "patterns", "dense lanes", "sparse lanes", "pattern lanes")
 RULES = ("threshold", "metropolis", "heat-bath")
@@ -348,24 +348,19 @@ cdef class ChainState(Buffers):
         )
 
 
-def energies(
-    Rows couplings not None,
-    const double[::1] biases not None,
-    const int8_t[:, ::1] spins not None,
-    int n_threads,
-):
-    cdef int64_t n = biases.shape[0]
-    if couplings.data.shape != (n, n) or couplings.data.dtype != np.float64 or spins.shape[1] != n:
-        raise ValueError("The couplings, biases and spins do not match.")
-    cdef double[::1] out = np.empty(spins.shape[0])
+def energies(Rows couplings not None, biases, spins, out, int n_threads):
+    cdef int64_t n = couplings.view.n_rows, n_states = len(spins)
+    if couplings.view.n_columns != n or couplings.data.dtype != DOUBLE:
+        raise ValueError("The couplings must be a square float64 matrix.")
+    cdef const double *fields = to_read(biases, n)
+    cdef const int8_t *rows = <int8_t *> start_of(spins, b"b", 0, n_states, n, -1)
+    cdef double *found = to_write(out, n_states)
     cdef bint done
     with nogil:
         done = spin_kernels(current_isa()).energies(
-            &couplings.view, &biases[0], &spins[0, 0], spins.shape[0], &out[0], max(n_threads, 1)
+            &couplings.view, fields, rows, n_states, found, max(n_threads, 1)
         )
-    if not done:
-        raise MemoryError
-    return out.base
+    check_memory(done)
 
 
 def overlaps(

@@ -7,6 +7,7 @@ from typing import TextIO
 import numpy as np
 from scipy import sparse
 
+from fastrbm._native.coding import both_ways
 from fastrbm._native.text import read_entries
 from fastrbm.spins.ising import Ising
 
@@ -37,8 +38,10 @@ def read_gset(path: FilePath) -> Ising:
         if len(words) < 2 or (len(words) > 2 and words[2].lstrip("+-")[:1].isdecimal()):
             raise text.error("expected the header 'nodes edges'", " ".join(words))
         n_nodes = text.count(words[0], "nodes", MAX_NODES)
-        weights = text.triangle(range(1, n_nodes + 1), text.count(words[1], "edges", MAX_ENTRIES))
-    return Ising.from_maxcut(weights)
+        n_edges = text.count(words[1], "edges", MAX_ENTRIES)
+        rows, columns, weights = text.triangle(range(1, n_nodes + 1), n_edges)
+    J = sparse.csr_array(both_ways(rows, columns, weights * -0.5, n_nodes), shape=(n_nodes,) * 2)
+    return Ising._from_cut(J)
 
 
 def read_qubo(path: FilePath, maximize: bool = False) -> Ising:
@@ -60,8 +63,9 @@ def read_qubo(path: FilePath, maximize: bool = False) -> Ising:
         n_nodes = text.count(words[3], "variables", MAX_NODES)
         n_terms = text.count(words[4], "linear terms", n_nodes)
         n_terms += text.count(words[5], "couplers", MAX_ENTRIES)
-        terms = text.triangle(range(n_nodes), n_terms)
-    return Ising.from_qubo(terms, maximize)
+        rows, columns, terms = text.triangle(range(n_nodes), n_terms)
+    places = rows.astype(np.int32), columns.astype(np.int32)
+    return Ising.from_qubo(sparse.csr_array((terms, places), shape=(n_nodes,) * 2), maximize)
 
 
 def _open(path: FilePath) -> TextIO:
@@ -93,33 +97,42 @@ class _Text:
             raise self.error(f"expected a number of {what} from 0 to {limit:,}", word)
         return int(word)
 
-    def triangle(self, nodes: range, n_entries: int) -> sparse.csr_array:
-        """The rest as an upper triangle. Memory follows the file, not its header."""
+    def triangle(self, nodes: range, n_entries: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rest as the sorted rows, columns and weights of an upper triangle, numbered from 0.
+
+        Memory follows the file, not its header.
+        """
         if len(nodes) > MAX_UNUSED + 2 * n_entries:
             raise self.error(f"{len(nodes):,} nodes are too many for {n_entries:,} entries")
         (i, j, lines), weights = self._entries(n_entries)
         rows, columns = np.minimum(i, j), np.maximum(i, j)
+        rows -= nodes.start
+        columns -= nodes.start
 
         def refuse(wrong: np.ndarray, problem: str) -> None:
             if wrong.any():
                 at = wrong.argmax()
                 raise self.error(problem.format(i[at], j[at]), line=lines[at])
 
-        outside = (rows < nodes.start) | (columns >= nodes.stop)
+        outside = (rows < 0) | (columns >= len(nodes))
         refuse(outside, f"nodes run from {nodes.start} to {nodes.stop - 1}, but found {{}} {{}}")
         refuse(
             ~(np.abs(weights) < MAX_WEIGHT), f"the weight must be finite, and under {MAX_WEIGHT}"
         )
-        refuse(np.arange(len(i)) >= n_entries, f"the header announces only {n_entries:,} entries")
+        if len(i) > n_entries:
+            problem = f"the header announces only {n_entries:,} entries"
+            raise self.error(problem, line=lines[n_entries])
         if len(i) < n_entries:
             raise self.error(f"the file ends after {len(i):,} of {n_entries:,} entries")
-        places = tuple((ends - nodes.start).astype(np.int32) for ends in (rows, columns))
-        matrix = sparse.csr_array((weights, places), shape=(len(nodes),) * 2)
-        if matrix.nnz < n_entries:  # to add the weights or to take one would both be a guess
+        keys = rows * len(nodes) + columns
+        if (keys[1:] > keys[:-1]).all():
+            return rows, columns, weights
+        order = np.argsort(keys)
+        if not np.diff(keys[order]).all():  # to add the weights or to take one would be a guess
             is_repeat = np.ones(n_entries, bool)
-            is_repeat[np.unique(rows * nodes.stop + columns, return_index=True)[1]] = False
+            is_repeat[np.unique(keys, return_index=True)[1]] = False
             refuse(is_repeat, "the pair {} {} is listed twice")
-        return matrix
+        return rows[order], columns[order], weights[order]
 
     def _entries(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Rows of i, j and the line, and the weights, up to the end or a little past `limit`."""

@@ -29,11 +29,11 @@ def from_spins(spins: np.ndarray, off: int, dtype: Any = np.int8) -> np.ndarray:
 
 def check_spins(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:
     """X as spins of the model's width; `reset` also records its coding in `off_value_`."""
-    are_whole = type(X) is np.ndarray and X.dtype.kind in "bi" and X.ndim == 2 and X.size > 0
-    if reset and are_whole and not hasattr(model, "feature_names_in_"):
+    is_plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size > 0
+    if reset and is_plain and not hasattr(model, "feature_names_in_"):
         model.n_features_in_ = X.shape[1]
-    if has_known_columns(model, X) and (are_whole or not reset):
-        values: Any = X if are_whole else unread_matrix(X, accept_sparse=False)
+    if has_known_columns(model, X) and (is_plain or not reset):
+        values: Any = X if is_plain else unread_matrix(X, accept_sparse=False)
         for off in (0, -1) if reset else [check_choice("off_value_", model.off_value_, (0, -1))]:
             if not isinstance(spins := native.to_spins(values, off, allow_nan), slice):
                 model.off_value_ = off

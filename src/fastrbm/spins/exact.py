@@ -4,85 +4,85 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastrbm._core import enumeration
-from fastrbm._core.threads import map_blocks, single_thread_blas
+from fastrbm._core.enumeration import MAX_STATES
+from fastrbm._core.threads import n_threads
+from fastrbm._native.learning import MAX_HIDDEN, hidden_sums
+from fastrbm.spins.graph import coupling_energies
+from fastrbm.spins.products import all_spins, signed_product
 from fastrbm.spins.pseudolikelihood import conditional_terms
-
-MAX_HIDDEN = 16  # units summed over for every row
-
-
-def _all_spins(n_units: int) -> np.ndarray:
-    return 2.0 * enumeration.states(n_units) - 1
-
-
-def _log_sum(terms: np.ndarray) -> np.ndarray:
-    """Over axis 1, overwriting `terms`: several times as fast as SciPy's logsumexp."""
-    top = terms.max(axis=1, keepdims=True)
-    terms -= top
-    return np.log(np.exp(terms, out=terms).sum(axis=1)) + top[:, 0]
 
 
 class Marginal:
     """A machine with the units from `n_visible` on summed out."""
 
     def __init__(self, weights: np.ndarray, biases: np.ndarray, n_visible: int) -> None:
-        if len(biases) - n_visible > MAX_HIDDEN:
+        self.n_hidden = len(biases) - n_visible
+        if self.n_hidden > MAX_HIDDEN:
             raise ValueError(
                 f"An exact sum takes at most {MAX_HIDDEN} hidden units, and this machine has "
-                f"{len(biases) - n_visible}."
+                f"{self.n_hidden}."
             )
         visible, hidden = slice(n_visible), slice(n_visible, None)
-        self.weights, self.biases = weights[visible, visible], biases[visible]
-        states = _all_spins(len(biases) - n_visible)
-        with single_thread_blas():
-            own_fields = states @ weights[hidden, hidden] / 2 + biases[hidden]
-            self.hidden_terms = (own_fields * states).sum(axis=1)
-            self.hidden_fields = states @ weights[hidden, visible]  # on the visible units
+        self.weights, self.biases = np.ascontiguousarray(weights[visible, visible]), biases[visible]
+        if self.n_hidden:
+            self.across = weights[visible, hidden].copy()
+            self.hidden_terms = coupling_energies(
+                weights[hidden, hidden].copy(), biases[hidden], all_spins(self.n_hidden)
+            )
 
     def log_weights(self, spins: np.ndarray) -> np.ndarray:
         """log p of each visible state, plus log Z."""
-
-        def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            return np.einsum("ij,ij->i", rows, fields + self.biases) / 2 + _log_sum(terms)
-
-        return self._by_blocks(of_block, spins, max(self.hidden_fields.shape))
+        terms = coupling_energies(self.weights, self.biases, spins)
+        if self.n_hidden:
+            terms += self._by_blocks(
+                lambda rows: self._sums(signed_product(rows, self.across)), spins, 1
+            )
+        return terms
 
     def pseudo_log_likelihood(self, spins: np.ndarray) -> np.ndarray:
         """The sum over visible units of log p(unit | the other visible units)."""
-        if len(self.hidden_terms) == 1:  # there are no hidden units
+        if not self.n_hidden:
             blocks = conditional_terms(spins, self.weights, self.biases)
             return -np.concatenate([losses for _, losses, _ in blocks])
 
-        def of_block(rows: np.ndarray, fields: np.ndarray, terms: np.ndarray) -> np.ndarray:
-            flipped = terms[:, :, None] - 2 * rows[:, None] * self.hidden_fields
-            log_odds = _log_sum(flipped) - _log_sum(terms)[:, None] - 2 * rows * fields  # of a flip
+        def of_block(rows: np.ndarray) -> np.ndarray:
+            fields = signed_product(rows, self.across)
+            flipped = fields[:, None] - 2 * rows[:, :, None] * self.across
+            log_odds = (  # of a flip
+                self._sums(flipped.reshape(rows.size, -1)).reshape(rows.shape)
+                - self._sums(fields)[:, None]
+                - 2 * rows * (signed_product(rows, self.weights) + self.biases)
+            )
             softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
             return -np.einsum("ij->i", softplus)
 
-        return self._by_blocks(of_block, spins, self.hidden_fields.size)
+        return self._by_blocks(of_block, spins, spins.shape[1])
+
+    def _sums(self, fields: np.ndarray) -> np.ndarray:
+        """What the hidden units add to log p, for each row of fields on them."""
+        work = len(fields) * (50 + len(self.hidden_terms) / 4)
+        return hidden_sums(fields, self.hidden_terms, n_threads(work))
 
     def _by_blocks(
-        self, function: Callable[..., np.ndarray], spins: np.ndarray, width: int
+        self, function: Callable[[np.ndarray], np.ndarray], spins: np.ndarray, n_sums: int
     ) -> np.ndarray:
-        """`function` of rows, the fields within them, and what each hidden state adds to log p."""
-        step = max(1, 2**16 // width, min(64, 2**20 // width))
-
-        def of_block(start: int) -> np.ndarray:
-            rows = spins[start : start + step].astype(float)
-            terms = rows @ self.hidden_fields.T + self.hidden_terms
-            return function(rows, rows @ self.weights + self.biases, terms)
-
-        work = len(spins) * (20 * width + self.weights.size / 4)
-        return np.concatenate(list(map_blocks(of_block, range(0, len(spins), step), work)))
+        """`function` of runs of rows, each of which takes `n_sums` over the hidden states."""
+        work = n_sums * (len(self.hidden_terms) / 4 + 50 + spins.shape[1] / 8)
+        found = np.empty(len(spins))
+        step = max(1, int(1e7 / work))
+        for start in range(0, len(spins), step):
+            found[start : start + step] = function(spins[start : start + step])
+        return found
 
 
 def log_partition(weights: np.ndarray, biases: np.ndarray) -> float:
-    """Each half of the units is listed once, and one matrix product pairs their states."""
+    """The states of half of the units are listed, and the other half is summed out."""
     n_units = len(biases)
-    if 2**n_units > enumeration.MAX_STATES:
+    if 2**n_units > MAX_STATES:
         raise ValueError(
-            f"The exact likelihood takes at most {enumeration.MAX_STATES.bit_length() - 1} units, "
+            f"The exact likelihood takes at most {MAX_STATES.bit_length() - 1} units, "
             f"and this machine has {n_units}. score_samples gives the pseudo-likelihood."
         )
     half = n_units - n_units // 2
-    return float(_log_sum(Marginal(weights, biases, half).log_weights(_all_spins(half))[None])[0])
+    terms = Marginal(weights, biases, half).log_weights(all_spins(half))
+    return float(np.log(np.exp(terms - terms.max()).sum()) + terms.max())

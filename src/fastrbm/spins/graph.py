@@ -44,11 +44,11 @@ def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
     found = np.zeros(len(spins))
     if spins.size:
         couplings = Rows(J)
-        work = 2 * couplings.n_stored + 60 * len(h)  # of 64 states
-        for start, stop in slices(-(-len(spins) // 64), work):
-            rows = slice(64 * start, 64 * stop)
-            block = np.ascontiguousarray(spins[rows])
-            found[rows] = energies(couplings, h, block, n_threads(work * len(block) / 64))
+        work = couplings.n_stored / (32 if couplings.is_sparse else 64) + len(h)  # of a state
+        size = 64 if couplings.is_sparse or work > 1e6 else 512  # which share a pass over J
+        for start, stop in slices(-(-len(spins) // size), size * work):
+            block = np.ascontiguousarray(spins[rows := slice(size * start, size * stop)])
+            energies(couplings, h, block, found[rows], n_threads(work * len(block)))
     return found
 
 

@@ -130,8 +130,7 @@ class Hopfield(Model):
             self.weights_ = storage_rules.projection(patterns)
         elif rule == "storkey":
             old = None if is_first else fitted_weights(self.weights_, n_units).matrix
-            weights = np.zeros((n_units, n_units)) if old is None else old.copy()
-            self.weights_ = storage_rules.storkey(new, weights)
+            self.weights_ = storage_rules.storkey(new, None if old is None else old.copy())
         elif "weights_" in self.__dict__:
             self.weights_ = fitted_weights(self.weights_, n_units).matrix + storage_rules.hebb(new)
         if is_first and self.temperature:  # now, so that a saved copy draws alike

@@ -8,9 +8,11 @@ import numpy as np
 
 from fastrbm._core.parameters import check_choice, check_real
 from fastrbm._core.saveable import Saveable
+from fastrbm._native.runtime import has_layout
 from fastrbm._native.spins import Graph
 from fastrbm.spins.coding import to_spins
 from fastrbm.spins.graph import coupling_energies, coupling_graph, surveyed
+from fastrbm.spins.products import once_a_state
 from fastrbm.spins.terms import (
     Labels,
     each_pair_once,
@@ -74,9 +76,11 @@ class Ising(Saveable):
     @classmethod
     def from_qubo(cls, Q: Any, maximize: bool = False, *, offset: float = 0.0) -> Self:
         """The energy ``offset + x'Qx`` of 0/1 variables, for any square matrix or dict of pairs."""
-        matrix, labels = read_terms("Q", Q)
+        is_plain = type(Q) is np.ndarray and has_layout(Q, Q.shape[:1] * 2, np.float64)
+        matrix, labels = (Q, None) if is_plain and Q.ndim else read_terms("Q", Q)
         J, h, constant = spin_terms(matrix)
         if not math.isfinite(constant):
+            read_terms("Q", Q)  # which names a term that is not finite
             raise ValueError("The terms of Q add up to more than a float64 holds.")
         model = cls.__new__(cls)._set(J, h, labels, offset, maximize, 0)
         model.offset += constant
@@ -88,8 +92,13 @@ class Ising(Saveable):
         matrix, labels = read_terms("adjacency", adjacency)
         keyed = isinstance(adjacency, Mapping)
         weights = each_pair_once("adjacency", without_diagonal(matrix), keyed, labels)
-        h = np.zeros(weights.shape[0])
-        return cls.__new__(cls)._set(weights * -0.5, h, labels, weights.sum() / 4, True, -1)
+        return cls._from_cut(weights * -0.5, labels)
+
+    @classmethod
+    def _from_cut(cls, J: Any, labels: Labels = None) -> Self:
+        """From symmetric couplings that are minus half the weights."""
+        total = (J if isinstance(J, np.ndarray) else J.data).sum()
+        return cls.__new__(cls)._set(J, np.zeros(J.shape[0]), labels, 0 - total / 2, True, -1)
 
     @property
     def n_spins(self) -> int:
@@ -142,7 +151,9 @@ def read_clamp(model: Ising, clamp: Any) -> np.ndarray | None:
 
 
 def spin_energies(model: Ising, spins: np.ndarray) -> np.ndarray:
-    return model.offset + coupling_energies(model.J, model.h, spins)
+    return once_a_state(
+        lambda rows: model.offset + coupling_energies(model.J, model.h, rows), spins
+    )
 
 
 def minimised_energies(model: Ising, spins: np.ndarray) -> np.ndarray:

@@ -22,12 +22,14 @@ from fastrbm._core.parameters import (
 from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures
+from fastrbm._native.coding import column_sums
 from fastrbm._native.learning import take_step
 from fastrbm.spins import exact, sampling
 from fastrbm.spins.coding import check_spins, from_spins
 from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, surveyed
 from fastrbm.spins.ising import Ising
 from fastrbm.spins.phases import moments, run_phase
+from fastrbm.spins.products import once_a_state
 from fastrbm.spins.pseudolikelihood import (
     distinct_rows,
     maximize_pseudo_likelihood,
@@ -181,12 +183,12 @@ class BoltzmannMachine(Model):
     @blockwise
     def free_energy(self, X: Any) -> np.ndarray:
         """Minus the log of each row's probability, up to log Z. Exact, to 16 hidden units."""
-        return -self._marginal().log_weights(self._spins(X))
+        return -once_a_state(self._marginal().log_weights, self._spins(X))
 
     @blockwise
     def score_samples(self, X: Any) -> np.ndarray:
         """The exact pseudo-log-likelihood of each row, to 16 hidden units."""
-        return self._marginal().pseudo_log_likelihood(self._spins(X))
+        return once_a_state(self._marginal().pseudo_log_likelihood, self._spins(X))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`."""
@@ -256,7 +258,7 @@ class BoltzmannMachine(Model):
         self._generator = as_generator(self.random_state)
         n_rows, n_visible = spins.shape
         n_units = check_int("The number of units", n_visible + self.n_hidden, 1, 2**15)
-        means = np.einsum("ij->j", spins, dtype=np.int64) / (n_rows + 1)
+        means = column_sums(spins) / (n_rows + 1)
         self._centres = np.append(means, np.zeros(self.n_hidden))
         weights = np.zeros((n_units, n_units))
         weights[n_visible:, :n_visible] = self._generator.normal(

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy import optimize
 
+from fastrbm._core.quasi_newton import LimitedInverse, descent_path
 from fastrbm._core.threads import n_threads, single_thread_blas
+from fastrbm._native.coding import column_sums, look_up
 from fastrbm._native.learning import conditional_losses
+from fastrbm._native.runtime import largest_magnitude
 from fastrbm.spins.phases import moments
+from fastrbm.spins.products import all_spins, repeats_states
 
 NARROWEST_PRIOR = 0.2  # its standard deviation
 
@@ -15,6 +18,9 @@ NARROWEST_PRIOR = 0.2  # its standard deviation
 def distinct_rows(spins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each distinct row once, and its count."""
     n_rows, n_units = spins.shape
+    if repeats_states(spins):
+        counts = np.bincount(look_up(np.ascontiguousarray(spins), np.arange(2**n_units)))
+        return all_spins(n_units)[counts.nonzero()], counts[counts > 0]
     width = 4 * -(-n_units // 32)  # bytes: whole words sort fastest
     packed = np.zeros((n_rows, width), np.uint8)
     packed[:, : -(-n_units // 8)] = np.packbits(spins > 0, axis=1)
@@ -31,10 +37,10 @@ def conditional_terms(
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Runs of rows, with their `conditional_losses`."""
     spins, weights = np.ascontiguousarray(spins), np.ascontiguousarray(weights)
-    step = min(max(96, 2**31 // weights.size), 2**16)
+    step = min(max(96, 2**32 // weights.size), 2**16)
     for start in range(0, len(spins), step):
         rows = slice(start, start + step)
-        threads = n_threads(spins[rows].size * (10 + len(weights) / 4))
+        threads = n_threads(spins[rows].size * (10 + len(weights) / 8))
         part = None if shares is None else shares[rows]
         yield rows, *conditional_losses(spins[rows], weights, biases, part, threads)
 
@@ -75,41 +81,44 @@ def maximize_pseudo_likelihood(
     """
     n_rows, n_units = spins.shape
     distinct, counts = distinct_rows(spins)
-    means, shares = np.einsum("i,ij->j", counts, distinct) / (n_rows + 1), counts / n_rows
-    spreads = np.sqrt(1 - means**2)
-    upper = np.triu_indices(n_units, 1)
-    penalty = alpha / n_rows
-    scales = np.concatenate(
-        [spreads, np.sqrt(2 * np.outer(spreads, spreads)[upper] ** 2 + penalty)]
-    )
+    means, shares, penalty = column_sums(spins) / (n_rows + 1), counts / n_rows, alpha / n_rows
+    # A variable for each pair of units, and on the diagonal for each bias.
+    numbers, diagonal = np.arange(n_units), slice(None, None, n_units + 1)
+    later = np.maximum(numbers, numbers[:, None])
+    places = (later * (later - 1) // 2 + numbers + numbers[:, None]).ravel()
+
+    def packed(matrix: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """The sums of both triangles, and `own` for the diagonal, which it overwrites."""
+        matrix.ravel()[diagonal] = own
+        return np.bincount(places, matrix.ravel())
+
+    variances = 1 - means**2
+    scales = np.sqrt(packed(variances * variances[:, None] + penalty / 2, variances))
 
     def unpack(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        centred_biases, pairs = np.split(variables / scales, [n_units])
-        weights = np.zeros((n_units, n_units))
-        weights[upper] = pairs
-        weights = weights + weights.T
-        return weights, centred_biases - weights @ means
+        values = (variables / scales).take(places)
+        biases, values[diagonal] = values[diagonal].copy(), 0
+        weights = values.reshape(n_units, n_units)
+        return weights, biases - weights.dot(means)
 
     def loss_and_gradient(variables: np.ndarray) -> tuple[float, np.ndarray]:
         weights, biases = unpack(variables)
-        loss, slopes = 0.0, np.zeros((n_units + 1, n_units))
+        loss, slopes = penalty / 4 * np.vdot(weights, weights), np.zeros((n_units + 1, n_units))
         for rows, losses, block_slopes in conditional_terms(distinct, weights, biases, shares):
-            loss += shares[rows] @ losses
+            loss += shares[rows].dot(losses)
             slopes += block_slopes
-        by_weight, by_bias = slopes[:-1], slopes[-1]
-        by_weight -= np.outer(means, by_bias)
-        by_pair = (by_weight + by_weight.T + penalty * weights)[upper]
-        loss += penalty * np.square(weights).sum() / 4
-        return loss, np.concatenate([by_bias, by_pair]) / scales
+        by_weight = slopes[:-1] - means[:, None] * slopes[-1] + penalty / 2 * weights
+        return loss, packed(by_weight, slopes[-1]) / scales
 
     with single_thread_blas():
         weights, biases = start
-        result = optimize.minimize(
-            loss_and_gradient,
-            np.concatenate([biases + weights @ means, weights[upper]]) * scales,
-            jac=True,
-            method="L-BFGS-B",
-            callback=lambda variables: report(*unpack(variables)),
-            options={"maxiter": max_iter, "maxfun": 2**31 - 1, "gtol": tol, "ftol": 0},
-        )
-    return bool(result.status != 1)
+        first = packed(weights / 2, biases + weights @ means) * scales
+        path = descent_path(loss_and_gradient, first, LimitedInverse())
+        for n_steps, (variables, _, gradient) in enumerate(path):
+            if n_steps:
+                report(*unpack(variables))
+            if largest_magnitude(gradient) <= tol:
+                break
+            if n_steps == max_iter:
+                return False
+    return True

@@ -1,7 +1,9 @@
 """The user's matrices and dicts, as float64 matrices over numbered variables."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain, count
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +12,7 @@ from scipy import sparse
 
 from fastrbm._core.parameters import check_shaped
 from fastrbm._core.rows import as_rows
+from fastrbm._core.threads import n_threads
 from fastrbm._native.coding import from_qubo
 from fastrbm._native.runtime import all_finite, has_layout
 from fastrbm._native.spins import Couplings
@@ -31,24 +34,35 @@ def read_terms(name: str, terms: Any, others: Any = None) -> tuple[Any, Labels]:
         if labels is not None and set(terms.index) == set(labels):
             terms = terms.loc[labels]
         return _square(name, terms), labels
-    for key in terms:
-        if not (isinstance(key, tuple) and len(key) == 2):
-            raise ValueError(f"The keys of {name} must be pairs of labels, not {key!r}.")
-    ends = [label for pair in terms for label in pair]
+    if not (_all_are(tuple, terms) and set(map(len, terms)) <= {2}):
+        key = next(key for key in terms if not (isinstance(key, tuple) and len(key) == 2))
+        raise ValueError(f"The keys of {name} must be pairs of labels, not {key!r}.")
     if others is None or hasattr(others, "keys"):
         others = {} if others is None else dict(others)
     else:
         others = range(len(others))
-    labels = list(dict.fromkeys([*others, *ends]))
-    if all(isinstance(label, Integral) for label in labels):
-        labels.sort()
-    numbers = {label: number for number, label in enumerate(labels)}
-    places = np.fromiter(map(numbers.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2)
+    labels, places = _numbered([*others, *chain.from_iterable(terms)])
+    places = places[len(others) :].reshape(-1, 2)
     values = np.fromiter(terms.values(), float, len(terms))
     if not np.isfinite(values).all():
         key = list(terms)[np.argmin(np.isfinite(values))]
         raise ValueError(f"{name} contains NaN or infinity at {key!r}.")
     return sparse.csr_array((values, tuple(places.T)), shape=(len(labels),) * 2), labels
+
+
+def _all_are(kind: type, items: Iterable[Any]) -> bool:
+    return all(issubclass(own, kind) for own in set(map(type, items)))
+
+
+def _numbered(names: list[Any]) -> tuple[list[Any], np.ndarray]:
+    """Each distinct name once, and the place of every name among those."""
+    numbers: dict[Any, int] = defaultdict(count().__next__)
+    places = np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+    labels = list(numbers)
+    if not _all_are(Integral, labels):
+        return labels, places
+    order = sorted(range(len(labels)), key=list(map(int, labels)).__getitem__)
+    return list(map(labels.__getitem__, order)), np.argsort(order)[places]
 
 
 def _square(name: str, matrix: Any) -> Any:
@@ -86,9 +100,9 @@ def without_diagonal(matrix: Any) -> Any:
 
 
 def spin_terms(Q: Any) -> tuple[Any, np.ndarray, float]:
-    """The J, h and offset of ``x'Qx`` with x = (s + 1) / 2, for a matrix that `read_terms` made."""
+    """The J, h and offset of ``x'Qx`` with x = (s + 1) / 2, for a float64 matrix."""
     if isinstance(Q, np.ndarray):
-        return Q, *from_qubo(Q)
+        return from_qubo(Q, n_threads(Q.size))
     J = (Q + Q.T) * 0.25
     h = J.sum(axis=1)
     return without_diagonal(J), h, float((h + J.diagonal()).sum() / 2)
