@@ -4,6 +4,7 @@
 #include "sketch/api.h"
 
 enum { GAUSSIAN, ROUND, SQUARE, DIAMOND };
+enum { TOGETHER = 4 }; /* steps that may share a trip through the codebook */
 
 typedef struct {
     int metric, neighborhood;
@@ -12,6 +13,7 @@ typedef struct {
     int64_t n_rows, n_columns;   /* of the grid */
     float row_shift, row_height; /* odd rows are shifted right */
     bool toroidal;
+    int together; /* 1 or, if the distance is Euclidean and no value is missing, TOGETHER */
 } OnlineMap;
 
 typedef struct {

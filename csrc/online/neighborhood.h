@@ -12,16 +12,14 @@
 
 /* The terms are tabled for each offset from the winner, so that they need not wait for it. */
 typedef struct {
-    float *of_unit;
     float *across[2]; /* the terms of the columns, at whole offsets and at those plus a half */
     float *down;      /* and those of the rows */
-} Pulls;
+} Terms;
 
-static Pulls open_pulls(Arena *arena, const OnlineMap *map)
+static Terms open_terms(Arena *arena, const OnlineMap *map)
 {
     int64_t n_across = 2 * map->n_columns + PANEL;
-    return (Pulls){ALLOCATE(arena, float, map->n_units + 2 * PANEL),
-                   {ALLOCATE(arena, float, n_across), ALLOCATE(arena, float, n_across)},
+    return (Terms){{ALLOCATE(arena, float, n_across), ALLOCATE(arena, float, n_across)},
                    ALLOCATE(arena, float, 2 * map->n_rows + PANEL)};
 }
 
@@ -43,29 +41,29 @@ INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float shif
     }
 }
 
-INLINE void set_radius(Pulls pulls, const OnlineMap *map, float radius)
+INLINE void set_radius(Terms terms, const OnlineMap *map, float radius)
 {
-    fill_terms(pulls.down, map, map->n_rows, 0, map->row_height, radius);
-    fill_terms(pulls.across[0], map, map->n_columns, 0, 1, radius);
+    fill_terms(terms.down, map, map->n_rows, 0, map->row_height, radius);
+    fill_terms(terms.across[0], map, map->n_columns, 0, 1, radius);
     if (map->row_shift)
-        fill_terms(pulls.across[1], map, map->n_columns, map->row_shift, 1, radius);
+        fill_terms(terms.across[1], map, map->n_columns, map->row_shift, 1, radius);
 }
 
-INLINE void fill_pulls(Pulls pulls, const OnlineMap *map, int64_t winner, float rate)
+INLINE void fill_pulls(Terms terms, const OnlineMap *map, int64_t winner, float rate, float *pulls)
 {
     int64_t n_rows = map->n_rows, n_columns = map->n_columns;
     uint32_t row = (uint32_t)winner / (uint32_t)n_columns, odd = map->row_shift != 0;
     int64_t origin = n_columns - (uint32_t)winner % (uint32_t)n_columns;
     /* Rows of the other kind lie half a step to the right of an even row, and left of an odd one.
      */
-    const float *alike = pulls.across[0] + origin, *unlike = pulls.across[1] + origin - row % 2;
+    const float *alike = terms.across[0] + origin, *unlike = terms.across[1] + origin - row % 2;
     bool gaussian = map->neighborhood == GAUSSIAN;
     vfloat zero = {0};
     for (int64_t i = 0; i < n_rows; i++) {
-        const float *across = (i ^ row) & odd ? unlike : alike, down = pulls.down[n_rows - row + i];
+        const float *across = (i ^ row) & odd ? unlike : alike, down = terms.down[n_rows - row + i];
         for (int64_t j = 0; j < n_columns; j += LANES) { /* the next row overwrites the excess */
             vfloat x = vload(across + j);
-            vstore(pulls.of_unit + i * n_columns + j,
+            vstore(pulls + i * n_columns + j,
                    gaussian ? if_less(vsplat(FAINT), x * down, x * down * rate, zero)
                             : if_less(x + down, vsplat(1.0f), vsplat(rate), zero));
         }

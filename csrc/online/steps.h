@@ -1,96 +1,104 @@
-/* Kohonen's rule, w += rate * h(unit, winner) * (x - w), one row at a time. A unit has a lane, and
- * one trip through the codebook both applies a step and measures the next row. */
+/* Kohonen's rule, w += rate * h(unit, winner) * (x - w), one row at a time.
+ *
+ * Euclidean steps share a trip through the codebook. A pull p takes w to w' on the line toward x,
+ * so by Stewart's theorem the distance to a later row y follows from distances alone:
+ *     |w' - y|^2 = (1 - p) (|w - y|^2 - p |w - x|^2) + p |x - y|^2. */
 #pragma once
 
 #include "core/barrier.h"
 #include "online/neighborhood.h"
-#include "sketch/frame.h"
+#include "online/trip.h"
 
-/* A row in the frame, with 0 for a missing value; `observed` is 0 there and 1 elsewhere. */
+/* A thread's nearest unit, and a cache line for it alone. */
 typedef struct {
-    float *values, *observed;
-    bool blank;
-} Sample;
-
-/* A thread's nearest unit, alone in its cache line. */
-typedef struct {
-    _Alignas(64) float score;
+    float score;
     int64_t unit;
 } Bid;
 
-static void read_sample(const Reader *reader, int metric, bool has_nan, int64_t row, Sample *sample)
+typedef struct {
+    _Alignas(64) Bid bid;
+} Ballot;
+
+/* What one thread works with. */
+typedef struct {
+    const OnlineMap *map;
+    const Steps *steps;
+    Reader reader;
+    Trip trip;
+    Outlook outlook;
+    Terms terms;
+    Team team;
+    Ballot *ballots; /* two sets, which take turns, so that threads meet once for each winner */
+    int64_t n_rounds;
+} Learner;
+
+static Tile allocate_lines(Arena *arena, int64_t n_lines, int64_t n)
 {
-    int64_t n = reader->rows->n_columns;
-    read_framed(reader, row, 1, (Tile){sample->values, 0});
-    sample->blank = has_nan || metric == COSINE;
-    for (int64_t j = 0; sample->blank && j < n; j++)
-        sample->blank = isnan(sample->values[j]) || (metric == COSINE && sample->values[j] == 0);
-    for (int64_t j = 0; has_nan && j < n; j += LANES) {
-        vfloat x = vload(sample->values + j), zero = {0};
-        vstore(sample->observed + j, vselect(x == x, vsplat(1.0f), zero));
-        vstore(sample->values + j, vselect(x == x, x, zero));
+    return (Tile){ALLOCATE(arena, float, n_lines *spread(n)), spread(n)};
+}
+
+static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *map,
+                            const Steps *steps)
+{
+    int64_t depth = map->sketch.depth, n = map->together, n_slots = map->n_units + 2 * PANEL;
+    Reader reader = open_reader(arena, rows, map->sketch.frame);
+    if (rows->starts || depth < 4096) /* a whole row can be asked for before its turn */
+        reader.ahead = 0;
+    return (Learner){
+        .map = map,
+        .steps = steps,
+        .reader = reader,
+        .trip = {.last = allocate_lines(arena, MAX(n, 2), depth),
+                 .next = allocate_lines(arena, MAX(n, 2), depth),
+                 .pulls = allocate_lines(arena, n + 1, n_slots), /* the last stays 0 */
+                 .scores = allocate_lines(arena, n, n_slots)},
+        .outlook.lines = allocate_lines(arena, n, depth),
+        .terms = open_terms(arena, map),
+    };
+}
+
+/* Reads the row of step t, and returns the rate: 0 if the row says nothing about its winner. */
+INLINE float read_step(const Learner *self, int64_t t, Tile out)
+{
+    const Steps *steps = self->steps;
+    int64_t n = self->reader.rows->n_columns;
+    int64_t ahead = 4 + 256 / (16 + (uint32_t)n); /* steps that outlast a trip to memory */
+    if (t + ahead < steps->n_steps && !self->reader.ahead)
+        prefetch_row(self->reader.rows, steps->order[t + ahead]);
+    read_framed(&self->reader, steps->order[t], 1, out);
+    bool is_cosine = self->map->metric == COSINE, blank = steps->has_nan || is_cosine;
+    for (int64_t j = 0; blank && j < n; j++)
+        blank = isnan(out.at[j]) || (is_cosine && out.at[j] == 0);
+    for (int64_t j = 0; steps->has_nan && j < n; j += LANES) {
+        vfloat x = vload(out.at + j), zero = {0};
+        vstore(tile_row(out, 1) + j, vselect(x == x, vsplat(1.0f), zero));
+        vstore(out.at + j, vselect(x == x, x, zero));
     }
+    return blank ? 0 : (float)steps->rates[t];
 }
 
-enum { PANEL_VECTORS = PANEL / LANES };
-#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-
-/* Pulls a panel of units toward `last` if `moves`, and scores them against `next`. A feature of the
- * panel is one cache line. */
-INLINE void step_units(int metric, bool has_nan, bool moves, float *restrict units, int64_t depth,
-                       const vfloat *pulls, Sample last, Sample next, vfloat *scores)
+/* The thread's nearest unit to a row of the trip, after the pulls of the rows before it. */
+INLINE Bid nearest_unit(const Learner *self, const int row)
 {
-    vfloat sums[4][PANEL_VECTORS] = {{{0}}}, squares[4][PANEL_VECTORS] = {{{0}}};
-    for (int64_t first = 0; first < depth; first += 4)
-        UNROLLED for (int i = 0; i < 4; i++)
+    Trip trip = self->trip;
+    int64_t stop = MIN(trip.units.stop, self->map->n_units);
+    vfloat least = vsplat(INFINITY), best = {0}, end = vsplat((float)stop), gaps[TOGETHER];
+    vfloat numbers = to_float(lane_numbers()) + (float)trip.units.start;
+    EACH_ROW(k) if (k < row) gaps[k] = vsplat(self->outlook.gaps[row][k]);
+    for (int64_t unit = trip.units.start; unit < stop; unit += LANES, numbers += (float)LANES) {
+        vfloat score = vload(tile_row(trip.scores, row) + unit);
+        EACH_ROW(k) if (k < row)
         {
-            const int64_t j = first + i;
-            const float past = last.values[j], coming = next.values[j];
-            EACH_VECTOR
-            {
-                vfloat w = vload(units + j * PANEL + v * LANES);
-                if (moves) {
-                    w -= pulls[v] * ((has_nan ? w * last.observed[j] : w) - past);
-                    vstore(units + j * PANEL + v * LANES, w);
-                }
-                if (has_nan)
-                    w *= next.observed[j];
-                vfloat gap = w - coming;
-                if (metric == COSINE)
-                    sums[i][v] -= w * coming, squares[i][v] += w * w;
-                else
-                    sums[i][v] += metric == EUCLIDEAN ? gap * gap : vabs(gap);
-            }
+            vfloat pull = vload(tile_row(trip.pulls, k) + unit);
+            vfloat past = vload(tile_row(trip.scores, k) + unit);
+            score = (1 - pull) * (score - pull * past) + pull * gaps[k];
         }
-#define TOTAL(of) ((of[0][v] + of[1][v]) + (of[2][v] + of[3][v]))
-    EACH_VECTOR scores[v] =
-        metric == COSINE ? TOTAL(sums) / vsqrt(vmax(TOTAL(squares), vsplat(1e-37f))) : TOTAL(sums);
-#undef TOTAL
-}
-
-INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range share,
-                      const float *pulls, Sample last, Sample next)
-{
-    Sketch sketch = map->sketch;
-    int64_t depth = sketch.depth;
-    vfloat least = vsplat(INFINITY), best = {0}, end = vsplat((float)map->n_units);
-    vfloat numbers = to_float(lane_numbers()) + (float)share.start;
-    for (uint64_t unit = share.start; unit < (uint64_t)share.stop; unit += PANEL) {
-        float *units = in_panels(&sketch, unit);
-        vfloat pull[PANEL_VECTORS], scores[PANEL_VECTORS];
-        uint32_t moves = 0;
-        EACH_VECTOR moves |= vless((vfloat){0}, pull[v] = vload(pulls + unit + v * LANES));
-        if (moves)
-            step_units(metric, has_nan, true, units, depth, pull, last, next, scores);
-        else
-            step_units(metric, has_nan, false, units, depth, pull, last, next, scores);
-        EACH_VECTOR
-        {
-            vfloat score = if_less(numbers, end, scores[v], vsplat(INFINITY));
-            best = if_less(score, least, numbers, best);
-            least = vmin(score, least);
-            numbers += (float)LANES;
-        }
+        if (row)
+            vstore(tile_row(trip.scores, row) + unit, score);
+        if (unit + LANES > stop)
+            score = if_less(numbers, end, score, vsplat(INFINITY));
+        best = if_less(score, least, numbers, best);
+        least = vmin(score, least);
     }
     float score = least_lane(least);
     uint32_t lanes = ~vless(vsplat(score), least) & ((1u << LANES) - 1);
@@ -99,61 +107,58 @@ INLINE Bid step_share(int metric, bool has_nan, const OnlineMap *map, Range shar
     return (Bid){score, __builtin_convertvector(best, vint)[__builtin_ctz(lanes)]};
 }
 
-static Bid step(const OnlineMap *map, bool has_nan, Range share, const float *pulls, Sample last,
-                Sample next)
+INLINE Bid best_bid(Learner *self, Bid mine)
 {
-#define STEP(metric)                                                                               \
-    (has_nan ? step_share(metric, true, map, share, pulls, last, next)                             \
-             : step_share(metric, false, map, share, pulls, last, next))
-    return map->metric == EUCLIDEAN ? STEP(EUCLIDEAN)
-           : map->metric == COSINE  ? STEP(COSINE)
-                                    : STEP(MANHATTAN);
-#undef STEP
+    if (self->team.size == 1)
+        return mine;
+    Ballot *round = self->ballots + self->n_rounds++ % 2 * self->team.size;
+    round[self->team.rank].bid = mine;
+    meet(&self->team);
+    Bid best = round[0].bid;
+    for (uint64_t thread = 1; thread < self->team.size; thread++)
+        best = round[thread].bid.score < best.score ? round[thread].bid : best;
+    return best;
 }
 
-/* What one thread works with. */
-typedef struct {
-    Reader reader;
-    Sample last, next;
-    Pulls pulls;
-} Learner;
-
-static Learner open_learner(Arena *arena, const RowView *rows, const OnlineMap *map)
+/* Scores that are far under the gap to the first row have lost digits, and are worked out alone. */
+INLINE int64_t find_winner(Learner *self, const int row)
 {
-    int64_t room = ROUND_UP(map->sketch.depth, PANEL);
-    return (Learner){open_reader(arena, rows, map->sketch.frame),
-                     {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
-                     {ALLOCATE(arena, float, room), ALLOCATE(arena, float, room), true},
-                     open_pulls(arena, map)};
+    Bid best = best_bid(self, nearest_unit(self, row));
+    if (!row || best.score >= 0x1p-6f * self->outlook.gaps[row][0])
+        return best.unit;
+    Trip alone = self->trip;
+    alone.next = tile_from(alone.next, row, 0), alone.scores = tile_from(alone.scores, row, 0);
+    alone.pulls = tile_from(alone.pulls, TOGETHER, 0);
+    trip_for_one(EUCLIDEAN, false, &self->map->sketch, &alone);
+    return best_bid(self, nearest_unit(self, row)).unit;
 }
 
-/* Each thread owns some units. Their bids alternate between two sets, so they meet once a step. */
-static void run_steps(Learner self, const OnlineMap *map, const Steps *steps, Bid *bids, Team team)
+/* Each thread owns some units. The last trip only pulls. */
+static void run_steps(Learner self)
 {
-    int64_t ahead = 4 + 256 / (16 + map->sketch.depth); /* steps that outlast a trip to memory */
-    int n_threads = omp_get_num_threads();
-    Range share = my_share(CEIL_DIV(map->n_units, PANEL));
-    share = (Range){share.start * PANEL, share.stop * PANEL};
-    for (int64_t t = 0; t < steps->n_steps; t++) {
-        if (t + ahead < steps->n_steps)
-            prefetch_row(self.reader.rows, steps->order[t + ahead]);
-        read_sample(&self.reader, map->metric, steps->has_nan, steps->order[t], &self.next);
-        set_radius(self.pulls, map, (float)steps->radii[t]);
-        Bid best = step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.next);
-        if (n_threads > 1) {
-            Bid *round = bids + t % 2 * n_threads;
-            round[omp_get_thread_num()] = best;
-            meet(&team);
-            best = round[0];
-            for (int thread = 1; thread < n_threads; thread++)
-                best = round[thread].score < best.score ? round[thread] : best;
+    const OnlineMap *map = self.map;
+    Trip *trip = &self.trip;
+    Range panels = my_share(CEIL_DIV(map->n_units, PANEL));
+    trip->units = (Range){panels.start * PANEL, panels.stop * PANEL};
+    for (int64_t t = 0, n = 1; n; t += n) {
+        float rates[TOGETHER];
+        n = MIN(map->together, self.steps->n_steps - t);
+        for (int64_t k = 0; k < n; k++)
+            rates[k] = read_step(&self, t + k, tile_from(trip->next, k, 0));
+        if (map->together > 1)
+            trip_for_several(map->sketch, *trip, &self.outlook);
+        else
+            trip_for_one(map->metric, self.steps->has_nan, &map->sketch, trip);
+        EACH_ROW(k) if (k < n)
+        {
+            set_radius(self.terms, map, (float)self.steps->radii[t + k]);
+            fill_pulls(self.terms, map, find_winner(&self, k), rates[k], tile_row(trip->pulls, k));
         }
-        float rate = self.next.blank ? 0 : (float)steps->rates[t];
-        fill_pulls(self.pulls, map, best.unit, rate);
-        Sample spare = self.last;
-        self.last = self.next, self.next = spare;
+        for (int64_t k = n; k < map->together; k++)
+            memset(tile_row(trip->pulls, k), 0, trip->pulls.stride * sizeof(float));
+        Tile spare = trip->last;
+        trip->last = trip->next, trip->next = spare;
     }
-    step(map, steps->has_nan, share, self.pulls.of_unit, self.last, self.last);
 }
 
 static bool train_online(const RowView *rows, const OnlineMap *map, const Steps *steps,
@@ -162,13 +167,15 @@ static bool train_online(const RowView *rows, const OnlineMap *map, const Steps 
     Arena arena = {0};
     Learner *learners = ALLOCATE(&arena, Learner, n_threads);
     for (int thread = 0; learners && thread < n_threads; thread++)
-        learners[thread] = open_learner(&arena, rows, map);
-    Bid *bids = ALLOCATE(&arena, Bid, 2 * n_threads);
+        learners[thread] = open_learner(&arena, rows, map, steps);
+    Ballot *ballots = ALLOCATE(&arena, Ballot, 2 * n_threads);
     Barrier barrier = {0};
     if (!arena.failed) {
         ON_THREADS(n_threads, {
             unsigned mode = flush_subnormals();
-            run_steps(learners[omp_get_thread_num()], map, steps, bids, join_team(&barrier));
+            Learner mine = learners[omp_get_thread_num()];
+            mine.team = join_team(&barrier), mine.ballots = ballots;
+            run_steps(mine);
             restore_subnormals(mode);
         });
     }

@@ -11,9 +11,9 @@ enum { EUCLIDEAN, COSINE, MANHATTAN };
 enum { PANEL = 16 }; /* floats in the widest vector, and units in a panel */
 enum { RUN = 256 };  /* features of wide rows or units that are held at a time */
 
-/* How a row x scores against a unit w: |w|^2 - 2 x.w, or a sum over the gaps x - w. The last two
- * pass over missing values. */
-enum { BY_PRODUCT, BY_SQUARES, BY_OBSERVED_SQUARES, BY_GAPS };
+/* How a row x scores against a unit w: |w|^2 - 2 x.w, or a sum over the gaps x - w. Sums of
+ * what is observed pass over missing values. */
+enum { BY_PRODUCT, BY_SQUARES, BY_OBSERVED_SQUARES, BY_GAPS, BY_OBSERVED_GAPS };
 
 /* How the points lie. Units are padded to whole panels. */
 enum {

@@ -108,7 +108,7 @@ static void sketch_share(const Codebook *codebook, const Sketch *sketch, _Atomic
     RowView units = as_rows(codebook);
     Frame frame = sketch->frame;
     frame.scale *= sketch->method == BY_PRODUCT ? -2 : 1;
-    Reader reader = {.rows = &units, .frame = frame};
+    Reader reader = {.rows = &units, .frame = frame, .ahead = RUN * sizeof(double)};
     unsigned mode = flush_subnormals();
     Range panels = my_share(CEIL_DIV(codebook->n_units, PANEL));
     double mine = 0;

@@ -25,9 +25,15 @@ enum { MOST_ROWS = 32 };   /* that are read together */
 typedef struct {
     const RowView *rows;
     Frame frame;
-    real *centre; /* NULL unless `real` holds the rows and the frame exactly */
-    double *row;  /* room for a sparse one */
+    real *centre;  /* NULL unless `real` holds the rows and the frame exactly */
+    double *row;   /* room for a sparse one */
+    int64_t ahead; /* how many bytes past a value are asked for as it is read */
 } Reader;
+
+INLINE int64_t value_size(const RowView *rows)
+{
+    return rows->type == ROWS_UINT8 ? 1 : rows->type == ROWS_FLOAT32 ? 4 : 8;
+}
 
 static inline RowView as_rows(const Codebook *codebook)
 {
@@ -38,7 +44,7 @@ static inline RowView as_rows(const Codebook *codebook)
 static inline Reader open_reader(Arena *arena, const RowView *rows, Frame frame)
 {
     int64_t n = rows->n_columns;
-    Reader reader = {rows, frame, NULL, rows->starts ? ALLOCATE(arena, double, n) : NULL};
+    Reader reader = {rows, frame, NULL, rows->starts ? ALLOCATE(arena, double, n) : NULL, 4096};
     if (frame.normalize || rows->starts || rows->type == ROWS_FLOAT64 ||
         !(frame.scale > 0x1p-100 && frame.scale < 0x1p60))
         return reader;
@@ -107,7 +113,7 @@ static inline void row_factors(const Reader *reader, int64_t first, int64_t n, d
 INLINE vreal load_reals(const RowView *rows, int64_t start, int64_t n)
 {
 #ifdef DOUBLE_PRECISION
-    return load_doubles(rows, start, n);
+    return pick_doubles(rows, start, n);
 #else
     if (rows->type == ROWS_FLOAT32) {
         const float *floats = (const float *)rows->values + start;
@@ -124,43 +130,47 @@ typedef struct {
     Tile out;
 } Span;
 
-INLINE void frame_in_reals(const RowView *rows, const real *centre, real scale, Span span)
+INLINE void frame_in_reals(const RowView *rows, int64_t ahead, const real *centre, real scale,
+                           Span span)
 {
-    int64_t n = span.n, whole = n / REAL_LANES * REAL_LANES,
-            size = rows->type == ROWS_UINT8 ? 1 : 4;
+    int64_t n = span.n, whole = n / REAL_LANES * REAL_LANES, size = value_size(rows);
     vreal last_centre = vload_part(centre + whole, n - whole);
     for (int64_t i = 0; i < span.n_rows; i++) {
         int64_t start = (span.row + i) * rows->stride + span.first;
-        uintptr_t ahead = (uintptr_t)rows->values + start * size + 4096;
+        uintptr_t later = (uintptr_t)rows->values + start * size + ahead;
         real *out = tile_row(span.out, i);
         for (int64_t j = 0; j < whole; j += REAL_LANES) {
-            __builtin_prefetch((const void *)(ahead + j * size));
+            __builtin_prefetch((const void *)(later + j * size));
             vstore(out + j, (load_reals(rows, start + j, REAL_LANES) - vload(centre + j)) * scale);
         }
         if (whole < n) {
-            __builtin_prefetch((const void *)(ahead + whole * size));
+            __builtin_prefetch((const void *)(later + whole * size));
             vstore(out + whole, (load_reals(rows, start + whole, n - whole) - last_centre) * scale);
         }
     }
 }
 
-INLINE void frame_in_doubles(const RowView *rows, const double *centre, double scale, Span span)
+INLINE void frame_in_doubles(const RowView *rows, int64_t ahead, const double *centre, double scale,
+                             Span span)
 {
-    int64_t n = span.n, whole = n / DOUBLE_LANES * DOUBLE_LANES;
+    int64_t n = span.n, whole = n / DOUBLE_LANES * DOUBLE_LANES, size = value_size(rows);
     vdouble last_centre = vload_part(centre + whole, n - whole);
     for (int64_t i = 0; i < span.n_rows; i++) {
         int64_t start = (span.row + i) * rows->stride + span.first;
+        uintptr_t later = (uintptr_t)rows->values + start * size + ahead;
         double factor = span.factors[i];
         real *out = tile_row(span.out, i);
         vstore(out + padded(n) - REAL_LANES, (vreal){0});
-        for (int64_t j = 0; j < whole; j += DOUBLE_LANES)
-            store_doubles(
-                out + j,
-                (load_doubles(rows, start + j, DOUBLE_LANES) * factor - vload(centre + j)) * scale);
-        if (whole < n)
-            store_doubles(out + whole,
-                          (load_doubles(rows, start + whole, n - whole) * factor - last_centre) *
-                              scale);
+        for (int64_t j = 0; j < whole; j += DOUBLE_LANES) {
+            __builtin_prefetch((const void *)(later + j * size));
+            vdouble x = pick_doubles(rows, start + j, DOUBLE_LANES);
+            store_doubles(out + j, (x * factor - vload(centre + j)) * scale);
+        }
+        if (whole < n) {
+            __builtin_prefetch((const void *)(later + whole * size));
+            vdouble x = pick_doubles(rows, start + whole, n - whole);
+            store_doubles(out + whole, (x * factor - last_centre) * scale);
+        }
     }
 }
 
@@ -174,16 +184,16 @@ static void read_framed_span(const Reader *reader, Span span)
             RowView dense = dense_span(reader, span.row + i, span.first, span.n);
             dense.type = ROWS_FLOAT64;
             frame_in_doubles(
-                &dense, centre, scale,
+                &dense, 0, centre, scale,
                 (Span){0, 1, span.first, span.n, span.factors + i, tile_from(span.out, i, 0)});
         }
         return;
     }
     WITH_TYPED(rows, {
         if (typed.type != ROWS_FLOAT64 && reader->centre)
-            frame_in_reals(&typed, reader->centre + span.first, (real)scale, span);
+            frame_in_reals(&typed, reader->ahead, reader->centre + span.first, (real)scale, span);
         else
-            frame_in_doubles(&typed, centre, scale, span);
+            frame_in_doubles(&typed, reader->ahead, centre, scale, span);
     });
 }
 
@@ -196,13 +206,28 @@ INLINE void read_framed(const Reader *reader, int64_t row, int64_t n_rows, Tile 
     read_framed_span(reader, (Span){row, n_rows, 0, reader->rows->n_columns, factors, out});
 }
 
+/* Runs the statement with `method`, a constant. */
+#define WITH_METHOD(given, ...)                                                                    \
+    UNROLLED for (int method = BY_PRODUCT; method <= BY_OBSERVED_GAPS;                             \
+                  method++) if (method == (given)) __VA_ARGS__
+
+INLINE bool is_squared(int method) { return method < BY_GAPS; }
+
 /* What a gap adds to a score. */
 INLINE vreal gap_term(int method, vreal gap)
 {
-    if (method == BY_PRODUCT || method == BY_SQUARES)
-        return gap * gap;
-    gap = vmax(vabs(gap), (vreal){0}); /* 0 for a missing value */
-    return method == BY_GAPS ? gap : gap * gap;
+    if (method == BY_OBSERVED_SQUARES || method == BY_OBSERVED_GAPS)
+        gap = vmax(vabs(gap), (vreal){0}); /* 0 for a missing value */
+    return is_squared(method) ? gap * gap : method == BY_GAPS ? vabs(gap) : gap;
+}
+
+/* A score with one more feature, of a row and a point. */
+INLINE vreal add_term(int method, vreal score, vreal x, vreal w)
+{
+    if (method == BY_PRODUCT)
+        return score + x * w;
+    return is_squared(method) ? score + gap_term(method, x - w)
+                              : add_aside(score, gap_term(method, x - w));
 }
 
 /* The sum of gap_term over n features and the zeros that follow them. */

@@ -56,10 +56,21 @@ INLINE vfloat if_less(vfloat a, vfloat b, vfloat yes, vfloat no)
 #endif
 }
 
-/* sum + x where a < b, and elsewhere sum. */
-INLINE vfloat add_if_less(vfloat a, vfloat b, vfloat sum, vfloat x)
+/* count + 1 where a < b, and elsewhere count. */
+INLINE vuint count_if_less(vfloat a, vfloat b, vuint count)
 {
-    return LANES == 16 ? if_less(a, b, sum + x, sum) : sum + (vfloat)((a < b) & (vint)x);
+    return LANES == 16 ? (vuint)if_less(a, b, (vfloat)(count + 1), (vfloat)count)
+                       : count - (vuint)(a < b);
+}
+
+/* a + b as a + 1 b, for a loop that keeps the adders busy and leaves the multipliers idle. */
+INLINE vreal add_aside(vreal a, vreal b)
+{
+    vreal one = vsplat((real)1);
+#ifdef __FMA__
+    __asm__("" : "+v"(one)); /* or the compiler would drop it */
+#endif
+    return a + one * b;
 }
 
 INLINE float least_lane(vfloat x)

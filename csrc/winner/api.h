@@ -49,7 +49,8 @@ typedef struct {
 } Errors;
 
 /* How a pass over rows ended. Rows that are `unread` have not been checked, and the pass that reads
- * them does that: it gives up at one that is NaN, infinite or too large for float32. */
+ * them does that: it gives up at one that is NaN, infinite or too large for float32. With no
+ * sketch, it meets every unit and gives up at those that are not finite too. */
 enum { PASS_DONE, PASS_GAVE_UP, PASS_NO_MEMORY };
 
 typedef struct {
@@ -74,9 +75,10 @@ typedef struct {
      * alone. */
     void (*add_errors)(const Matches *matches, const Touching *touching, const double *weights,
                        Errors *total, int n_threads);
-    /* Each unit's mean distance to those that it is paired with, or 0. */
+    /* Each unit's mean distance to those that it is paired with, or 0. Sets `are_finite` if it
+     * saw that the units of the pairs are. */
     bool (*mean_distances)(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
-                           double *means, int n_threads);
+                           double *means, bool *are_finite, int n_threads);
 } WinnerKernels;
 
 DECLARE_KERNELS(RulerKernels, ruler_kernels_float)

@@ -67,18 +67,23 @@ INLINE void score_run(bool fused, int n_vectors, Scan *scan, const Scorer *score
                       const WordRun *run)
 {
     const Sketch *sketch = scorer->sketch;
-    const float *lengths = sketch->lengths, *coordinates = scan->coordinates;
+    const float *coordinates = scan->coordinates;
+    const float *lengths = run->start ? NULL : sketch->lengths;
     const float *steps = sketch->steps + run->start / RUN * scorer->n_slots;
-    int64_t n_words = words_in(run->n), size = scorer->value_size;
-    int64_t stride = scorer->reader.rows->stride * size, row = 0;
+    const uint32_t *words = words_of(sketch, scorer->n_slots, 0, run->start, run->n);
+    int64_t n_words = words_in(run->n), size = value_size(scorer->reader.rows);
+    int64_t stride = scorer->reader.rows->stride * size, n_bytes = MIN(RUN * size, stride);
     /* Each group of units asks for its share of the rows that are read next. */
-    int64_t n_asked = MIN(CEIL_DIV(TILE * WORD_GROUP, n_units), 8);
-    for (int64_t unit = 0; unit < n_units; unit += WORD_GROUP) {
-        const uint32_t *words = words_of(sketch, scorer->n_slots, unit, run->start, run->n);
+    int64_t n_asked = MIN(CEIL_DIV(TILE * WORD_GROUP, n_units), 8), row = 0;
+    uintptr_t next_runs = scorer->next_runs;
+    float *scores = scan->scores;
+    vfloat least[TILE_VECTORS];
+    EACH_VECTOR(v) least[v] = vsplat(INFINITY);
+    for (int64_t unit = 0; unit < n_units; unit += WORD_GROUP, words += WORD_GROUP * n_words) {
         vuint sums[WORD_GROUP][TILE_VECTORS] = {{{0}}};
         for (int64_t stop = MIN(row + n_asked, TILE); row < stop; row++)
-            for (int64_t at = 0; at < MIN(RUN * size, stride); at += 64)
-                __builtin_prefetch((void *)(scorer->next_runs + row * stride + at), 0, 2);
+            for (int64_t at = 0; at < n_bytes; at += 64)
+                __builtin_prefetch((void *)(next_runs + row * stride + at), 0, 2);
         for (int64_t k = 0; k < n_words; k++) {
             __builtin_prefetch((void *)((uintptr_t)words + (n_words + k) * WORD_GROUP * 4));
             UNROLLED for (int g = 0; g < WORD_GROUP; g++) EACH_VECTOR(v) if (v < n_vectors)
@@ -86,13 +91,21 @@ INLINE void score_run(bool fused, int n_vectors, Scan *scan, const Scorer *score
                                           (vuint)vload(coordinates + k * TILE + v * LANES),
                                           words[g * n_words + k] + (vuint){0});
         }
-        UNROLLED for (int g = 0; g < WORD_GROUP; g++) EACH_VECTOR(v) if (v < n_vectors)
+        UNROLLED for (int g = 0; g < WORD_GROUP; g++) if (unit + g < n_units)
         {
-            float *score = scan->scores + (unit + g) * TILE + v * LANES;
-            vfloat before = run->start ? vload(score) : vsplat(lengths[unit + g]);
-            vstore(score, before + to_float((vint)sums[g][v]) * run->steps[v] * steps[unit + g]);
+            float step = steps[unit + g], *line = scores + (unit + g) * TILE;
+            vfloat totals[TILE_VECTORS];
+            EACH_VECTOR(v)
+            totals[v] = lengths ? vsplat(lengths[unit + g]) : vload(line + v * LANES);
+            EACH_VECTOR(v) if (v < n_vectors)
+            {
+                totals[v] += to_float((vint)sums[g][v]) * run->steps[v] * step;
+                vstore(line + v * LANES, totals[v]);
+                least[v] = vmin(totals[v], least[v]);
+            }
         }
     }
+    EACH_VECTOR(v) scan->least[v] = least[v];
 }
 
 /* Leaves in `scan` the scores of up to TILE rows against all units. */
@@ -100,6 +113,7 @@ static void scan_words(Scan *scan, Scorer *scorer, int64_t n_units, int64_t firs
 {
     double factors[MOST_ROWS];
     row_factors(&scorer->reader, first, n_rows, factors);
+    start_scan(scan);
     EACH_VECTOR(v) scan->size[v] = (vfloat){0};
     for (int64_t start = 0; start < scorer->reader.rows->n_columns; start += RUN) {
         WordRun run = {.start = start, .n = read_run(scorer, first, n_rows, start, factors)};
@@ -110,7 +124,7 @@ static void scan_words(Scan *scan, Scorer *scorer, int64_t n_units, int64_t firs
             ? score_run(true, n, scan, scorer, n_units, &run)
             : score_run(false, n, scan, scorer, n_units, &run);
     }
-    take_scores(scan, n_units);
+    scan->n_scored = n_units;
 }
 
 /* How far the words can move two scores near `score` against each other: each by 2 |x| |w| times

@@ -18,8 +18,8 @@ INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
     if (metric == COMPLETE) {
         sums[0] += (x - w) * (x - w);
     } else if (metric == COSINE) {
-        vlong observed = (vlong)(x == x);
-        x = vselect(observed, x, zero), w = vselect(observed, w, zero);
+        vint observed = (vint)(x == x); /* as vlong, it crashes GCC 12 for SSE2 */
+        x = (vdouble)(observed & (vint)x), w = (vdouble)(observed & (vint)w);
         sums[0] += x * w, sums[1] += x * x, sums[2] += w * w;
     } else {
         vdouble gap = vmax(vabs(x - w), zero); /* 0 where x is NaN */
@@ -41,44 +41,43 @@ typedef struct {
     int64_t n;
 } Pairs;
 
+#define EACH_PAIR UNROLLED for (int i = 0; i < DOUBLE_LANES; i++)
+
 /* Adds to `totals` the features from start to stop of a vector of pairs, from `first` on. The lanes
  * of each pair's sums are added up for all at once. */
 INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
                         int64_t first, int64_t start, int64_t stop, vdouble totals[3])
 {
-    vdouble sums[3][DOUBLE_LANES];
-    int64_t last = (stop - 1) / DOUBLE_LANES * DOUBLE_LANES; /* where a vector may be short */
-    int64_t ahead = stop < codebook->n_features ? STRETCH * sizeof(double) : 0;
-    for (int64_t i = 0; i < DOUBLE_LANES; i++) {
-        vdouble sum[3] = {{0}};
-        if (first + i < pairs.n) {
-            const double *w = codebook->units + pairs.units[first + i] * codebook->n_features;
-            int64_t at = pairs.rows[(first + i) * pairs.row_step] * rows->stride, j = start;
-            add_terms(metric, load_doubles(rows, at + last, stop - last),
-                      vload_part(w + last, stop - last), sum);
-            if (j + 4 * DOUBLE_LANES <= last) { /* four sums take turns, so that none waits */
-                vdouble parts[4][3] = {{{0}}};
-                for (; j + 4 * DOUBLE_LANES <= last; j += 4 * DOUBLE_LANES)
-                    UNROLLED for (int v = 0; v < 4; v++)
-                    {
-                        int64_t k = j + v * DOUBLE_LANES;
-                        bool new_line = v * VECTOR_BYTES % 64 == 0;
-                        if (new_line)
-                            __builtin_prefetch((void *)((uintptr_t)(w + k) + ahead), 0, 2);
-                        vdouble x = new_line ? load_doubles(rows, at + k, DOUBLE_LANES)
-                                             : pick_doubles(rows, at + k, DOUBLE_LANES);
-                        add_terms(metric, x, vload(w + k), parts[v]);
-                    }
-                UNROLLED for (int k = 0; k < 3; k++) sum[k] +=
-                    (parts[0][k] + parts[1][k]) + (parts[2][k] + parts[3][k]);
-            }
-            for (; j < last; j += DOUBLE_LANES)
-                add_terms(metric, load_doubles(rows, at + j, DOUBLE_LANES), vload(w + j), sum);
-        }
-        UNROLLED for (int k = 0; k < 3; k++) sums[k][i] = sum[k];
+    enum { LINE = 64 / sizeof(double) };
+    const double *units[DOUBLE_LANES];
+    int64_t starts[DOUBLE_LANES], size = value_size(rows), j = start;
+    vdouble sums[DOUBLE_LANES][3] = {{{0}}}, terms[3][DOUBLE_LANES];
+    EACH_PAIR
+    {
+        int64_t pair = MIN(first + i, pairs.n - 1);
+        units[i] = codebook->units + pairs.units[pair] * codebook->n_features;
+        starts[i] = pairs.rows[pair * pairs.row_step] * rows->stride;
     }
+    for (; stop < codebook->n_features && j < stop; j += LINE)
+        EACH_PAIR
+        {
+            __builtin_prefetch((void *)((uintptr_t)(units[i] + j) + STRETCH * sizeof(double)), 0,
+                               2);
+            __builtin_prefetch((void *)((uintptr_t)rows->values + (starts[i] + j + STRETCH) * size),
+                               0, 2);
+            UNROLLED for (int k = 0; k < LINE; k += DOUBLE_LANES)
+                add_terms(metric, pick_doubles(rows, starts[i] + j + k, DOUBLE_LANES),
+                          vload(units[i] + j + k), sums[i]);
+        }
+    for (; j + DOUBLE_LANES <= stop; j += DOUBLE_LANES)
+        EACH_PAIR add_terms(metric, pick_doubles(rows, starts[i] + j, DOUBLE_LANES),
+                            vload(units[i] + j), sums[i]);
+    if (j < stop)
+        EACH_PAIR add_terms(metric, pick_doubles(rows, starts[i] + j, stop - j),
+                            vload_part(units[i] + j, stop - j), sums[i]);
+    EACH_PAIR UNROLLED for (int k = 0; k < 3; k++) terms[k][i] = sums[i][k];
     UNROLLED for (int k = 0; k < 3; k++) if (!k || metric == COSINE) totals[k] =
-        start ? totals[k] + sum_each(sums[k]) : sum_each(sums[k]);
+        start ? totals[k] + sum_each(terms[k]) : sum_each(terms[k]);
 }
 
 INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
@@ -98,8 +97,9 @@ INLINE void measure_by(int metric, const Codebook *codebook, const RowView *rows
         }
 }
 
-/* Up to AT_ONCE pairs, whose rows are dense. */
-static void measure_exactly(const Codebook *codebook, const RowView *rows, Pairs pairs,
+/* Up to AT_ONCE pairs, whose rows are dense. Returns whether it saw that all values were finite,
+ * as it can of Euclidean distances. */
+static bool measure_exactly(const Codebook *codebook, const RowView *rows, Pairs pairs,
                             double *distances)
 {
     if (codebook->metric == EUCLIDEAN) {
@@ -108,11 +108,12 @@ static void measure_exactly(const Codebook *codebook, const RowView *rows, Pairs
         for (int64_t i = 0; i < pairs.n; i += DOUBLE_LANES)
             sum += vload_part(distances + i, pairs.n - i);
         if (!isnan(vsum(sum)))
-            return;
+            return vsum(sum) < INFINITY;
     }
     UNROLLED for (int metric = EUCLIDEAN; metric <= MANHATTAN;
                   metric++) if (metric == codebook->metric)
         WITH_TYPED(rows, measure_by(metric, codebook, &typed, pairs, distances));
+    return false;
 }
 
 /* A Euclidean or cosine distance from a CSR row's stored values alone, with |w|^2 remembered in
@@ -182,19 +183,21 @@ INLINE void record(const Matches *matches, int64_t row, Nearest nearest)
         matches->distances[row - matches->start] = nearest.distances[0];
 }
 
-/* Records the nearest of the listed units for a dense row. */
-static inline void settle(const Codebook *codebook, const RowView *rows, int64_t row,
+/* Records the nearest of the listed units for a dense row. Returns as measure_exactly. */
+static inline bool settle(const Codebook *codebook, const RowView *rows, int64_t row,
                           const int32_t *units, int64_t n_listed, const Matches *matches)
 {
     Nearest nearest = none_yet(codebook->metric, rows, row);
+    bool are_finite = true;
     for (int64_t first = 0; first < n_listed && !isnan(nearest.distances[0]); first += AT_ONCE) {
         double distances[AT_ONCE];
         Pairs pairs = {&row, 0, units + first, MIN(AT_ONCE, n_listed - first)};
-        measure_exactly(codebook, rows, pairs, distances);
+        are_finite &= measure_exactly(codebook, rows, pairs, distances);
         for (int64_t i = 0; i < pairs.n; i++)
             enter(&nearest, pairs.units[i], distances[i]);
     }
     record(matches, row, nearest);
+    return are_finite;
 }
 
 /* Dense rows that wait to be settled together, each with all its contenders. */
@@ -203,11 +206,12 @@ typedef struct {
     int32_t units[AT_ONCE];
 } Ties;
 
-static inline void settle_ties(const Codebook *codebook, const RowView *rows, Ties *ties,
+static inline bool settle_ties(const Codebook *codebook, const RowView *rows, Ties *ties,
                                const Matches *matches)
 {
     double distances[AT_ONCE];
-    measure_exactly(codebook, rows, (Pairs){ties->rows, 1, ties->units, ties->n_pairs}, distances);
+    bool are_finite = measure_exactly(
+        codebook, rows, (Pairs){ties->rows, 1, ties->units, ties->n_pairs}, distances);
     for (int64_t i = 0; i < ties->n_pairs;) {
         int64_t row = ties->rows[i];
         Nearest nearest = none_yet(codebook->metric, rows, row);
@@ -216,4 +220,5 @@ static inline void settle_ties(const Codebook *codebook, const RowView *rows, Ti
         record(matches, row, nearest);
     }
     ties->n_pairs = 0;
+    return are_finite;
 }

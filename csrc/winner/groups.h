@@ -19,7 +19,7 @@ INLINE float between_points(const Screen *screen, int64_t first, int64_t second)
     vfloat sums = {0};
     for (int64_t j = 0; j < n; j += LANES)
         sums += gap_term(method, vload_part(a + j, n - j) - vload_part(b + j, n - j));
-    return method == BY_GAPS ? vsum(sums) : sqrtf(vsum(sums)) * (method == BY_PRODUCT ? 0.5f : 1);
+    return is_squared(method) ? sqrtf(vsum(sums)) * (method == BY_PRODUCT ? 0.5f : 1) : vsum(sums);
 }
 
 /* Gives each unit its distance from a point, and returns the farthest. */
@@ -148,7 +148,7 @@ static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *ar
 INLINE vfloat distance_above(const Scan *scan, int v, vfloat score)
 {
     vfloat distance = score_distance(scan, v, score) + score_margin(scan, v, score);
-    return scan->method == BY_GAPS ? distance : vsqrt(distance);
+    return is_squared(scan->method) ? vsqrt(distance) : distance;
 }
 
 /* Appends a group's members to the scanned units. */
@@ -201,7 +201,7 @@ static int64_t scan_groups(Scan *scan, const Screen *screen, int64_t n_units, in
                 vfloat score = vload(scores + i * TILE + v * LANES);
                 vfloat limit = best[v] + groups->radii[order[first + i] - n_units];
                 lanes |= vless(score_distance(scan, v, score) - score_margin(scan, v, score),
-                               scan->method == BY_GAPS ? limit : limit * limit);
+                               is_squared(scan->method) ? limit * limit : limit);
             }
             needed |= (uint32_t)((lanes != 0) & (spans[first + i] <= horizon)) << i;
         }

@@ -29,7 +29,7 @@ INLINE bool convert_scores(const Scorer *scorer, const Codebook *codebook, int64
     int method = scorer->sketch->method;
     /* A product cancels digits, and the frame's rounding swamps a gap far below the row's size. */
     real size = scorer->sizes[i];
-    real share = method == BY_PRODUCT ? 0x1p-3f : method == BY_GAPS ? 0x1p-8f : 0x1p-16f;
+    real share = method == BY_PRODUCT ? 0x1p-3f : is_squared(method) ? 0x1p-16f : 0x1p-8f;
     real factor = (real)(codebook->metric == COSINE ? 0.5 : 1 / scorer->sketch->frame.scale);
     Conversion how = {codebook->metric == EUCLIDEAN, method == BY_PRODUCT ? size : 0, factor,
                       vsplat(size * share + (real)1e-30),
@@ -65,7 +65,8 @@ static int measure_rows(Scorer *scorer, bool unread, const Codebook *codebook, i
                 doubtful[pairs.n] = unit;
                 pairs.n += !scorer->sketch || out[unit] < 0;
             }
-            measure_exactly(codebook, &dense, pairs, distances);
+            if (!measure_exactly(codebook, &dense, pairs, distances) && unread)
+                return PASS_GAVE_UP;
             *n_redone += pairs.n;
             for (int64_t k = 0; k < pairs.n; k++)
                 out[doubtful[k]] = (real)(blank ? NAN : distances[k]);

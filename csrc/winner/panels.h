@@ -17,8 +17,7 @@ typedef struct {
     const Sketch *sketch;
     int64_t n_units, n_slots; /* the slots pad the units to whole panels */
     real *runs;
-    uintptr_t next_runs; /* where dense rows go on: asked for while the scores are summed */
-    int64_t value_size;
+    uintptr_t next_runs;   /* where dense rows go on: asked for while the scores are summed */
     real *scores;          /* MOST_ROWS x n_slots */
     real sizes[MOST_ROWS]; /* a row's score against the centre; |x|^2 by product */
 } Scorer;
@@ -29,9 +28,7 @@ static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int
                    .sketch = sketch,
                    .n_units = n_units,
                    .n_slots = ROUND_UP(n_units, PANEL)};
-    self.value_size = reader.rows->type == ROWS_UINT8     ? 1
-                      : reader.rows->type == ROWS_FLOAT32 ? 4
-                                                          : 8;
+    self.reader.ahead = 0; /* see next_runs */
     self.runs = ALLOCATE(arena, real, MOST_ROWS * PITCH);
     if (sketch->layout == IN_PANELS)
         self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
@@ -47,7 +44,7 @@ typedef struct {
 INLINE uintptr_t look_ahead(const Scorer *self, Piece piece, int64_t row, int n_rows, int n_vectors)
 {
     enum { WIDEST = MOST_VECTORS * REAL_LANES };
-    int64_t size = self->value_size, stride = self->reader.rows->stride * size;
+    int64_t size = value_size(self->reader.rows), stride = self->reader.rows->stride * size;
     for (int64_t at = piece.unit / WIDEST * 64; at < MIN(RUN * size, stride);
          at += CEIL_DIV(self->n_units, WIDEST) * 64)
         UNROLLED for (int i = 0; i < n_rows; i++)
@@ -75,8 +72,7 @@ INLINE void score_tile(int method, const Scorer *self, Piece piece, int64_t row,
         UNROLLED for (int i = 0; i < n_rows; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
         {
             vreal w = vload(points[v] + j * PANEL);
-            real x = runs[i * PITCH + j];
-            sums[i][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
+            sums[i][v] = add_term(method, sums[i][v], vsplat(runs[i * PITCH + j]), w);
         }
     }
     UNROLLED for (int i = 0; i < n_rows; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
@@ -110,7 +106,7 @@ INLINE int64_t read_run(Scorer *self, int64_t first, int64_t n_rows, int64_t sta
     read_framed_span(&self->reader, (Span){first, n_rows, start, n, factors, {self->runs, PITCH}});
     int64_t next = start + n < rows->n_columns ? first * rows->stride + start + n
                                                : (first + n_rows) * rows->stride;
-    self->next_runs = (uintptr_t)rows->values + self->value_size * next;
+    self->next_runs = (uintptr_t)rows->values + value_size(rows) * next;
     return n;
 }
 
@@ -182,7 +178,5 @@ static void score_rows(Scorer *self, int64_t first, int64_t n_rows)
         for (int64_t i = 0; i < n_rows; i++)
             score_sparse_row(self, first + i, i);
     else
-        UNROLLED for (int method = BY_PRODUCT; method <= BY_GAPS;
-                      method++) if (method == self->sketch->method)
-            score_dense_rows(method, self, first, n_rows);
+        WITH_METHOD(self->sketch->method, score_dense_rows(method, self, first, n_rows));
 }

@@ -48,27 +48,35 @@ static void add_errors(const Matches *matches, const Touching *touching, const d
     }
 }
 
-static void measure_pairs(const Codebook *codebook, const int64_t *pairs, Range share,
+static bool measure_pairs(const Codebook *codebook, const int64_t *pairs, Range share,
                           double *distances)
 {
     RowView units = as_rows(codebook);
+    bool are_finite = true;
     for (int64_t first = share.start; first < share.stop; first += AT_ONCE) {
         int32_t others[AT_ONCE];
         Pairs some = {pairs + 2 * first, 2, others, MIN(AT_ONCE, share.stop - first)};
         for (int64_t i = 0; i < some.n; i++)
             others[i] = (int32_t)some.rows[2 * i + 1];
-        measure_exactly(codebook, &units, some, distances + first);
+        are_finite &= measure_exactly(codebook, &units, some, distances + first);
     }
+    return are_finite;
+}
+
+static bool measure_on_threads(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
+                               double *distances, int n_threads)
+{
+    RETURN_ON_THREADS(n_threads, measure_pairs(codebook, pairs, my_share(n_pairs), distances));
 }
 
 static bool mean_distances(const Codebook *codebook, const int64_t *pairs, int64_t n_pairs,
-                           double *means, int n_threads)
+                           double *means, bool *are_finite, int n_threads)
 {
     Arena arena = {0};
     double *distances = ALLOCATE(&arena, double, n_pairs);
     int32_t *counts = ALLOCATE(&arena, int32_t, codebook->n_units);
     if (!arena.failed) {
-        ON_THREADS(n_threads, measure_pairs(codebook, pairs, my_share(n_pairs), distances));
+        *are_finite = measure_on_threads(codebook, pairs, n_pairs, distances, n_threads);
         memset(means, 0, codebook->n_units * sizeof *means);
         for (int64_t i = 0; i < 2 * n_pairs; i++)
             means[pairs[i]] += distances[i / 2], counts[pairs[i]]++;

@@ -7,6 +7,7 @@
 
 enum { TILE_VECTORS = 2, TILE = TILE_VECTORS * LANES };
 enum { GROUP = VECTOR_BYTES == 64 ? 8 : 5 }; /* units whose sums fit the registers */
+enum { MARKED = 32 };                        /* in a lane */
 
 #define MARGIN_FLOOR 1e-13f /* covers underflow, and the ties of float64 itself */
 #define EACH_VECTOR(v) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
@@ -23,6 +24,7 @@ typedef struct {
     float rounding;     /* rounding_of a score */
     float *coordinates; /* coordinates x TILE */
     float *scores;      /* places in the list x TILE: lower bounds, but for rounding */
+    vuint *marks;       /* a bit for each place that contends, in one vector of rows */
     int32_t *units;     /* room for a list of its own */
     int64_t n_scored;
     vfloat size[TILE_VECTORS];  /* the row's distance from the centre, on the scale of the scores */
@@ -38,24 +40,28 @@ INLINE float *point_of(const Screen *screen, int64_t number)
     return (float *)screen->sketch.points + number * screen->n_coordinates;
 }
 
-/* Takes in a tile of rows, which lie `width` apart. */
-static void load_tile(Scan *scan, const Screen *screen, const float *rows, int64_t width)
+INLINE void load_tile_by(int method, Scan *scan, const float *rows, int64_t width)
 {
     EACH_VECTOR(v)
     {
         float *to = scan->coordinates + v * LANES;
-        for (int64_t k = 0; k < screen->n_coordinates; k += LANES)
+        vfloat sizes[4] = {{0}};
+        for (int64_t k = 0; k < width; k += LANES) {
             transpose(rows + v * LANES * width + k, width, to + k * TILE, TILE);
-        vfloat size = {0};
-        for (int64_t k = 0; k < screen->n_coordinates; k++) {
-            vfloat x = vload(to + k * TILE);
-            size += gap_term(scan->method, x);
+            UNROLLED for (int i = 0; i < LANES; i++) sizes[i % 4] +=
+                gap_term(method, vload(to + (k + i) * TILE));
         }
-        scan->size[v] = size;
+        scan->size[v] = (sizes[0] + sizes[1]) + (sizes[2] + sizes[3]);
     }
 }
 
-/* The (squared, unless BY_GAPS) distance that a score stands for. */
+/* Takes in a tile of rows, which zeros pad to `width`. */
+static void load_tile(Scan *scan, const float *rows, int64_t width)
+{
+    WITH_METHOD(scan->method, load_tile_by(method, scan, rows, width));
+}
+
+/* The (squared, unless of gaps) distance that a score stands for. */
 INLINE vfloat score_distance(const Scan *scan, int v, vfloat score)
 {
     return vmax(scan->method == BY_PRODUCT ? score + scan->size[v] : score, (vfloat){0});
@@ -105,7 +111,7 @@ INLINE void score_points_by(int method, int n_vectors, const Scan *scan, const S
             {
                 vfloat x = vload(coordinates + k * TILE + v * LANES);
                 float w = points[g][k];
-                sums[g][v] += method == BY_PRODUCT ? x * w : gap_term(method, x - w);
+                sums[g][v] = add_term(method, sums[g][v], x, vsplat(w));
             }
         UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v)
         {
@@ -122,13 +128,9 @@ static void score_points(const Scan *scan, const Screen *screen, const int32_t *
 {
     if (scan->method == BY_PRODUCT && scan->n_rows <= LANES)
         score_points_by(BY_PRODUCT, 1, scan, screen, numbers, n_listed, scores, least);
-    else if (scan->method == BY_PRODUCT)
-        score_points_by(BY_PRODUCT, TILE_VECTORS, scan, screen, numbers, n_listed, scores, least);
-    else if (scan->method == BY_GAPS)
-        score_points_by(BY_GAPS, TILE_VECTORS, scan, screen, numbers, n_listed, scores, least);
     else
-        score_points_by(BY_OBSERVED_SQUARES, TILE_VECTORS, scan, screen, numbers, n_listed, scores,
-                        least);
+        WITH_METHOD(scan->method, score_points_by(method, TILE_VECTORS, scan, screen, numbers,
+                                                  n_listed, scores, least));
 }
 
 INLINE void start_scan(Scan *scan)
@@ -145,18 +147,6 @@ static void scan_points(Scan *scan, const Screen *screen, const int32_t *numbers
     scan->n_scored = n_listed;
 }
 
-/* Ends a scan whose scores against all units have been written in place. */
-static void take_scores(Scan *scan, int64_t n_units)
-{
-    start_scan(scan);
-    vfloat least[TILE_VECTORS];
-    EACH_VECTOR(v) least[v] = scan->least[v];
-    for (int64_t unit = 0; unit < n_units; unit++)
-        EACH_VECTOR(v) least[v] = vmin(vload(scan->scores + unit * TILE + v * LANES), least[v]);
-    EACH_VECTOR(v) scan->least[v] = least[v];
-    scan->n_scored = n_units;
-}
-
 /* Leaves in `scan` what a scan of all units would, from the scores of each row, n_slots apart. */
 static void load_scores(Scan *scan, const float *scores, const float *sizes, int64_t n_slots,
                         int64_t n_units)
@@ -168,7 +158,13 @@ static void load_scores(Scan *scan, const float *scores, const float *sizes, int
                       scan->scores + unit * TILE + v * LANES, TILE);
         scan->size[v] = vload(sizes + v * LANES);
     }
-    take_scores(scan, n_units);
+    start_scan(scan);
+    vfloat least[TILE_VECTORS];
+    EACH_VECTOR(v) least[v] = scan->least[v];
+    for (int64_t unit = 0; unit < n_units; unit++)
+        EACH_VECTOR(v) least[v] = vmin(vload(scan->scores + unit * TILE + v * LANES), least[v]);
+    EACH_VECTOR(v) scan->least[v] = least[v];
+    scan->n_scored = n_units;
 }
 
 /* The score that the n_best nearest units are sure not to exceed, but for rounding. */
@@ -189,21 +185,45 @@ static vfloat score_ceiling(Scan *scan, const Screen *screen, int v, const int32
     return n_best == 1 ? first : second;
 }
 
-/* The sum of TALLY + place over the scores under the limit: with one such score, it names that. A
- * place is under TALLY / 2, so one or two add up exactly, and cannot pass for more or fewer. */
-#define TALLY 0x1p22f
-INLINE uint32_t is_place(vfloat x) { return vless(vsplat(-1.0f), x) & vless(x, vsplat(TALLY / 2)); }
-
-static vfloat tally_under(const Scan *scan, int v, vfloat limit)
+/* For each lane, the n <= MARKED places from `first` on whose score is under the limit, as bits. */
+INLINE vuint marks_under(const Scan *scan, int v, vfloat limit, int64_t first, int64_t n)
 {
-    const float *scores = scan->scores + v * LANES;
-    vfloat even = {0}, odd = {0}, mark = vsplat(TALLY), odd_mark = mark + 1;
-    int64_t place = 0;
-    for (; place + 1 < scan->n_scored; place += 2, mark += 2, odd_mark += 2) {
-        even = add_if_less(vload(scores + place * TILE), limit, even, mark);
-        odd = add_if_less(vload(scores + (place + 1) * TILE), limit, odd, odd_mark);
+    const float *scores = scan->scores + first * TILE + v * LANES;
+    vuint marks = {0};
+    for (int64_t place = (n - 1) & -4; place >= 0; place -= 4) {
+        vuint four = {0};
+        UNROLLED for (int i = 3; i >= 0; i--) four =
+            count_if_less(vload(scores + (place + i) * TILE), limit, four + four);
+        marks = marks << 4 | four;
     }
-    if (place < scan->n_scored)
-        even = add_if_less(vload(scores + place * TILE), limit, even, mark);
-    return even + odd;
+    return marks & ~0u >> (MARKED - n);
+}
+
+/* The lanes that have just as many contenders as winners, and the places of those. */
+typedef struct {
+    uint32_t lanes;
+    vint places[2];
+} Uncontested;
+
+/* Marks the contenders of vector v: the places that are scored under the limit. */
+INLINE Uncontested mark_contenders(const Scan *scan, int v, vfloat limit, const int n_best)
+{
+    vint counts = {0}, places[2] = {{0}};
+    vuint extra = {0};
+    for (int32_t first = 0, n = (int32_t)scan->n_scored; first < n; first += MARKED) {
+        vuint marks = marks_under(scan, v, limit, first, MIN(MARKED, n - first));
+        scan->marks[first / MARKED] = marks;
+        UNROLLED for (int i = 0; i < n_best; i++)
+        {
+            vuint lowest = marks & -marks; /* whose number is the exponent of its float */
+            vint place = ((vint)to_float((vint)lowest) >> 23 & 255) + (first - 127);
+            vint found = lowest != 0;
+            places[1] = (found & places[0]) | (~found & places[1]);
+            places[0] = (found & place) | (~found & places[0]);
+            counts -= found, marks -= lowest;
+        }
+        extra |= marks;
+    }
+    uint32_t lanes = vless(to_float((counts == n_best) & (extra == 0)), (vfloat){0});
+    return (Uncontested){lanes, {places[0], places[n_best - 1]}};
 }

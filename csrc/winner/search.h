@@ -20,7 +20,7 @@ typedef struct {
     const Codebook *codebook;
     const Screen *screen;
     const Matches *matches;
-    bool unread;
+    bool unread, are_finite; /* the latter of all that has been measured exactly */
     int status;
     Arena arena;
     Reader reader;
@@ -32,10 +32,9 @@ typedef struct {
     int64_t saving;       /* the scores that the groups have spared, less those that they cost */
     double *squares;      /* |w|^2 of the units that sparse rows have met; 0 for the others */
     int32_t *all_units;
-    int32_t *contenders; /* LANES x units, and the lower bounds on their scores */
+    int32_t *contenders; /* of a row, and the lower bounds on their scores */
     float *bounds;
-    int32_t *places; /* those with a contender in some lane */
-    int n_named;     /* the rows of a tile that have a winner and still need its distance */
+    int n_named; /* the rows of a tile that have a winner and still need its distance */
     int64_t named_rows[TILE];
     int32_t named[TILE];
     Ties *ties;
@@ -63,11 +62,14 @@ static void open_searcher(Searcher *self, const RowView *rows)
         .rounding = rounding_of(in_rows ? n_features + 2 * screen->rank : chain_length(n_features)),
         .coordinates = ALLOCATE(arena, float, self->width *TILE),
         .scores = ALLOCATE(arena, float, (n_units + PANEL) * TILE),
+        .marks = ALLOCATE(arena, vuint, CEIL_DIV(n_units, MARKED)),
     };
     if (in_rows)
         self->fresh.coordinates = ALLOCATE(arena, float, (n_pivots + 1) * TILE * self->width);
     else
         self->scorer = open_scorer(arena, self->reader, sketch, n_units);
+    self->contenders = ALLOCATE(arena, int32_t, n_units);
+    self->bounds = ALLOCATE(arena, float, n_units);
     if (screen->rank)
         self->features = ALLOCATE(arena, float, TILE * self->room);
     if (sketch->sparse)
@@ -82,29 +84,17 @@ static void open_searcher(Searcher *self, const RowView *rows)
             self->fresh.coordinates + (pivot + 1) * TILE * self->width;
 }
 
-/* Makes room for the contenders, which a search of a few rows mostly does without. */
-static bool open_contest(Searcher *self)
-{
-    int64_t n_units = self->codebook->n_units;
-    if (!self->places) {
-        self->contenders = ALLOCATE(&self->arena, int32_t, LANES * n_units);
-        self->bounds = ALLOCATE(&self->arena, float, LANES *n_units);
-        self->places = ALLOCATE(&self->arena, int32_t, n_units);
-    }
-    return !self->arena.failed;
-}
-
 /* Decides a row among the listed units, now or with other rows later. */
 static void settle_row(Searcher *self, int64_t row, const int32_t *units, int64_t n_listed)
 {
     Ties *ties = self->ties;
     if (self->reader.rows->starts || n_listed > AT_ONCE) {
         RowView dense = dense_span(&self->reader, row, 0, self->codebook->n_features);
-        settle(self->codebook, &dense, row, units, n_listed, self->matches);
+        self->are_finite &= settle(self->codebook, &dense, row, units, n_listed, self->matches);
         return;
     }
     if (ties->n_pairs + n_listed > AT_ONCE)
-        settle_ties(self->codebook, self->reader.rows, ties, self->matches);
+        self->are_finite &= settle_ties(self->codebook, self->reader.rows, ties, self->matches);
     for (int64_t i = 0; i < n_listed; i++, ties->n_pairs++)
         ties->rows[ties->n_pairs] = row, ties->units[ties->n_pairs] = units[i];
 }
@@ -129,98 +119,88 @@ static void measure_named(Searcher *self)
     }
 }
 
-/* Records a row's n_best winners, which no other unit contends with. */
-INLINE void name_winners(Searcher *self, Matches matches, int64_t row, int32_t unit, int32_t other)
+/* Records a row's n_best winners. They stand if `is_sure`, and are overwritten later if not. */
+INLINE void name_winners(Searcher *self, Matches matches, int64_t row, int32_t unit, int32_t other,
+                         bool is_sure)
 {
     int64_t *winners = matches.winners + (row - matches.start) * matches.n_best;
     winners[matches.n_best - 1] = other;
     winners[0] = unit;
-    if (matches.distances)
-        self->named_rows[self->n_named] = row, self->named[self->n_named++] = unit;
+    if (matches.distances) {
+        self->named_rows[self->n_named] = row, self->named[self->n_named] = unit;
+        self->n_named += is_sure;
+    }
 }
 
-/* Decides the given lanes of a scanned tile's vector v, among the units scored under `limit`. */
-static void decide_lanes(Searcher *self, const Queue *tile, int v, uint32_t lanes,
-                         const int32_t *units, vfloat limit, vfloat margin)
+/* Decides row i of a scanned tile among the contenders that are marked in its lane. */
+static void decide_row(Searcher *self, const Queue *tile, int i, const int32_t *units, float margin)
 {
     const Scan *scan = &self->scan;
     const Screen *screen = self->screen;
-    int64_t n_units = self->codebook->n_units, counts[LANES] = {0};
-    uint32_t sound = vless(scan->size[v], vsplat(LARGEST_SIZE)); /* no overflow, no stray NaN */
-    if (self->unread && lanes & ~sound)
+    int32_t *contenders = self->contenders;
+    int64_t n_units = self->codebook->n_units, count = 0, n_best = self->matches->n_best;
+    float size = scan->size[i / LANES][i % LANES];
+    bool is_sound = size < LARGEST_SIZE; /* no overflow, no stray NaN */
+    if (self->unread && !is_sound) {
         self->status = PASS_GAVE_UP;
-    if (!open_contest(self))
-        self->status = PASS_NO_MEMORY;
-    if (self->status)
         return;
-    int64_t n_places = 0, n_scored = scan->n_scored;
-    for (int32_t place = 0; place < n_scored; place++) { /* no branch to mispredict */
-        self->places[n_places] = place;
-        n_places += (vless(vload(scan->scores + place * TILE + v * LANES), limit) & lanes) != 0;
     }
-    for (int64_t i = 0; i < n_places; i++) {
-        int64_t place = self->places[i];
-        const float *scores = scan->scores + place * TILE + v * LANES;
-        for (uint32_t bits = vless(vload(scores), limit) & lanes & sound; bits; bits &= bits - 1) {
-            int lane = __builtin_ctz(bits);
-            int64_t at = lane * n_units + counts[lane]++;
-            self->contenders[at] = units[place];
-            self->bounds[at] = scores[lane];
+    for (int64_t first = 0; is_sound && first < scan->n_scored; first += MARKED)
+        for (uint32_t marks = scan->marks[first / MARKED][i % LANES]; marks; marks &= marks - 1) {
+            int64_t place = first + __builtin_ctz(marks);
+            self->bounds[count] = scan->scores[place * TILE + i];
+            contenders[count++] = units[place];
         }
-    }
-    for (; lanes; lanes &= lanes - 1) {
-        int lane = __builtin_ctz(lanes), i = v * LANES + lane, n_best = self->matches->n_best;
-        int32_t *contenders = self->contenders + lane * n_units;
-        int64_t count = counts[lane];
-        if (screen->rank && count > n_best)
-            count = refine(screen, self->features + i * self->room, self->room,
-                           tile->coordinates[i * self->width + screen->rank],
-                           sqrtf(scan->size[v][lane]), margin[lane], n_best, contenders,
-                           self->bounds + lane * n_units, count);
-        if (count == n_best && n_best < n_units) /* a blank row is equally near to all units */
-            name_winners(self, *self->matches, tile->numbers[i], contenders[0],
-                         contenders[n_best - 1]);
-        else if (count >= n_best)
-            settle_row(self, tile->numbers[i], contenders, count);
-        else
-            settle_row(self, tile->numbers[i], self->all_units, n_units);
-    }
+    if (screen->rank && count > n_best)
+        count = refine(screen, self->features + i * self->room, self->room,
+                       tile->coordinates[i * self->width + screen->rank], sqrtf(size), margin,
+                       n_best, contenders, self->bounds, count);
+    if (count == n_best && n_best < n_units) /* a blank row is equally near to all units */
+        name_winners(self, *self->matches, tile->numbers[i], contenders[0], contenders[n_best - 1],
+                     true);
+    else if (count >= n_best)
+        settle_row(self, tile->numbers[i], contenders, count);
+    else
+        settle_row(self, tile->numbers[i], self->all_units, n_units);
+}
+
+/* How far above `ceiling` a unit may be scored, and yet be among the nearest. */
+INLINE vfloat margin_above(const Scan *scan, const Screen *screen, int v, vfloat ceiling)
+{
+    int layout = screen->sketch.layout;
+    vfloat margin = score_margin(scan, v, ceiling);
+    /* Wide rows round the most, so a second bound pays. */
+    if (scan->method == BY_PRODUCT && (screen->rank || layout != IN_ROWS))
+        margin = vmin(margin, margin_of_longest(scan, v, (float)screen->sketch.longest));
+    return layout == IN_WORDS ? margin + word_margin(scan, screen, v, ceiling) : margin;
+}
+
+INLINE void decide_vector(Searcher *self, const Queue *tile, int v, const int32_t *units,
+                          const int n_best)
+{
+    Scan *scan = &self->scan;
+    Matches matches = *self->matches;
+    matches.n_best = n_best;
+    vfloat ceiling = score_ceiling(scan, self->screen, v, units, n_best);
+    vfloat margin = margin_above(scan, self->screen, v, ceiling);
+    Uncontested clear = mark_contenders(scan, v, ceiling + margin, n_best);
+    clear.lanes &=
+        n_best < self->codebook->n_units ? vless(scan->size[v], vsplat(LARGEST_SIZE)) : 0;
+    int n_rows = MIN(tile->n_rows - v * LANES, LANES);
+    for (int lane = 0; lane < n_rows; lane++) /* no branch to mispredict */
+        name_winners(self, matches, tile->numbers[v * LANES + lane], units[clear.places[0][lane]],
+                     units[clear.places[1][lane]], clear.lanes >> lane & 1);
+    for (uint32_t open = ~clear.lanes & ((1u << n_rows) - 1); open; open &= open - 1)
+        decide_row(self, tile, v * LANES + __builtin_ctz(open), units, margin[__builtin_ctz(open)]);
 }
 
 /* Finds the winners of a scanned tile's rows, and empties it. */
 static void decide_tile(Searcher *self, Queue *tile, const int32_t *units)
 {
-    Scan *scan = &self->scan;
-    Matches matches = *self->matches;
     self->n_named = 0;
-    for (int v = 0; v * LANES < tile->n_rows; v++) {
-        vfloat ceiling = score_ceiling(scan, self->screen, v, units, matches.n_best);
-        vfloat margin = score_margin(scan, v, ceiling);
-        /* Wide rows round the most, so a second bound pays. */
-        if (scan->method == BY_PRODUCT &&
-            (self->screen->rank || self->screen->sketch.layout != IN_ROWS))
-            margin = vmin(margin, margin_of_longest(scan, v, (float)self->screen->sketch.longest));
-        if (self->screen->sketch.layout == IN_WORDS)
-            margin += word_margin(scan, self->screen, v, ceiling);
-        uint32_t open = (1u << MIN(tile->n_rows - v * LANES, LANES)) - 1;
-        if (!self->screen->rank && matches.n_best < self->codebook->n_units) {
-            /* Most rows have no more contenders than winners. */
-            vfloat first = tally_under(scan, v, scan->least[v] + margin) - TALLY, second = first;
-            if (matches.n_best == 2)
-                second = tally_under(scan, v, ceiling + margin) - 2 * TALLY - first;
-            uint32_t clear = open & is_place(first) & is_place(second) &
-                             vless(scan->size[v], vsplat(LARGEST_SIZE));
-            vint firsts = __builtin_convertvector(first, vint),
-                 seconds = __builtin_convertvector(second, vint);
-            for (open &= ~clear; clear; clear &= clear - 1) {
-                int lane = __builtin_ctz(clear);
-                name_winners(self, matches, tile->numbers[v * LANES + lane], units[firsts[lane]],
-                             units[seconds[lane]]);
-            }
-        }
-        if (open)
-            decide_lanes(self, tile, v, open, units, ceiling + margin, margin);
-    }
+    for (int v = 0; v * LANES < tile->n_rows; v++)
+        self->matches->n_best == 1 ? decide_vector(self, tile, v, units, 1)
+                                   : decide_vector(self, tile, v, units, 2);
     if (self->n_named)
         measure_named(self);
     tile->n_rows = 0;
@@ -231,7 +211,7 @@ static void match_queue(Searcher *self, int64_t pivot)
     Scan *scan = &self->scan;
     const Screen *screen = self->screen;
     int64_t n_units = self->codebook->n_units;
-    load_tile(scan, screen, self->queues[pivot].coordinates, self->width);
+    load_tile(scan, self->queues[pivot].coordinates, self->width);
     int64_t n_centres = scan_groups(scan, screen, n_units, pivot, self->matches->n_best);
     self->saving += n_units - scan->n_scored - 2 * (n_centres + screen->groups.n_pivots);
     decide_tile(self, self->queues + pivot, scan->units);
@@ -243,7 +223,7 @@ static void queue_rows(Searcher *self)
     Scan *scan = &self->scan;
     const Screen *screen = self->screen;
     int64_t width = self->width;
-    load_tile(scan, screen, self->fresh.coordinates, width);
+    load_tile(scan, self->fresh.coordinates, width);
     scan_points(scan, screen, screen->groups.pivots, screen->groups.n_pivots);
     float nearest[TILE];
     EACH_VECTOR(v)
@@ -315,7 +295,7 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
         queue_rows(self);
         return;
     }
-    load_tile(&self->scan, screen, tile->coordinates, width);
+    load_tile(&self->scan, tile->coordinates, width);
     scan_points(&self->scan, screen, self->all_units, n_units);
     decide_tile(self, tile, self->all_units);
 }
@@ -324,7 +304,7 @@ static void search_rows(Searcher *self, int64_t first, int n_rows)
 static void search_share(Searcher self, const RowView *rows, Pass *pass)
 {
     Ties ties;
-    ties.n_pairs = 0, self.ties = &ties;
+    ties.n_pairs = 0, self.ties = &ties, self.are_finite = true;
     open_searcher(&self, rows);
     self.status = self.arena.failed ? PASS_NO_MEMORY : PASS_DONE;
     unsigned mode = flush_subnormals();
@@ -336,7 +316,9 @@ static void search_share(Searcher self, const RowView *rows, Pass *pass)
         if (self.queues[pivot].n_rows)
             match_queue(&self, pivot);
     if (ties.n_pairs)
-        settle_ties(self.codebook, rows, &ties, self.matches);
+        self.are_finite &= settle_ties(self.codebook, rows, &ties, self.matches);
+    if (self.unread && !self.are_finite)
+        self.status = PASS_GAVE_UP;
     restore_subnormals(mode);
     release(&self.arena);
     if (self.status)

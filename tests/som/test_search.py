@@ -191,6 +191,8 @@ def test_an_edited_codebook_must_be_finite(metric, value, shape):
             for rows in X, sparse.csr_array(X):
                 with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
                     method(rows)
+        with pytest.raises(ValueError, match="cluster_centers_ contains NaN"):
+            som.u_matrix()
 
 
 def test_values_whose_squares_overflow_are_refused():

@@ -54,7 +54,7 @@ def check_batch(geometry, metric, X, start):
     assert_allclose(som.fit(X, sample_weight=weights).cluster_centers_, expected, rtol=1e-10)
 
 
-def check_online(geometry, metric, X, start):
+def check_online(geometry, metric, X, start, atol=2e-5):
     som = SOM(SHAPE, n_iter=1, radius=2, final_radius=0.5, metric=metric, **geometry)
     som.set_params(init=start, learning_rate=0.4, learning_rate_decay="linear")
     plan = som._plan(Grid(SHAPE, geometry["topology"], geometry["toroidal"]))
@@ -65,7 +65,7 @@ def check_online(geometry, metric, X, start):
     done = np.arange(len(X)) / len(X)
     h = reference.neighborhood_function(SHAPE, **geometry)
     expected = reference.online_steps(X[order], start, h, 0.4 - 0.39 * done, 2 / 4**done, metric)
-    assert_allclose(run.codebook(), expected, atol=2e-5)
+    assert_allclose(run.codebook(), expected, atol=atol)
 
 
 @pytest.mark.parametrize("check", [check_batch, check_online])
@@ -79,6 +79,25 @@ def test_each_geometry_trains_as_the_reference(check, geometry):
 @pytest.mark.parametrize(("metric", "missing"), DATA)
 def test_each_metric_trains_as_the_reference(check, metric, missing):
     check(GEOMETRIES[0], metric, *problem(missing, 19))
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_features", [33, 150])
+@pytest.mark.parametrize("gap", [0, 1e3])
+def test_steps_that_share_a_trip_train_as_the_reference(n_features, gap):
+    """With a gap, the rows of a trip lie much farther from each other than from their winners."""
+    X, start = problem(0, n_features)
+    X[::2] += gap
+    start[10:] += gap
+    check_online(GEOMETRIES[0], "euclidean", X, start, 2e-5 + 1e-6 * gap)
+
+
+@pytest.mark.usefixtures("isa")
+def test_shared_trips_tell_near_units_apart_among_far_rows():
+    start = np.repeat([[0], [1], [2], [1e5], [1e5 + 1], [1e5 + 2]], 40, axis=1)
+    som = SOM((1, 6), algorithm="online", init=start, radius=0, random_state=0)
+    units = som.fit(np.tile(start + 0.25, (3, 1))).cluster_centers_
+    assert_allclose(units, start + 0.25, rtol=0, atol=0.05)
 
 
 def expected_failures(som):
@@ -318,9 +337,10 @@ def test_ten_million_mapped_rows_need_little_memory(algorithm, tmp_path):
     assert megabytes < 300
 
 
-def test_a_team_that_lacks_cores_shrinks_and_trains_the_same_map(monkeypatch):
+@pytest.mark.parametrize("n_features", [9, 40])
+def test_a_team_that_lacks_cores_shrinks_and_trains_the_same_map(monkeypatch, n_features):
     X, som = (
-        np.random.default_rng(0).random((40, 9)),
+        np.random.default_rng(0).random((41, n_features)),
         SOM((6, 7), algorithm="online", random_state=0),
     )
     expected, teams, run = som.fit(X).cluster_centers_, [], OnlineRun._run

@@ -8,6 +8,7 @@ from fastrbm._native.sketch import Units
 NEIGHBORHOODS: tuple[str, ...]
 
 class OnlineTrainer(Units):
+    together: int
     def __init__(
         self,
         rows: Rows,
@@ -15,6 +16,7 @@ class OnlineTrainer(Units):
         metric: str,
         neighborhood: str,
         grid: Any,
+        shares_trips: bool,
         n_threads: int,
     ) -> None: ...
     def run(

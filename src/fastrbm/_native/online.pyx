@@ -5,10 +5,13 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 
 from fastrbm._native.runtime cimport Rows, RowView, check_memory, data_of, has_layout
-from fastrbm._native.sketch cimport BY_SQUARES, COSINE, IN_PANELS, Sketch, Units, all_within, require
+from fastrbm._native.sketch cimport BY_SQUARES, COSINE, EUCLIDEAN, IN_PANELS, Sketch, Units
+from fastrbm._native.sketch cimport all_within, require
 
 
 cdef extern from "online/api.h" nogil:
+    enum: TOGETHER
+
     ctypedef struct OnlineMap:
         int metric, neighborhood
         int64_t n_units
@@ -16,6 +19,7 @@ cdef extern from "online/api.h" nogil:
         int64_t n_rows, n_columns
         float row_shift, row_height
         bint toroidal
+        int together
 
     ctypedef struct Steps:
         int64_t n_steps
@@ -41,7 +45,9 @@ cdef class OnlineTrainer(Units):
 
     cdef OnlineMap map
 
-    def __cinit__(self, Rows rows not None, units, metric, neighborhood, grid, int n_threads):
+    def __cinit__(
+        self, Rows rows not None, units, metric, neighborhood, grid, shares_trips, int n_threads
+    ):
         cdef int32_t n_rows = grid.shape[0], n_columns = grid.shape[1]
         require(n_rows > 0 and <int64_t> n_rows * n_columns == self.codebook.n_units, "the grid")
         self.sketch.method = BY_SQUARES
@@ -50,6 +56,7 @@ cdef class OnlineTrainer(Units):
         for centre in self.sketch.frame.centre[: self.codebook.n_features]:
             spread = max(spread, high - centre, centre - low)  # the units will follow the rows
         self.fill(spread, 2**30, n_threads)  # so that gaps far under the spread can be squared
+        can_share = self.codebook.metric == EUCLIDEAN and not rows.summary.n_nan
         self.map = OnlineMap(
             metric=self.codebook.metric,
             neighborhood=NEIGHBORHOODS.index(neighborhood),
@@ -60,7 +67,13 @@ cdef class OnlineTrainer(Units):
             row_shift=grid.row_shift,
             row_height=grid.row_height,
             toroidal=grid.toroidal,
+            together=TOGETHER if can_share and shares_trips else 1,
         )
+
+    @property
+    def together(self):
+        """The steps of a trip through the codebook. Cuts at its multiples leave the bits alone."""
+        return self.map.together
 
     def run(self, order, rates, radii, int n_threads):
         require(has_layout(order, (None,), LONG), "the order")

@@ -7,7 +7,7 @@ cdef extern from "sketch/api.h" nogil:
     enum: C_PANEL "PANEL"
     enum: RUN
     enum: EUCLIDEAN, COSINE, MANHATTAN
-    enum: BY_PRODUCT, BY_SQUARES, BY_OBSERVED_SQUARES, BY_GAPS
+    enum: BY_PRODUCT, BY_SQUARES, BY_OBSERVED_SQUARES, BY_GAPS, BY_OBSERVED_GAPS
     enum: IN_ROWS, IN_PANELS, IN_WORDS
 
     ctypedef struct Codebook:
@@ -40,6 +40,7 @@ cdef extern from "sketch/api.h" nogil:
 cdef int require(bint holds, str what) except -1
 cdef bint all_within(const int64_t *numbers, int64_t n, int64_t low, int64_t stop) noexcept
 cdef const double *weights_of(weights, Rows rows) except? NULL
+cdef int check_units(units) except -1
 cdef Codebook codebook_of(units, metric) except *
 cpdef double scale_for(double spread) noexcept
 

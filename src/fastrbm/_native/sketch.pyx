@@ -16,7 +16,7 @@ cdef extern from "sketch/api.h" nogil:
 
 METRICS = ("euclidean", "cosine", "manhattan")
 PANEL = C_PANEL
-MAX_UNITS = 2**21  # float32 holds the sum of two units' numbers and marks
+MAX_UNITS = 2**21  # whose numbers float32 holds exactly
 
 cdef object empty = np.empty, BYTE = np.dtype(np.uint8)
 cdef object FLOAT = np.dtype(np.float32), DOUBLE = np.dtype(float)
@@ -50,6 +50,12 @@ cdef const double *weights_of(weights, Rows rows) except? NULL:
         return NULL
     require(has_layout(weights, (rows.view.n_rows,), DOUBLE), "the weights")
     return <double *> data_of(weights)
+
+
+cdef int check_units(units) except -1:
+    if not all_finite(units):
+        raise ValueError("cluster_centers_ contains NaN or infinity.")
+    return 0
 
 
 cdef Codebook codebook_of(units, metric) except *:
@@ -108,8 +114,8 @@ cdef class Units:
 
     cdef int check_finite(self) except -1:
         """Users may edit a codebook. Drawing a sketch reads every value, and so spares this pass."""
-        if not (self.are_finite or all_finite(self.units)):
-            raise ValueError("cluster_centers_ contains NaN or infinity.")
+        if not self.are_finite:
+            check_units(self.units)
         self.are_finite = True
         return 0
 
@@ -155,6 +161,7 @@ cdef class Units:
         self.sketch.frame.normalize, self.sketch.sparse = metric == COSINE, sparse
         self.sketch.method = (
             BY_PRODUCT if by_product
+            else BY_OBSERVED_GAPS if metric == MANHATTAN and self.rows.summary.n_nan
             else BY_GAPS if metric == MANHATTAN
             else BY_OBSERVED_SQUARES if metric == EUCLIDEAN and self.rows.summary.n_nan
             else BY_SQUARES

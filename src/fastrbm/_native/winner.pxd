@@ -5,6 +5,8 @@ from fastrbm._native.sketch cimport Codebook, Sketch
 
 
 cdef extern from "winner/api.h" nogil:
+    ctypedef bint c_bool "bool"
+
     enum: C_NO_WINNER "NO_WINNER"
     enum: PASS_GAVE_UP, PASS_NO_MEMORY
 
@@ -52,7 +54,7 @@ cdef extern from "winner/api.h" nogil:
             const Matches *, const Touching *, const double *, Errors *, int
         ) noexcept nogil
         bint (*mean_distances)(
-            const Codebook *, const int64_t *, int64_t, double *, int
+            const Codebook *, const int64_t *, int64_t, double *, c_bool *, int
         ) noexcept nogil
 
     const RulerKernels *ruler_kernels_float(int)

@@ -8,7 +8,8 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t
 from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 from fastrbm._native.runtime cimport has_layout, round_up
 from fastrbm._native.sketch cimport BY_PRODUCT, C_PANEL, COSINE, IN_PANELS, IN_ROWS, IN_WORDS
-from fastrbm._native.sketch cimport Units, all_within, codebook_of, require, weights_of
+from fastrbm._native.sketch cimport Units, all_within, check_units, codebook_of, require
+from fastrbm._native.sketch cimport weights_of
 
 from fastrbm._native.sketch import aligned_empty
 
@@ -107,7 +108,8 @@ cdef class Searcher(Units):
         return require(plain and self.buffers is None, "the screen")
 
     cdef int match(self, Matches matches, int n_threads) except -1:
-        self.check_finite()
+        if not are_unread(self.rows):
+            self.check_finite()
         cdef const Screen *screen = &self.screen if self.screen.n_coordinates else NULL
         with nogil:
             status = winner_kernels(self.isa).search(
@@ -115,12 +117,12 @@ cdef class Searcher(Units):
             )
         return check_pass(status)
 
-    def search(self, int64_t start, int64_t stop, winners, int n_threads):
-        """Write the winners of these rows from the start of `winners` on."""
+    def search(self, int64_t start, int64_t stop, winners, int64_t place, int n_threads):
+        """Write the winners of these rows from `winners[place]` on."""
         self.rows.check_range(start, stop)
         fits = has_layout(winners, (None,), LONG) and winners.flags.writeable
-        require(fits and len(winners) >= stop - start, "the winners")
-        self.match(Matches(start, stop, 1, <int64_t *> data_of(winners), NULL), n_threads)
+        require(fits and 0 <= place <= len(winners) - (stop - start), "the winners")
+        self.match(Matches(start, stop, 1, <int64_t *> data_of(winners) + place, NULL), n_threads)
 
     def add_errors(self, int64_t start, int64_t stop, weights, Neighbors neighbors, int n_threads):
         """Add the rows' distances to their winners or, with `neighbors`, 1 for each row whose two
@@ -150,7 +152,8 @@ cdef class Ruler(Units):
     def measure(self, int64_t start, int64_t stop, out, int n_threads):
         """Fill in these rows of `out`. Returns how many distances the sketch could not tell."""
         self.rows.check_range(start, stop)
-        self.check_finite()
+        if not are_unread(self.rows):
+            self.check_finite()
         dtype = out.dtype if self.space is None else self.dtype
         cdef bint wide = dtype == DOUBLE
         shape = self.rows.view.n_rows, self.codebook.n_units
@@ -177,9 +180,12 @@ def mean_distances(units, metric, pairs, int n_threads):
     require(all_within(numbers, 2 * n_pairs, 0, codebook.n_units), "the pairs")
     result = empty(codebook.n_units)
     cdef double *means = <double *> data_of(result)
+    cdef c_bool are_finite = False
     with nogil:
         done = winner_kernels(current_isa()).mean_distances(
-            &codebook, numbers, n_pairs, means, n_threads
+            &codebook, numbers, n_pairs, means, &are_finite, n_threads
         )
     check_memory(done)
+    if not (are_finite and n_pairs):
+        check_units(units)
     return result

@@ -17,7 +17,7 @@ from fastrbm._core.model import Transformer
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, fitted_array
 from fastrbm._core.rows import Rows, as_rows, check_row_weights, has_known_columns, unread_rows
 from fastrbm._core.threads import n_threads
-from fastrbm._native.runtime import has_layout
+from fastrbm._native.runtime import has_layout, is_ready_for
 from fastrbm._native.sketch import METRICS
 from fastrbm._native.winner import NO_WINNER, UnreadValues, mean_distances
 from fastrbm.som._data import Data, Weights, checked_rows
@@ -89,7 +89,7 @@ class TrainedMap(Transformer):
 
     def u_matrix(self) -> np.ndarray:
         """Each unit's mean distance to its neighbours' vectors, in the shape of the grid."""
-        codebook, pairs = self._codebook(), self.grid_.touching_pairs()
+        codebook, pairs = self._unread_codebook(), self.grid_.touching_pairs()
         threads = n_threads(len(pairs) * (codebook.shape[1] + 20))
         return mean_distances(codebook, self.metric, pairs, threads).reshape(self.grid_.shape)
 
@@ -155,23 +155,34 @@ class TrainedMap(Transformer):
         check_choice("metric", self.metric, METRICS)
         return fitted_array(self, "cluster_centers_", (self.grid_.n_units, self.n_features_in_))
 
+    def _unread_codebook(self) -> np.ndarray:
+        """`_codebook` for a kernel that checks the values as it reads them."""
+        codebook: Any = getattr(self, "cluster_centers_", None)
+        if (
+            codebook is not None
+            and has_layout(codebook, (self.grid_.n_units, self.n_features_in_), np.float64)
+            and self.metric in METRICS
+        ):
+            return codebook
+        return self._codebook()
+
     def _on_rows(self, X: Any, function: Callable[..., Any], *arguments: Any) -> Any:
         """`function(rows, codebook, metric, ...)`, which checks the values of the codebook as it
         reads them and, if it can, those of the rows."""
-        codebook: Any = getattr(self, "cluster_centers_", None)
-        metric = self.metric
-        if not (
-            codebook is not None
-            and has_layout(codebook, (self.grid_.n_units, self.n_features_in_), np.float64)
-            and metric in METRICS
-        ):
-            codebook = self._codebook()
-        if metric == "euclidean" and type(X) is np.ndarray and has_known_columns(self, X):
+        codebook, metric = self._unread_codebook(), self.metric
+        if metric == "euclidean" and (rows := self._unread_rows(X)):
             try:
-                return function(unread_rows(X), codebook, metric, *arguments)
+                return function(rows, codebook, metric, *arguments)
             except UnreadValues:
                 pass
         return function(checked_rows(self, X), codebook, metric, *arguments)
+
+    def _unread_rows(self, X: Any) -> Rows | None:
+        """Dense rows that surely have the map's columns."""
+        if is_ready_for(self, X):
+            return Rows(X, n_threads)
+        is_dense = type(X) is np.ndarray or hasattr(X, "iat")
+        return unread_rows(X) if is_dense and has_known_columns(self, X) else None
 
     def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
         grid = getattr(self, "grid_", None) if topographic else None

@@ -46,7 +46,7 @@ def _timed_blocks(n_rows: int, work: float, most: int) -> Iterator[tuple[int, in
 def find_winners(rows: Rows, codebook: np.ndarray, metric: str) -> np.ndarray:
     searcher, winners = searcher_for(rows, codebook, metric), np.empty(rows.n_rows, np.int64)
     for start, stop, threads in _blocks(rows, codebook):
-        searcher.search(start, stop, winners[start:], threads)
+        searcher.search(start, stop, winners, start, threads)
     return winners
 
 
@@ -129,7 +129,7 @@ def unit_sums(
     most = min(cached // TILES * TILES + TILES, BLOCK)
     for start, stop, threads in _timed_blocks(rows.n_rows, _work_per_row(codebook), most):
         winners = np.empty(stop - start, np.int64)
-        searcher.search(start, stop, winners, threads)
+        searcher.search(start, stop, winners, 0, threads)
         sum_rows(rows, start, winners, weights, sums.totals, sums.counts, threads)
         if advance:
             advance(stop - start)

@@ -16,9 +16,10 @@ from fastrbm._core.parameters import (
     check_shaped,
 )
 from fastrbm._core.rows import Rows, first_cell
-from fastrbm._core.seeds import Seed, as_generator, draw_key
+from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import progress
 from fastrbm._native.online import NEIGHBORHOODS
+from fastrbm._native.runtime import shuffle
 from fastrbm._native.sketch import METRICS
 from fastrbm.som._data import LARGEST, Data, Weights, check_size, largest_size
 from fastrbm.som._grid import Grid
@@ -142,7 +143,7 @@ class SOM(TrainedMap, Model):
         som = cls(shape, **params)
         grid = Grid(shape, som.topology, som.toroidal)
         n_epochs = som._plan(grid).n_epochs
-        som._begin(grid, _given_codebook("codebook", codebook, grid, None), som.random_state)
+        som._begin(grid, _given_codebook("codebook", codebook, grid, None), Keys(som.random_state))
         som.n_features_in_, som.n_iter_ = som.cluster_centers_.shape[1], n_epochs
         return som
 
@@ -201,34 +202,34 @@ class SOM(TrainedMap, Model):
         """Check the data and the settings, and lay out the first codebook."""
         draft = SOM()  # takes the width and the names, so that a refusal leaves a trained map whole
         data = Data(draft, X, sample_weight, reset=True)
-        generator = as_generator(self.random_state)
+        keys = Keys(self.random_state)
         init = check_choice("init", self.init, STARTS) if isinstance(self.init, str) else None
         counts, sizes = map(list, zip(*data.each(_survey), strict=True))
         size = sample_size(data.n_columns)
-        sample = Sample(data, counts, size, 0 if init == "pca" else generator)
+        sample = Sample(data, counts, size, 0 if init == "pca" else keys.generator)
         _refuse_stray_values(data, max(sizes), sample.values)
         shape: Any = self.shape
         if isinstance(shape, str) and shape == "auto":
             shape = shape_for(sample, sum(counts))
         plan = self._plan(Grid(shape, self.topology, self.toroidal))
         if init == "sample" and plan.grid.n_units > size:
-            sample = Sample(data, counts, plan.grid.n_units, generator)
+            sample = Sample(data, counts, plan.grid.n_units, keys.generator)
         if init:
-            codebook = first_codebook(init, sample, plan.grid, generator)
+            codebook = first_codebook(init, sample, plan.grid, keys)
         else:
             codebook = _given_codebook("init", self.init, plan.grid, data.n_columns)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(
             {name: value for name, value in vars(draft).items() if name[-1] == "_"}
         )
-        self._begin(plan.grid, codebook, generator)
+        self._begin(plan.grid, codebook, keys)
         return data, plan
 
-    def _begin(self, grid: Grid, codebook: np.ndarray, seed: Seed) -> None:
+    def _begin(self, grid: Grid, codebook: np.ndarray, keys: Keys) -> None:
         self.__dict__.pop("unit_labels_", None)
         self.grid_, self.cluster_centers_, self.n_iter_ = grid, codebook, 0
         self._is_settled = False  # by the batch rule, whose work a high rate would undo
-        self._shuffle_key = draw_key(as_generator(seed))
+        self._shuffle_key = keys.draw()
 
     def _plan(self, grid: Grid) -> Plan:
         check_choice("metric", self.metric, METRICS)
@@ -267,14 +268,11 @@ class SOM(TrainedMap, Model):
         # Short epochs share a call into C.
         together = max(1, min(n_epochs, 2**24 // (len(order) * (run.size + 1000))))
         orders = order[None] if together == 1 else np.tile(order, (together, 1))
-        seed = [self._shuffle_key, self.n_iter_]
-        generator = np.random.default_rng(seed) if len(order) > 1 else None  # which is slow to make
         try:
             with progress(n_epochs * len(order), "SOM", "row", self.verbose) as advance:
                 for done in range(0, n_epochs, together):
                     orders = orders[: n_epochs - done]
-                    if generator:
-                        generator.permuted(orders, axis=1, out=orders)
+                    shuffle(orders, self._shuffle_key, self.n_iter_)
                     run.run_epochs(orders, self.n_iter_, advance)
                     self.n_iter_ += len(orders)
         finally:  # Ctrl-C keeps the steps taken

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 
 from fastrbm._core.rows import Rows, as_rows, dense, unread_rows
-from fastrbm._core.seeds import Seed, as_generator
+from fastrbm._core.seeds import Keys, Seed, as_generator
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native.sketch import framed, scale_for
 from fastrbm.som._data import Data, Weights, largest_size
@@ -105,17 +105,15 @@ def shape_for(sample: Sample, n_rows: int) -> tuple[int, int]:
     return height, max(2, round(n_units / height))
 
 
-def first_codebook(
-    init: str, sample: Sample, grid: Grid, generator: np.random.Generator
-) -> np.ndarray:
+def first_codebook(init: str, sample: Sample, grid: Grid, keys: Keys) -> np.ndarray:
     n_rows, n_features = sample.values.shape
     if init == "sample":
         few = int(np.count_nonzero(sample.weights)) < grid.n_units
-        chosen = generator.choice(n_rows, grid.n_units, few, sample.weights)
+        chosen = keys.generator.choice(n_rows, grid.n_units, few, sample.weights)
         return np.array(sample.values[chosen], float, order="C")
     if init == "random":
         low, high = sample.values.min(axis=0), sample.values.max(axis=0)
-        return generator.uniform(low, high, (grid.n_units, n_features))
+        return keys.generator.uniform(low, high, (grid.n_units, n_features))
     codebook = np.einsum("uk,kj->uj", _places(grid), sample.axes)
     codebook += sample.mean
     return codebook

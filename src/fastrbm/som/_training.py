@@ -14,6 +14,9 @@ from fastrbm.som._grid import Grid
 from fastrbm.som._search import UnitSums
 from fastrbm.som._smoothing import smoothed_means
 
+# From these sizes on, it pays that steps share a trip through the codebook.
+FEATURES_TO_SHARE, ROWS_TO_SHARE = 32, 16
+
 
 class Schedule(NamedTuple):
     kind: str
@@ -22,6 +25,14 @@ class Schedule(NamedTuple):
 
     def at_end(self) -> Schedule:
         return self if self.kind == "constant" else Schedule("constant", self.end, self.end)
+
+    def over(self, steps: range, n_steps: int) -> np.ndarray:
+        """The value at each of these steps, of so many in all."""
+        if self.kind != "constant" and steps.start < n_steps:
+            return decay(*self, np.arange(steps.start, steps.stop) / n_steps)
+        values = np.empty(len(steps))
+        values.fill(self.at_end().start)
+        return values
 
 
 class Plan(NamedTuple):
@@ -53,20 +64,25 @@ class OnlineRun:
         self.weights, self.plan, self.size = weights, plan, codebook.size
         self.threads = self.team = n_threads(2 * self.size)
         self.next_try = 0.0
+        shares_trips = rows.n_columns >= FEATURES_TO_SHARE and rows.n_rows >= ROWS_TO_SHARE
         self.trainer = OnlineTrainer(
-            rows, codebook, plan.metric, plan.neighborhood, plan.grid, self.threads
+            rows, codebook, plan.metric, plan.neighborhood, plan.grid, shares_trips, self.threads
         )
 
     def run_epochs(self, orders: np.ndarray, first_epoch: int, advance: Advance) -> None:
         """Take the steps of an epoch for each line of `orders`."""
         plan, order = self.plan, orders.ravel()
         past, n_steps = first_epoch * orders.shape[1], max(plan.n_epochs, 1) * orders.shape[1]
-        for start, stop in slices(len(order), self.size / 4 + 100, advance):
-            done = np.arange(past + start, past + stop) / n_steps
-            rates = decay(*plan.rate, done)
+        together = self.trainer.together
+        for first, last in slices(-(-len(order) // together), together * (self.size / 4 + 100)):
+            start = first * together
+            some = order[start : last * together]
+            steps = range(past + start, past + start + len(some))
+            rates = plan.rate.over(steps, n_steps)
             if self.weights is not None:  # a row of weight k pulls its winner as k copies would
-                rates = 1 - (1 - rates) ** self.weights[order[start:stop]]
-            self._run(order[start:stop], rates, decay(*plan.radius, done))
+                rates = 1 - (1 - rates) ** self.weights[some]
+            self._run(some, rates, plan.radius.over(steps, n_steps))
+            advance(len(some))
 
     def _run(self, order: np.ndarray, rates: np.ndarray, radii: np.ndarray) -> None:
         """Threads meet at each step, so one that must share its core holds up all the others. The
