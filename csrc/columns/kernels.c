@@ -50,8 +50,7 @@ INLINE void fold_columns(const RowView view, Range all, const double *weights,
         for (int64_t j = vectors.start * DOUBLE_LANES; j < vectors.stop * DOUBLE_LANES;
              j += DOUBLE_LANES) {
             const Range rows = {first, MIN(first + size, all.stop)};
-            /* A load may run on into the rows that follow: those lanes have no column. */
-            if (j + DOUBLE_LANES <= n || (view.n_rows - rows.stop) * view.stride >= DOUBLE_LANES)
+            if (j + DOUBLE_LANES <= n || may_run_on(&view, rows.stop, DOUBLE_LANES))
                 fold_vector(view, rows, j, DOUBLE_LANES, weights, sums);
             else
                 fold_vector(view, rows, j, n - j, weights, sums);
@@ -61,15 +60,10 @@ INLINE void fold_columns(const RowView view, Range all, const double *weights,
 static void fold_dense(const RowView *rows, Range all, const double *weights,
                        const ColumnSums *sums)
 {
-    RowView view = *rows;
-    UNROLLED for (int type = ROWS_UINT8; type <= ROWS_FLOAT64; type++)
-    {
-        view.type = type;
-        if (rows->type == type && !weights)
-            fold_columns(view, all, NULL, sums);
-    }
     if (weights)
         fold_columns(*rows, all, weights, sums);
+    else
+        WITH_TYPE(rows, fold_columns(view, all, NULL, sums))
 }
 
 static void fold_rows(const RowView *rows, int64_t start, int64_t stop, const double *weights,

@@ -1,6 +1,7 @@
 /* The user's data as it lies in memory, dense or CSR. Kernels read it a row at a time. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -59,6 +60,23 @@ static inline __attribute__((always_inline)) void prefetch_row(const RowView *ro
         }                                                                                          \
     } while (0)
 
+/* Runs the statement with `view` a copy of the rows whose type the compiler knows. */
+#define WITH_TYPE(rows, ...)                                                                       \
+    _Pragma("GCC unroll 3") for (int type = ROWS_UINT8; type <= ROWS_FLOAT64;                      \
+                                 type++) if ((rows)->type == type)                                 \
+    {                                                                                              \
+        RowView view = *(rows);                                                                    \
+        view.type = type;                                                                          \
+        __VA_ARGS__;                                                                               \
+    }
+
+/* Whether a load of n values may run on past the end of any dense row before `stop`. It stays
+ * within the data, and is quicker than one that is cut short. */
+static inline bool may_run_on(const RowView *rows, int64_t stop, int64_t n)
+{
+    return stop < rows->n_rows && (rows->n_rows - stop) * rows->stride >= n;
+}
+
 #define DEFINE_READERS(real)                                                                       \
     static inline void read_values_##real(const RowView *rows, int64_t start, int64_t n,           \
                                           real *restrict out)                                      \
@@ -81,7 +99,7 @@ DEFINE_READERS(double)
 
 /* n stored values from `start`, as floats or doubles. */
 #define read_values(rows, start, n, out)                                                           \
-    _Generic(*(out), float: read_values_float, double: read_values_double)(rows, start, n, out)
+    _Generic(*(out), float : read_values_float, double : read_values_double)(rows, start, n, out)
 /* One whole row, zeros included. */
 #define read_row(rows, row, out)                                                                   \
-    _Generic(*(out), float: read_row_float, double: read_row_double)(rows, row, out)
+    _Generic(*(out), float : read_row_float, double : read_row_double)(rows, row, out)

@@ -11,32 +11,42 @@ INLINE int64_t width_of(const Table *table)
 }
 
 /* Copies what panel p holds of one part of the table, whose first column is `first`. */
-INLINE void read_part(const Table *table, RowView part, int64_t first, Range rows, int64_t p,
+INLINE void read_part(const Table *table, const RowView part, int64_t first, Range rows, int64_t p,
                       Tile panel)
 {
     const int64_t start = MAX(first, p * PANEL),
                   stop = MIN(first + part.n_columns, (p + 1) * PANEL);
-    for (int64_t j = start; j < stop; j += REAL_LANES) {
+    const double *roots = table->roots;
+    for (int64_t next = start; next < stop; next += REAL_LANES) {
+        const int64_t j = MAX(start, MIN(next, stop - REAL_LANES)); /* the last two may overlap */
         const vreal origin = vload_part(table->origin + j - 1, stop - j);
         real *to = panel.at + j - p * PANEL;
-        for (int64_t row = rows.start; row < rows.stop; row++, to += panel.stride) {
-            vreal x = load_doubles(&part, row * part.stride + j - first, stop - j) - origin;
-            vstore_part(to, table->roots ? x * table->roots[row] : x, stop - j);
-        }
+#define COPY(n)                                                                                    \
+    for (int64_t row = rows.start; row < rows.stop; row++, to += panel.stride) {                   \
+        vreal x = load_doubles(&part, row * part.stride + j - first, n) - origin;                  \
+        vstore_part(to, roots ? x *roots[row] : x, n);                                             \
+    }
+        if (stop - j >= REAL_LANES)
+            COPY(REAL_LANES)
+        else if (stop - j == 1)
+            COPY(1)
+        else
+            COPY(stop - j)
+#undef COPY
     }
 }
 
 static Tile read_panel(const Table *table, Range rows, int64_t p, real *room)
 {
-    const int64_t n_rows = rows.stop - rows.start;
-    const Tile panel = {room, panel_width(width_of(table), p)};
-    for (int64_t r = 0; r < n_rows; r++) {
-        vstore(tile_row(panel, r + 1) - REAL_LANES, (vreal){0});
-        if (p == 0)
-            *tile_row(panel, r) = table->one * (table->roots ? table->roots[rows.start + r] : 1);
-    }
-    read_part(table, *table->X, 1, rows, p, panel);
-    read_part(table, *table->y, 1 + table->X->n_columns, rows, p, panel);
+    const int64_t n_rows = rows.stop - rows.start, width = width_of(table);
+    const Tile panel = {room, panel_width(width, p)};
+    if ((p + 1) * PANEL > width)
+        for (int64_t r = 0; r < n_rows; r++)
+            vstore(tile_row(panel, r + 1) - REAL_LANES, (vreal){0});
+    for (int64_t r = 0; r < n_rows && p == 0; r++)
+        *tile_row(panel, r) = table->one * (table->roots ? table->roots[rows.start + r] : 1);
+    WITH_TYPE(table->X, read_part(table, view, 1, rows, p, panel))
+    WITH_TYPE(table->y, read_part(table, view, 1 + table->X->n_columns, rows, p, panel))
     return panel;
 }
 
@@ -69,4 +79,41 @@ static void add_products(const Table *table, GramSums sums, int n_threads)
     }
 }
 
-DEFINE_KERNELS(GramKernels, gram_kernels) = {add_products};
+static void multiply_share(const SparseMatrix *A, Range rows, const double *v, double factor,
+                           double *u, double *w)
+{
+    const RowView *view = A->scaled;
+    const int64_t n = view->n_columns;
+    const Operand x = {.sparse = true,
+                       .values = (double *)view->values,
+                       .indices = (int32_t *)view->columns,
+                       .starts = (int64_t *)view->starts};
+    vreal along = {0};
+    for (int64_t j = 0; j < n; j += REAL_LANES)
+        along += vload_part(A->centres + j, n - j) * vload_part(v + j, n - j);
+    const double centre = vsum(along);
+    double total = 0;
+    memset(w, 0, n * sizeof *w);
+    for (int64_t r = rows.start; r < rows.stop; r++) {
+        u[r] = dot_row(&x, r, v) - A->roots[r] * centre - factor * u[r];
+        add_row(&x, r, u[r], w);
+        total += A->roots[r] * u[r];
+    }
+    for (int64_t j = 0; j < n; j++)
+        w[j] -= total * A->centres[j];
+}
+
+static void multiply_twice(const SparseMatrix *A, const double *v, double factor, double *u,
+                           double *w, int n_threads)
+{
+    const int64_t n = A->scaled->n_columns;
+#pragma omp parallel for num_threads(MIN(n_threads, N_SHARES))
+    for (int share = 0; share < N_SHARES; share++)
+        multiply_share(A, near_equal_part(A->scaled->n_rows, share, N_SHARES), v, factor, u,
+                       w + share * n);
+    for (int share = 1; share < N_SHARES; share++)
+        for (int64_t j = 0; j < n; j++)
+            w[j] += w[share * n + j];
+}
+
+DEFINE_KERNELS(GramKernels, gram_kernels) = {add_products, multiply_twice};

@@ -19,7 +19,8 @@ typedef struct {
 } InputView;
 
 /* A layer as the user holds it. Its weights are inputs by units, unless they are `transposed`,
- * which those under CSR rows must not be. Only the top layer may be a softmax. */
+ * which those under CSR rows must not be. Only the top layer may be a softmax. The first may be of
+ * PRODUCTS, which has no weights: see products.h. */
 typedef struct {
     int64_t n_inputs, n_units;
     const void *weights, *biases;

@@ -40,6 +40,7 @@ static void normalize(Block block, real *tile, int64_t n_units)
 static bool fire(int activation, const PlainLayer *layer, Block block, real *tile)
 {
     switch (activation) {
+    case PRODUCTS:
     case IDENTITY: return fire_as(IDENTITY, layer, block, tile);
     case LOGISTIC: return fire_as(LOGISTIC, layer, block, tile);
     case TANH: return fire_as(TANH, layer, block, tile);

@@ -91,12 +91,11 @@ INLINE void read_packed_square(const uint8_t *bytes, const int64_t *starts, int6
             vstore(tile_row(out, i * sizeof(real) + k), byte_of(square[i], k));
 }
 
-/* A load that is cut short is slow, so one runs on into the next rows where it may. */
 INLINE void read_across(const InputView *view, Block block, Range columns, real *out)
 {
-    const int64_t stride = view->rows.stride,
-                  n_after = view->rows.n_rows - block.start - block.width;
-    const bool may_run_on = !view->scale && n_after > 0 && n_after * stride >= REAL_LANES;
+    const int64_t stride = view->rows.stride;
+    const bool runs_on =
+        !view->scale && may_run_on(&view->rows, block.start + block.width, REAL_LANES);
     EACH_LANE_OF (block, r) {
         int64_t starts[REAL_LANES], j = columns.start;
         UNROLLED for (int i = 0; i < REAL_LANES; i++) starts[i] = (block.start + r + i) * stride;
@@ -110,7 +109,7 @@ INLINE void read_across(const InputView *view, Block block, Range columns, real 
                                    stride < 512 ? stride * PANEL : 512, TO);
         for (; j + REAL_LANES <= columns.stop; j += REAL_LANES)
             read_square(view, starts, j, REAL_LANES, REAL_LANES, TO);
-        if (j < columns.stop && may_run_on)
+        if (j < columns.stop && runs_on)
             read_square(view, starts, j, columns.stop - j, REAL_LANES, TO);
         else if (j < columns.stop)
             read_square(view, starts, j, columns.stop - j, columns.stop - j, TO);

@@ -3,11 +3,15 @@
 
 #include "inference/answers.h"
 #include "inference/lone_row.h"
+#include "inference/products.h"
 
 /* Returns whether all fields are finite. */
 static bool answer_block(const Job *job, Room *room, Block block, real *tiles[2])
 {
-    sum_inputs(room, job->inputs, weights_of(job->layers), block, tiles[0]);
+    if (job->layers->activation == PRODUCTS)
+        find_products(job->inputs, job->layers->n_units, block, room->lit.inputs, tiles[0]);
+    else
+        sum_inputs(room, job->inputs, weights_of(job->layers), block, tiles[0]);
     for (int l = 1; l < job->n_layers; l++) {
         const PlainLayer *below = job->layers + l - 1;
         if (!fire(below->activation, below, block, tiles[(l - 1) % 2]))
@@ -45,7 +49,7 @@ static int64_t answer(const PlainLayer *layers, int n_layers, const InputView *i
                answers,
                {widest[0], widest[1]},
                new_queue(start, stop, MAX(widest[0], widest[1]), n_threads)};
-    if (stop - start == 1)
+    if (stop - start == 1 && layers->activation != PRODUCTS)
         return answer_lone_row(&job, start);
     ON_THREADS(n_threads, answer_blocks(&job));
     return job.queue.outcome;

@@ -5,7 +5,7 @@
 #include "core/threads.h"
 #include "perceptron/api.h"
 
-enum { MOST_DOTS = 4 };
+enum { MOST_DOTS = 6 };
 
 /* A row, as the user holds it, times each of n rows of weights that lie `stride` apart. The
  * caller `skips` from row to row, or takes them in order. */
@@ -27,18 +27,19 @@ INLINE void dot_stored(const RowView *rows, int64_t row, const double *weights, 
         EACH_DOT dots[k] = even[k] + odd[k];
         return;
     }
-    vdouble sums[MOST_DOTS] = {{0}};
-    for (; i + DOUBLE_LANES <= length; i += DOUBLE_LANES) {
-        vdouble x = skips && length < 512 ? pick_doubles(rows, start + i, DOUBLE_LANES)
-                                          : load_doubles(rows, start + i, DOUBLE_LANES);
-        EACH_DOT sums[k] += x * vload(weights + k * stride + i);
-    }
-    if (i < length) {
-        vdouble x = skips ? pick_doubles(rows, start + i, length - i)
-                          : load_doubles(rows, start + i, length - i);
-        EACH_DOT sums[k] += x * vload(weights + k * stride + i);
-    }
-    EACH_DOT dots[k] = vsum(sums[k]);
+    vdouble sums[2][MOST_DOTS] = {{{0}}}; /* two chains wait half as long as one */
+#define ADD_VECTOR(chain, n_values)                                                                \
+    do {                                                                                           \
+        vdouble x = skips && length < 512 ? pick_doubles(rows, start + i, n_values)                \
+                                          : load_doubles(rows, start + i, n_values);               \
+        EACH_DOT sums[chain][k] += x * vload(weights + k * stride + i);                            \
+        i += DOUBLE_LANES;                                                                         \
+    } while (0)
+    while (i + 2 * DOUBLE_LANES <= length)
+        UNROLLED for (int chain = 0; chain < 2; chain++) ADD_VECTOR(chain, DOUBLE_LANES);
+    UNROLLED for (int chain = 0; chain < 2; chain++) if (i < length) ADD_VECTOR(chain, length - i);
+    EACH_DOT dots[k] = vsum(sums[0][k] + sums[1][k]);
+#undef ADD_VECTOR
 #undef EACH_DOT
 }
 
@@ -51,7 +52,7 @@ INLINE void find_fields(const RowView *rows, int64_t row, const bool skips, Unit
                         double *fields)
 {
     int64_t unit = 0;
-    UNROLLED for (int n = MOST_DOTS; n > 0; n /= 2) for (; unit + n <= units.n_units; unit += n)
+    UNROLLED for (int n = MOST_DOTS; n > 0; n--) for (; unit + n <= units.n_units; unit += n)
     {
         double dots[MOST_DOTS];
         dot_stored(rows, row, units.values + unit * units.stride, units.stride, skips, n, dots);
@@ -97,9 +98,11 @@ INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t 
         view = (RowView){ROWS_FLOAT64, .values = room}, start = 0;
     }
     vdouble offsets = {0};
-    for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
+    for (int64_t i = 0; i < n && !scale; i += DOUBLE_LANES)
+        vstore(weights + i, vload(weights + i) + rate * pick_doubles(&view, start + i, n - i));
+    for (int64_t i = 0; i < n && scale; i += DOUBLE_LANES) {
         vdouble centre = shift ? vload_part(shift + i, n - i) : (vdouble){0};
-        vdouble factor = scale ? vload_part(scale + i, n - i) : vsplat(1.0);
+        vdouble factor = vload_part(scale + i, n - i);
         vdouble gain = (pick_doubles(&view, start + i, n - i) - centre) * factor * rate * factor;
         vstore(weights + i, vload(weights + i) + gain);
         offsets += gain * centre;
@@ -108,7 +111,8 @@ INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t 
 }
 
 /* Runs the statement with `rows` a copy of the inputs. For two classes of real rows, which take a
- * few cycles each, the compiler also knows their type and the number of units. */
+ * few cycles each, the compiler also knows their type and the number of units; of bytes, their
+ * type. */
 #define WITH_ROWS(examples, units, ...)                                                            \
     do {                                                                                           \
         const RowView rows = *(examples)->inputs->rows;                                            \
@@ -117,6 +121,8 @@ INLINE void nudge(const RowSource *inputs, int64_t row, UnitRows units, int64_t 
         } else if (units.n_units == 1 && rows.type == ROWS_FLOAT32 && !rows.starts) {              \
             __VA_ARGS__;                                                                           \
         } else if (units.n_units == 1 && rows.type == ROWS_FLOAT64) {                              \
+            __VA_ARGS__;                                                                           \
+        } else if (rows.type == ROWS_UINT8 && !rows.starts) {                                      \
             __VA_ARGS__;                                                                           \
         } else {                                                                                   \
             __VA_ARGS__;                                                                           \

@@ -11,3 +11,10 @@ def add_products(
     sums: np.ndarray,
     n_threads: int,
 ) -> None: ...
+
+class SparseMatrix:
+    shape: tuple[int, int]
+    def __init__(
+        self, scaled: Rows, roots: np.ndarray, centres: np.ndarray, n_threads: int
+    ) -> None: ...
+    def multiply_twice(self, v: np.ndarray, factor: float, u: np.ndarray) -> np.ndarray: ...

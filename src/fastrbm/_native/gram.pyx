@@ -1,7 +1,10 @@
-"""The products of the columns of a table, for least squares."""
+"""The products that least squares needs."""
+
+import numpy as np
 
 from libc.stdint cimport int64_t
 
+from fastrbm._native.arrays cimport to_fill, to_read, to_write
 from fastrbm._native.network cimport doubles
 from fastrbm._native.runtime cimport Rows, RowView, current_isa
 
@@ -18,8 +21,18 @@ cdef extern from "gram/api.h" nogil:
         double *values
         int64_t n_matrices, stride
 
+    enum: N_SHARES
+
+    ctypedef struct CSparseMatrix "SparseMatrix":
+        const RowView *scaled
+        const double *roots
+        const double *centres
+
     ctypedef struct GramKernels:
         void add_products(const Table *, GramSums, int) noexcept nogil
+        void multiply_twice(
+            const CSparseMatrix *, const double *, double, double *, double *, int
+        ) noexcept nogil
 
     const GramKernels *gram_kernels(int)
 
@@ -38,3 +51,31 @@ def add_products(
     cdef GramSums matrices = GramSums(doubles(sums, (len(sums), width, stride)), len(sums), stride)
     with nogil:
         gram_kernels(current_isa()).add_products(&table, matrices, n_threads)
+
+
+cdef class SparseMatrix:
+    """``scaled - outer(roots, centres)``, for float64 CSR rows."""
+
+    cdef CSparseMatrix matrix
+    cdef object kept, products
+    cdef int n_threads
+    cdef readonly tuple shape
+
+    def __cinit__(self, Rows scaled not None, roots, centres, int n_threads):
+        if not scaled.is_sparse or scaled.data.dtype != float:
+            raise ValueError("The rows must be sparse, and of float64.")
+        self.shape = n_rows, n_columns = scaled.data.shape
+        self.matrix = CSparseMatrix(&scaled.view, to_read(roots, n_rows), to_read(centres, n_columns))
+        self.kept, self.products = (scaled, roots, centres), np.empty((N_SHARES, n_columns))
+        self.n_threads = max(n_threads, 1)
+
+    def multiply_twice(self, v, double factor, u):
+        """Set ``u = A @ v - factor * u``, and return ``A.T @ u``, which the next call overwrites."""
+        cdef const double *right = to_read(v, self.matrix.scaled.n_columns)
+        cdef double *left = to_write(u, self.matrix.scaled.n_rows)
+        cdef double *products = to_fill(self.products)
+        with nogil:
+            gram_kernels(current_isa()).multiply_twice(
+                &self.matrix, right, factor, left, products, self.n_threads
+            )
+        return self.products[0]

@@ -13,7 +13,7 @@ from fastrbm._native.runtime cimport Rows, check_memory, current_isa, data_of
 
 cdef extern from "inference/api.h" nogil:
     enum: OUTPUTS, TARGETS, PROBABILITIES, WINNERS, ERRORS
-    enum: SOFTMAX
+    enum: SOFTMAX, PRODUCTS
 
     ctypedef struct Answers:
         int kind
@@ -138,11 +138,18 @@ cdef class Inputs:
         return self.view.rows.n_rows
 
 
+cdef int activation_of(name, int layer, int n_layers) except -1:
+    cdef int number = UNITS.get(name, -1)
+    if not 0 <= number < SOFTMAX + (layer == n_layers - 1):
+        raise ValueError(f"Layer {layer + 1} cannot have the activation {name!r}.")
+    return number
+
+
 @cython.no_gc
 cdef class PlainLayers:
     """Layers that fit the inputs and each other, in float32 if `single`.
 
-    `work` is that of one row, in scalar operations.
+    A first layer of "products" has no weights. `work` is that of one row, in scalar operations.
     """
 
     def __cinit__(self, Inputs inputs not None, coefs, intercepts, activations, bint single):
@@ -166,14 +173,15 @@ cdef class PlainLayers:
                 raise ValueError(f"A layer has {n_units:,} units, which is too many.")
             self.layers[l].n_inputs, self.layers[l].n_units = n, n_units
             transposed, is_listed = False, l == 0 and inputs.view.rows.starts != NULL
-            self.layers[l].weights = values_of(
-                coefs[l], single, n, n_units, self.kept, NULL if is_listed else &transposed
-            )
+            if l == 0 and activations[0] == "products" and n_units >= n:
+                self.layers[0].weights, self.layers[0].activation, lit = NULL, PRODUCTS, 0
+            else:
+                self.layers[l].weights = values_of(
+                    coefs[l], single, n, n_units, self.kept, NULL if is_listed else &transposed
+                )
+                self.layers[l].activation = activation_of(activations[l], l, self.n_layers)
             self.layers[l].transposed = transposed
             self.layers[l].biases = values_of(biases, single, -1, n_units, self.kept)
-            self.layers[l].activation = UNITS.get(activations[l], -1)
-            if not 0 <= self.layers[l].activation < SOFTMAX + (l == self.n_layers - 1):
-                raise ValueError(f"Layer {l + 1} cannot have the activation {activations[l]!r}.")
             self.work += (lit / (32 if single else 16) + 1) * n_units
             lit = n = n_units
         self.n_outputs = n

@@ -52,6 +52,7 @@ cdef class Solver:
         cdef int64_t n_rows = visible.view.rows.n_rows, n_units
         if not (
             layers.single
+            and layers.layers[0].weights
             and layers.layers[0].n_inputs == visible.view.rows.n_columns
             and len(activities) == n + 1
         ):

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.linalg import blas, lapack
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from fastrbm._core.rows import Rows
 from fastrbm._core.threads import n_threads, single_thread_blas
@@ -174,36 +173,3 @@ def _least_norm(
         Q, R, pivots = linalg.qr((Vt[:rank] * sizes).T[order], mode="economic", pivoting=True)
         weights[order] = Q @ linalg.solve_triangular(R, wanted[pivots], trans="T")
     return weights, rank
-
-
-def sparse_least_squares(
-    X: sparse.csr_array,
-    y: np.ndarray,
-    row_weights: np.ndarray | None,
-    fit_intercept: bool,
-    tol: float,
-) -> tuple[Solution, bool]:
-    """The same by LSQR, for many sparse columns. Also says whether it converged."""
-    shares = np.ones(len(y)) if row_weights is None else row_weights / row_weights.max()
-    shares /= shares.sum()
-    X, roots = X.astype(float, copy=False), np.sqrt(shares)
-    with single_thread_blas():
-        means, y_means = (fit_intercept * (M.T @ shares) for M in (X, y))
-        scale = np.ones(X.shape[1])
-        if np.count_nonzero(shares) > X.shape[1]:  # otherwise scaling would change the answer
-            spread = np.sqrt(np.maximum(X.power(2).T @ shares - means**2, 1e-14 * means**2))
-            np.divide(1, spread, out=scale, where=spread > 0)
-        values = X.data * scale[X.indices] * np.repeat(roots, np.diff(X.indptr))
-        scaled, centres = sparse.csr_array((values, X.indices, X.indptr), X.shape), scale * means
-        transposed = scaled.T
-        operator = LinearOperator(
-            X.shape,
-            lambda v: blas.daxpy(roots, scaled @ v, a=-(centres @ v)),
-            lambda u: blas.daxpy(centres, transposed @ u, a=-(roots @ u)),
-            dtype=float,
-        )
-        runs = [lsqr(operator, roots * target, atol=tol, btol=tol) for target in (y - y_means).T]
-        weights = np.column_stack([scale * run[0] for run in runs])
-        loss = sum(run[3] ** 2 for run in runs) / 2
-        solution = Solution(weights, y_means - means @ weights, None, loss)
-    return solution, all(run[1] in (0, 1, 2, 4, 5) for run in runs)

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from fastrbm._core.parameters import check_fitted, check_int, fitted_array
-from fastrbm._core.rows import Rows, as_rows, check_rows, dense
+from fastrbm._core.rows import Rows, as_rows, unread_matrix
 from fastrbm._core.seeds import Seed
-from fastrbm.feedforward.least_squares import BLOCK_VALUES, least_squares
+from fastrbm.feedforward.inference import matrix_for, propagate
+from fastrbm.feedforward.least_squares import least_squares
 from fastrbm.feedforward.linear import DESCENT_PARAMETERS, Layer
 from fastrbm.feedforward.regression import LeastSquares
 
@@ -105,30 +106,16 @@ class PolynomialRegression(LeastSquares):
     def predict(self, X: Any) -> np.ndarray:
         """The polynomial's value at each row."""
         weights, biases = self._layer()
-        rows = check_rows(self, X, reset=False)
-        out, size = np.empty((rows.n_rows, len(biases))), max(64, 4 * BLOCK_VALUES // len(weights))
-        with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(out), size):
-                part = slice(start, start + size)
-                out[part] = np.einsum("ij,ik->kj", weights, self._terms(rows, part).T) + biases
-        if not np.isfinite(out).all():
-            row = np.argmin(np.isfinite(out).all(axis=1))
-            raise ValueError(f"The polynomial overflows on row {row}, whose values are too large.")
+        layers: Any = (None, weights), (np.zeros(len(weights)), biases)
+        data, activations = matrix_for(self, X), ("products", "identity")
+        out = propagate(data, self.input_scaling_, layers, activations, single=False)
         return out[:, 0] if self._is_vector else out
 
     def _terms(self, rows: Rows, part: Any) -> np.ndarray:
-        """Rows by terms. Feature j multiplies the terms of one degree less that start from j on."""
-        features, n = dense(rows, part), rows.n_columns
-        terms = np.empty((self._n_terms, len(features)))
-        np.subtract(features.T, self.input_scaling_.shift[:, None], out=terms[:n])
-        terms[:n] *= self.input_scaling_.scale[:, None]
-        starts, end = list(range(n)), n
-        for _ in range(1, self.degree_):
-            stop = end
-            for j, start in enumerate(starts):
-                starts[j], end = end, end + stop - start
-                np.multiply(terms[start:stop], terms[j], out=terms[starts[j] : end])
-        return terms.T
+        """Rows by terms."""
+        layer: Any = (None,), (np.zeros(self._n_terms),)
+        data = unread_matrix(rows.data[part])
+        return propagate(data, self.input_scaling_, layer, ("products",), single=False)
 
     @property
     def _n_terms(self) -> int:

@@ -13,7 +13,7 @@ from fastrbm._core.rows import Rows, check_row_weights, check_rows, dense
 from fastrbm._core.scaling import checked_statistics
 from fastrbm._core.seeds import Seed
 from fastrbm._native.network import Examples
-from fastrbm.feedforward.least_squares import Solution, least_squares, sparse_least_squares
+from fastrbm.feedforward.least_squares import Solution, least_squares
 from fastrbm.feedforward.linear import (
     DESCENT_PARAMETERS,
     Iterative,
@@ -22,6 +22,7 @@ from fastrbm.feedforward.linear import (
     from_scaled,
     to_scaled,
 )
+from fastrbm.feedforward.lsqr import sparse_least_squares
 from fastrbm.feedforward.network import Network
 from fastrbm.feedforward.settings import Run
 from fastrbm.feedforward.targets import check_targets, target_rows
