@@ -48,6 +48,15 @@ __attribute__((noinline, unused)) static void *arena_bytes(Arena *arena, int64_t
     return memset(arena->spare + arena->n_spare, 0, size);
 }
 
+/* For what is written before it is read, and may be far larger than the part that is used. */
+static inline void *arena_scratch(Arena *arena, int64_t n_bytes)
+{
+    if (n_bytes < SHARED_BLOCK)
+        return arena_bytes(arena, n_bytes);
+    return new_block(arena, malloc((size_t)n_bytes + 64 + sizeof(void *)));
+}
+
+#define SCRATCH(arena, type, n) ((type *)arena_scratch(arena, (int64_t)(n) * (int64_t)sizeof(type)))
 #define ALLOCATE(arena, type, n) ((type *)arena_bytes(arena, (int64_t)(n) * (int64_t)sizeof(type)))
 
 static inline void release(Arena *arena)

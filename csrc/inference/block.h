@@ -77,24 +77,33 @@ static inline bool take_block(Queue *queue, Range *mine, Block *block)
     return n_rows > 0;
 }
 
+/* The vector of units from j of the vector of rows from r. A store stops only at the block's end.
+ */
+INLINE void write_square(Block block, const real *tile, int64_t n_units, int64_t r, int64_t j,
+                         real *out)
+{
+    vreal square[REAL_LANES];
+    UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
+        j + i < n_units ? vload(tile + (j + i) * block.width + r) : (vreal){0};
+    transpose_square(square);
+    const int64_t size = block.n_rows * n_units;
+    UNROLLED for (int64_t i = 0, at = r * n_units + j; i < REAL_LANES;
+                  i++, at += n_units) if (at < size) vstore_part(out + at, square[i], size - at);
+}
+
 /* Writes a tile's values row by row, to the block's place in `out`. A store that is cut short is
- * slow, so the end of a row comes first, and runs on into the block's later rows. */
+ * slow, so the ends of the rows come first, and run on into what is written next. */
 static inline void write_rows(Block block, const real *tile, int64_t n_units, real *out)
 {
     out += block.start * n_units;
-    const int64_t size = block.n_rows * n_units;
     if (n_units == 1) {
-        memcpy(out, tile, size * sizeof *out);
+        memcpy(out, tile, block.n_rows * sizeof *out);
         return;
     }
-    EACH_LANE_OF (block, r)
-        for (int64_t j = padded(n_units) - REAL_LANES; j >= 0; j -= REAL_LANES) {
-            vreal square[REAL_LANES];
-            UNROLLED for (int i = 0; i < REAL_LANES; i++) square[i] =
-                j + i < n_units ? vload(tile + (j + i) * block.width + r) : (vreal){0};
-            transpose_square(square);
-            UNROLLED for (int64_t i = 0, at = r * n_units + j; i < REAL_LANES;
-                          i++, at += n_units) if (at < size)
-                vstore_part(out + at, square[i], size - at);
-        }
+    const int64_t last = padded(n_units) - REAL_LANES;
+    EACH_LANE_OF (block, r) {
+        write_square(block, tile, n_units, r, last, out);
+        for (int64_t j = 0; j < last; j += REAL_LANES)
+            write_square(block, tile, n_units, r, j, out);
+    }
 }

@@ -27,8 +27,8 @@ static void answer_blocks(Job *job)
     const int64_t width = job->queue.size, *widest = job->widest;
     Room room;
     open_room(&room, weights_of(job->layers), MAX(widest[0], widest[1]), width);
-    real *tiles[2] = {ALLOCATE(&room.arena, real, widest[0] * width),
-                      ALLOCATE(&room.arena, real, widest[1] * width)};
+    real *tiles[2] = {SCRATCH(&room.arena, real, widest[0] * width),
+                      SCRATCH(&room.arena, real, widest[1] * width)};
     Range mine = {0};
     Block block = {0};
     bool finite = true;

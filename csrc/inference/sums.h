@@ -26,7 +26,7 @@ static inline void open_room(Room *room, Weights first, int64_t widest, int64_t 
                    .holds_inputs = !first.transposed && first.n_units > 6 * REAL_LANES &&
                                    first.n_inputs <= DEEPEST && width > REAL_LANES};
     const int64_t n_held = room->holds_inputs ? first.n_inputs : MIN(first.n_inputs, RUN);
-    room->columns = ALLOCATE(&room->arena, real, n_held * width);
+    room->columns = SCRATCH(&room->arena, real, n_held * width);
     room->lit.inputs = ALLOCATE(&room->arena, int32_t, MAX(n_held, widest));
     room->lit.rows = ALLOCATE(&room->arena, uint64_t, MAX(n_held, widest));
 }
@@ -109,8 +109,10 @@ INLINE bool worth_scattering(const Lit *lit, Weights weights, Block block)
 static void sum_large_tile(Room *room, const real *tile, bool may_have_zeros, Weights weights,
                            Block block, real *sums)
 {
+    const Lit few = {.n_inputs = weights.n_inputs / 2,
+                     .n_values = weights.n_inputs * block.n_rows / 16};
     if ((may_have_zeros || block.n_rows < REAL_LANES / 2) && weights.n_units > REAL_LANES &&
-        !weights.transposed) {
+        !weights.transposed && worth_scattering(&few, weights, block)) {
         find_lit(&room->lit, tile, weights.n_inputs, block);
         if (worth_scattering(&room->lit, weights, block)) {
             sum_lit(&room->lit, tile, block, weights, sums);

@@ -14,7 +14,7 @@ typedef struct {
 
 static inline Lists new_lists(Arena *arena, int64_t n_lists, int64_t longest)
 {
-    return (Lists){ALLOCATE(arena, uint32_t, n_lists * (longest + 3) + 16),
+    return (Lists){SCRATCH(arena, uint32_t, n_lists * (longest + 3) + 16),
                    ALLOCATE(arena, int64_t, n_lists + 1)};
 }
 

@@ -41,7 +41,7 @@ static inline Operand new_operand(Arena *arena, int64_t n_rows, int64_t depth, i
     int64_t n_entries = n_rows * spread(longest) + 64;
     return (Operand){.depth = depth,
                      .values = ALLOCATE(arena, real, n_entries),
-                     .indices = ALLOCATE(arena, int32_t, n_entries),
+                     .indices = SCRATCH(arena, int32_t, n_entries),
                      .starts = ALLOCATE(arena, int64_t, n_rows + 1),
                      .row = ALLOCATE(arena, real, padded(depth)),
                      .wide_row = ALLOCATE(arena, double, depth)};
@@ -59,8 +59,8 @@ static inline Operand new_source_operand(Arena *arena, const RowSource *source, 
 static inline Operand new_transposed_operand(Arena *arena, int64_t n_rows, int64_t depth,
                                              int64_t longest)
 {
-    return (Operand){.values = ALLOCATE(arena, real, n_rows * longest),
-                     .indices = ALLOCATE(arena, int32_t, n_rows * longest),
+    return (Operand){.values = SCRATCH(arena, real, n_rows * longest),
+                     .indices = SCRATCH(arena, int32_t, n_rows * longest),
                      .starts = ALLOCATE(arena, int64_t, depth + 2)};
 }
 

@@ -41,10 +41,11 @@ static inline void transpose(Tile from, int64_t n_rows, int64_t n_columns, Tile 
         }
 }
 
-/* Fills one panel from a row-major matrix: depth by units, or units by depth if `transposed`. */
-static inline void pack_panel(Panels weights, int64_t panel, const real *matrix, bool transposed)
+/* Sets `to` to one panel of a row-major matrix: depth by units, or units by depth if `transposed`.
+ */
+static inline void copy_panel(Panels weights, int64_t panel, const real *matrix, bool transposed,
+                              Tile to)
 {
-    Tile to = panel_of(weights, panel);
     int64_t first = panel * PANEL, n = MIN(PANEL, weights.n_units - first);
     if (transposed) {
         transpose((Tile){(real *)matrix + first * weights.depth, weights.depth}, n, weights.depth,
@@ -55,6 +56,11 @@ static inline void pack_panel(Panels weights, int64_t panel, const real *matrix,
         for (int64_t j = 0; j < n; j += REAL_LANES)
             vstore(tile_row(to, i) + j,
                    vload_part(matrix + i * weights.n_units + first + j, n - j));
+}
+
+static inline void pack_panel(Panels weights, int64_t panel, const real *matrix, bool transposed)
+{
+    copy_panel(weights, panel, matrix, transposed, panel_of(weights, panel));
 }
 
 /* The way back, to depth by units. */

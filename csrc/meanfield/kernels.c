@@ -170,12 +170,12 @@ static void solve_blocks(Job *job)
     Solver solver = {.job = job};
     open_room(&solver.room, weights_of(job->problem->layers), job->widest, width);
     Arena *arena = &solver.room.arena;
-    solver.changes = ALLOCATE(arena, float, width * job->widest);
-    solver.sums = ALLOCATE(arena, float, width * job->widest);
+    solver.changes = SCRATCH(arena, float, width * job->widest);
+    solver.sums = SCRATCH(arena, float, width * job->widest);
     solver.states = ALLOCATE(arena, State, job->problem->n_layers);
     for (int l = 0; solver.states && l < job->problem->n_layers; l++)
-        solver.states[l] = (State){ALLOCATE(arena, float, width * job->levels[l].n_units),
-                                   ALLOCATE(arena, float, width * job->levels[l].n_units)};
+        solver.states[l] = (State){SCRATCH(arena, float, width * job->levels[l].n_units),
+                                   SCRATCH(arena, float, width * job->levels[l].n_units)};
     Range mine = {0};
     bool finite = true;
     while (finite && !has_failed(&solver.room) && take_block(&job->queue, &mine, &solver.block))

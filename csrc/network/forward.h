@@ -73,11 +73,43 @@ static int64_t activate(int activation, Patch patch, Tile values, Tile slopes,
 #undef AS
 }
 
+static const double ONES[8] = {1, 1, 1, 1, 1, 1, 1, 1};
+
+/* `read_inputs` for short, dense rows, a vector of columns at a time. It counts none. */
+INLINE void read_short_inputs(const Worker *worker, const RowView view, Range rows)
+{
+    const RowSource *source = worker->pass->examples->inputs;
+    const Tile inputs = worker->pass->layers->inputs;
+    const int64_t *order = worker->order ? worker->order + worker->first : NULL;
+    const int64_t first = worker->first;
+    for (int64_t j = 0; j < view.n_columns; j += DOUBLE_LANES) {
+        const int64_t n = MIN(DOUBLE_LANES, view.n_columns - j);
+        const vlong is_column = (vlong)(vload_part(ONES, n) > 0);
+        const vdouble shift = source->shift ? vload_part(source->shift + j, n) : (vdouble){0};
+        const vdouble scale = vload_part(source->scale ? source->scale + j : ONES, n);
+        for (int64_t r = rows.start; r < rows.stop; r++) {
+            const int64_t row = order ? order[r] : first + r, at = row * view.stride + j;
+            if (!order)
+                __builtin_prefetch(row_bytes(&view, MIN(row + 64, view.n_rows - 1), &(int64_t){0}));
+            const vdouble x = may_run_on(&view, row + 1, DOUBLE_LANES)
+                                  ? pick_doubles(&view, at, DOUBLE_LANES)
+                                  : pick_doubles(&view, at, n);
+            store_doubles(tile_row(inputs, r) + j,
+                          ((vdouble)((vlong)x & is_column) - shift) * scale, DOUBLE_LANES);
+        }
+    }
+}
+
 /* Reads these columns of these rows into the first layer's inputs, and counts those not 0. */
 static int64_t read_inputs(const Worker *worker, Range rows, Range columns, bool counts)
 {
     /* Copies, which no store can change, stay in registers. */
     RowSource source = *worker->pass->examples->inputs;
+    const bool is_whole = columns.stop - columns.start == source.n_columns;
+    if (is_whole && source.n_columns <= SHORT_ROW && !source.rows->starts && !counts) {
+        WITH_TYPE(source.rows, read_short_inputs(worker, view, rows))
+        return 0;
+    }
     RowView view = *source.rows;
     source.rows = &view;
     source.n_columns = view.n_columns = columns.stop - columns.start;

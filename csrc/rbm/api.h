@@ -81,6 +81,8 @@ typedef struct Trainer Trainer;
 /* Rows are sampled in groups, each with its own streams: cut a job only between groups. */
 enum { ROW_GROUP = 16 };
 
+enum { FEW_ROWS = 6 }; /* products with so many take about as long as packing the weights */
+
 typedef struct {
     /* These fill `panels` and, for weights of magnitudes below 64, `rounded`. */
     void (*pack)(const Conditional *layer, int n_threads);

@@ -8,7 +8,7 @@
  * strips is outermost, so a strip stays in cache. */
 #pragma once
 
-#include "rbm/draws.h"
+#include "rbm/narrow.h"
 #include "rbm/packing.h"
 
 INLINE States states_of(const RowSource *source, int64_t row)
@@ -121,10 +121,14 @@ static void advance(const Chains *chains, Block *block, int64_t step, Stage stag
 
 static bool run_share(const Chains *chains, Range all, Range steps, const Stage *stages)
 {
-    Arena arena = {0};
     Range groups = my_share(CEIL_DIV(all.stop - all.start, ROW_GROUP));
     Range rows = {all.start + groups.start * ROW_GROUP,
                   MIN(all.stop, all.start + groups.stop * ROW_GROUP)};
+    if (is_narrow(chains)) {
+        run_narrow(chains, rows, steps, stages);
+        return true;
+    }
+    Arena arena = {0};
     Units visible = chains->up->inputs, hidden = chains->up->units;
     int64_t widest = MAX(visible.n_units, hidden.n_units);
     int64_t size = block_rows((groups.stop - groups.start) * ROW_GROUP, widest);
@@ -151,5 +155,6 @@ static bool run_chains(const Chains *chains, int64_t start, int64_t stop, int64_
                        int64_t last, const Stage *stages, int n_threads)
 {
     Range rows = {start, stop}, steps = {first, last};
+    n_threads = (int)MAX(1, MIN(n_threads, CEIL_DIV(stop - start, ROW_GROUP)));
     RETURN_ON_THREADS(n_threads, run_share(chains, rows, steps, stages));
 }

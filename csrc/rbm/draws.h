@@ -48,23 +48,30 @@ INLINE uint32_t draw_from_mean(vfloat mean, Random *random)
 
 INLINE vfloat clipped(vfloat x, float most) { return vmax(vsplat(-most), vmin(vsplat(most), x)); }
 
-/* u < 1 / (1 + e^-field), without the division, for the uniform u that the high bits make. */
-INLINE uint32_t draw_binary(vfloat field, vuint words)
+/* A unit is on if this is below 2^24. That is u < 1 / (1 + e^-field), without the division, for the
+ * uniform u that the high bits of the noise make. */
+INLINE vfloat binary_trial(vfloat field, vuint noise)
 {
-    vfloat u = to_float((vint)(words >> 8 | 1)), odds = rough_exp(-clipped(field, 60));
-    return vless(u * odds + u, vsplat(0x1p24f));
+    vfloat u = to_float((vint)(noise >> 8 | 1));
+    return u * rough_exp(-clipped(field, 60)) + u;
 }
 
-/* A word serves two units, the second with its halves swapped. Each chance is exact, and the half
- * that decides one draw can sway the other only once in 65,536 times. */
+/* A random word serves two vectors of units, the second with its halves swapped. Each chance is
+ * exact, and the half that decides one draw can sway the other only once in 65,536 times. */
+INLINE vuint next_noise(vuint last, Random *random, const int v)
+{
+    return v % 2 ? rotate_left(last, 16) : random_words(random);
+}
+
 INLINE uint64_t draw_binaries(const float *fields, Random *random, const int n_vectors)
 {
     uint64_t bits = 0;
-    vuint words = {0};
+    vuint noise = {0};
     EACH_VECTOR
     {
-        words = v % 2 ? rotate_left(words, 16) : random_words(random);
-        bits |= (uint64_t)draw_binary(vload(VECTOR_AT(fields)), words) << v * LANES;
+        noise = next_noise(noise, random, v);
+        vfloat trial = binary_trial(vload(VECTOR_AT(fields)), noise);
+        bits |= (uint64_t)vless(trial, vsplat(0x1p24f)) << v * LANES;
     }
     return bits;
 }

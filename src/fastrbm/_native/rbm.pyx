@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_IsContiguous
+from cpython.buffer cimport PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -13,6 +15,7 @@ from fastrbm._native.runtime cimport check_memory, current_isa, data_of, has_lay
 cdef extern from "rbm/api.h" nogil:
     enum:
         C_ROW_GROUP "ROW_GROUP"
+        C_FEW_ROWS "FEW_ROWS"
         C_MAX_CATEGORIES "MAX_CATEGORIES"
         BINARY, CATEGORICAL, GAUSSIAN, RECTIFIED
 
@@ -102,10 +105,9 @@ cdef extern from "rbm/api.h" nogil:
     const ExactKernels *exact_kernels(int)
 
 
-ROW_GROUP, MAX_CATEGORIES = C_ROW_GROUP, C_MAX_CATEGORIES
-KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
-FLOAT32 = np.dtype(np.float32)
-FEW_ROWS = 6  # products with so many take about as long as packing the weights
+ROW_GROUP, FEW_ROWS, MAX_CATEGORIES = C_ROW_GROUP, C_FEW_ROWS, C_MAX_CATEGORIES
+cdef dict KINDS = {"binary": BINARY, "categorical": CATEGORICAL, "gaussian": GAUSSIAN, "relu": RECTIFIED}
+cdef object FLOAT32 = np.dtype(np.float32), ndarray = np.ndarray
 
 
 cdef int require(bint condition) except -1:
@@ -129,9 +131,17 @@ cdef float *floats(array, shape, list kept) except NULL:
 
 
 cdef const float *plain_weights(weights, Units visible, Units hidden, bint *transposed) except NULL:
-    transposed[0] = not has_layout(weights, (visible.n_units, hidden.n_units), FLOAT32)
-    require(not transposed[0] or has_layout(weights.T, (hidden.n_units, visible.n_units), FLOAT32))
-    return <float *> data_of(weights)
+    require(type(weights) is ndarray and weights.dtype == FLOAT32)
+    cdef Py_buffer buffer
+    PyObject_GetBuffer(weights, &buffer, PyBUF_ANY_CONTIGUOUS)
+    cdef const float *values = <float *> buffer.buf
+    cdef bint fits = (
+        buffer.ndim == 2 and buffer.shape[0] == visible.n_units and buffer.shape[1] == hidden.n_units
+    )
+    transposed[0] = not PyBuffer_IsContiguous(&buffer, b"C")
+    PyBuffer_Release(&buffer)
+    require(fits and <size_t> values % sizeof(float) == 0)
+    return values
 
 
 cdef Units layer_of(units, int64_t n_units) except *:
@@ -155,18 +165,19 @@ cdef class Conditional:
     cdef void *biases
 
     def __cinit__(self, machine, form, int n_threads, base=None):
-        self.weights, self.isa, self.n_threads = machine.weights, current_isa(), n_threads
-        cdef int64_t n_inputs = len(machine.visible_bias), n_units = len(machine.hidden_bias)
+        self.weights, visible_bias, bias, inputs, units, _ = machine
+        self.isa, self.n_threads = current_isa(), n_threads
+        cdef int64_t n_inputs = len(visible_bias), n_units = len(bias)
         cdef int64_t width = round_up(n_units, 128), n_bytes = n_units * sizeof(float)
         cdef bint transposed
-        self.layer.inputs = layer_of(machine.visible, n_inputs)
-        self.layer.units = layer_of(machine.hidden, n_units)
+        self.layer.inputs = layer_of(inputs, n_inputs)
+        self.layer.units = layer_of(units, n_units)
         self.layer.plain = plain_weights(self.weights, self.layer.inputs, self.layer.units, &transposed)
         self.layer.transposed = transposed
         self.biases, kept = PyMem_Calloc(2 * width + 16, sizeof(float)), []
         check_memory(self.biases != NULL)
         self.layer.bias = <float *> aligned(self.biases)
-        memcpy(self.layer.bias, floats(machine.hidden_bias, (n_units,), kept), n_bytes)
+        memcpy(self.layer.bias, floats(bias, (n_units,), kept), n_bytes)
         if base is not None:
             self.layer.base = self.layer.bias + width
             memcpy(self.layer.base, floats(base, (n_units,), kept), n_bytes)
@@ -279,7 +290,7 @@ cdef class Chains:
     def start_from(self, Source start not None):
         """Let half-step 0 read these rows."""
         self.up.check(start, 0, self.hidden.n_rows)
-        if start.bits is None and self.up.rounded is not None and start.n_rows > FEW_ROWS:
+        if start.bits is None and self.up.rounded is not None and start.n_rows > C_FEW_ROWS:
             self.up.pack()
         self.start, self.chains.start = start, &start.source
 

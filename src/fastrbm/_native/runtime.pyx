@@ -40,6 +40,7 @@ ROW_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 
 cdef enum:
     BETWEEN_SIGNALS = 1 << 24  # values
+    FEW_VALUES = 1 << 12  # asking how many threads they need would take as long as they do
     SUMMARIZED_AT_ONCE = 2  # values, in the time of a scalar operation
 
 cdef dict TYPE_NUMBERS = {dtype: number for number, dtype in enumerate(ROW_TYPES)}
@@ -289,7 +290,7 @@ cdef class Rows:
         """Look at every value, and return whether all are finite."""
         cdef int64_t n_rows = self.view.n_rows, n_stored = self.count_stored(), start = 0, stop
         cdef int64_t step = n_rows // (n_stored // BETWEEN_SIGNALS + 1) + 1
-        cdef int threads = n_threads(n_stored / SUMMARIZED_AT_ONCE)
+        cdef int threads = 1 if n_stored < FEW_VALUES else n_threads(n_stored / SUMMARIZED_AT_ONCE)
         while start < n_rows:
             stop = min(start + step, n_rows)
             with nogil:

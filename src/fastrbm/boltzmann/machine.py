@@ -77,17 +77,28 @@ class Machine(NamedTuple):
         )
 
     def upward(self, form: str = "packed", base: np.ndarray | None = None) -> Conditional:
-        return Conditional(self, form, n_threads(self.weights.size / 2), base)
+        threads = 1 if form == "plain" else n_threads(self.weights.size / 2)
+        return Conditional(self, form, threads, base)
 
     def hidden_means(self, visible: Source, up: Conditional | None = None) -> np.ndarray:
         """`up` spares a caller who comes often the packing of the weights."""
         by_tables = visible.suits_tables and self.weights.flags.c_contiguous
-        up = up or self.upward("plain" if by_tables else _form_for(visible.n_rows))
-        means = np.empty((visible.n_rows, len(self.hidden_bias)), np.float32)
-        work = self.weights.size / (48 if by_tables else 16) + 2 * len(self.hidden_bias)
-        for start, stop in slices(visible.n_rows, work):
+        n_rows, work = visible.n_rows, self.weights.size / (48 if by_tables else 16)
+        work += 2 * len(self.hidden_bias)
+        means = np.empty((n_rows, len(self.hidden_bias)), np.float32)
+        if not (up or by_tables) and self._suits_panels(n_rows):
+            self.upward("plain").means(visible, 0, n_rows, means, n_threads(n_rows * work))
+            return means
+        up = up or self.upward("plain" if by_tables else _form_for(n_rows))
+        for start, stop in slices(n_rows, work):
             up.means(visible, start, stop, means, n_threads((stop - start) * work))
         return means
+
+    def _suits_panels(self, n_rows: int) -> bool:
+        """Whether the rows stay in cache, so that each weight is needed once, in one short call."""
+        n_values = n_rows * len(self.visible_bias)
+        is_short = n_values <= 2**17 and n_values * len(self.hidden_bias) < 4e9
+        return is_short and len(self.hidden_bias) >= n_rows and self.hidden.kind != "categorical"
 
     def chains(
         self,
@@ -118,9 +129,8 @@ class Machine(NamedTuple):
         """The visible states after `n_steps` of block Gibbs sampling from each row."""
         n_rows = visible.n_rows * n_steps
         worth_rounding = n_rows > 100 and (n_steps > 1 or self.weights.size > FEW_WEIGHTS)
-        chains = self.chains(
-            visible.n_rows, key, form="rounded" if worth_rounding else _form_for(n_rows)
-        )
+        form = "rounded" if worth_rounding else _form_for(n_rows)
+        chains = self.chains(visible.n_rows, key, None, form)
         chains.start_from(compact(visible) if worth_rounding else visible)
         chains.advance(2 * n_steps)
         if chains.overflowed:
@@ -133,7 +143,8 @@ class Machine(NamedTuple):
 
     def free_energy(self, visible: Source) -> np.ndarray:
         work = self.weights.size / (32 if visible.suits_tables else 8) + 4 * len(self.hidden_bias)
-        return self._score(visible, 0, work) - self.constant
+        energies = self._score(visible, 0, work)
+        return energies - self.constant if self.constant else energies
 
     def pseudo_likelihood(self, visible: Source, every: int = 1) -> np.ndarray:
         """Exact, or else estimated from one site in `every`."""

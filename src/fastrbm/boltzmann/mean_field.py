@@ -44,7 +44,7 @@ class MeanField:
 
     def free_energy(self, rows: Rows) -> np.ndarray:
         """The variational free energy of each row, which is at least the true one."""
-        visible = [np.asarray(self.machine.biases[0])[:, None]], [NO_BIAS]
+        visible = [np.asarray(self.machine.biases[0], float)[:, None]], [NO_BIAS]
         energies = self._solve(self.machine, rows, ()).energies
         energies -= propagate(rows, None, visible, ["identity"], single=False)[:, 0]
         return energies

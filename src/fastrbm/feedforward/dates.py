@@ -79,7 +79,7 @@ class Calendar(Saveable):
         is_dated = type(index) is pd.DatetimeIndex and len(index) >= n
         if not (is_dated and index.is_monotonic_increasing and index.is_unique):
             return None
-        ticks = _ticks(index[-n:], self.unit).tolist()
+        ticks = _ticks(index, self.unit, slice(-n, None)).tolist()
         step, stray = divmod(ticks[-1] - self.origin, self.size)
         is_even = ticks == list(range(ticks[-1] - (n - 1) * self.size, ticks[-1] + 1, self.size))
         return step if is_even and not stray else None
@@ -89,7 +89,10 @@ class Calendar(Saveable):
         return (self.origin + self.size * steps).astype(TICKS[self.unit])
 
 
-def _ticks(dates: Any, unit: str) -> np.ndarray:
-    if dates.tz is not None:
-        dates = dates.tz_convert(None) if unit == "us" else dates.tz_localize(None)
-    return dates.values.astype(TICKS[unit], copy=False).view(np.int64)
+def _ticks(dates: Any, unit: str, part: slice = slice(None)) -> np.ndarray:
+    """An array is sliced in a fraction of the time of an index."""
+    if dates.tz is None or unit == "us":
+        values = dates.values[part]  # in UTC
+    else:
+        values = dates[part].tz_localize(None).values
+    return values.astype(TICKS[unit], copy=False).view(np.int64)
