@@ -49,11 +49,12 @@ def test_gibbs_samples_follow_the_exact_distribution(n_hidden, spread):
 
 @pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("density", [0.1, 0.9])
+@pytest.mark.parametrize("n_rows", [5, 50])
 @pytest.mark.parametrize("shape", [(1, 1), (7, 5), (67, 131)])
-def test_few_rows_read_the_weights_in_place_to_the_same_effect(shape, density):
+def test_few_rows_read_the_weights_in_place_to_the_same_effect(shape, n_rows, density):
     rng, machine = np.random.default_rng(0), random_rbm(*shape)._machine()
     for each in machine, machine.mirrored:
-        size = 5, len(each.visible_bias)
+        size = n_rows, len(each.visible_bias)
         rows = source_of(rng.random(size) * (rng.random(size) < density))
         packed = each.hidden_means(rows, each.upward("packed"))
         assert_allclose(each.hidden_means(rows, each.upward("plain")), packed, atol=1e-5)
@@ -77,9 +78,27 @@ def test_single_steps_of_one_row_follow_the_exact_distribution():
     assert follows(state_numbers(np.vstack(visited[5::5])), probabilities(rbm))
 
 
-def test_sample_follows_the_exact_distribution():
-    rbm = random_rbm(7, 4)
-    assert follows(state_numbers(rbm.sample(10_000, n_steps=50)), probabilities(rbm))
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize(("n_hidden", "spread"), [(4, 1.0), (40, 0.3)], ids=["in lanes", "listed"])
+def test_tempered_clamped_and_annealed_chains_are_exact(n_hidden, spread):
+    rbm = random_rbm(7, n_hidden, spread)
+    chances = probabilities(rbm)
+    assert follows(state_numbers(rbm.sample(10_000, n_steps=50)), chances)
+    drawn = rbm.sample(4000, 50, clamp=[None, 1, *[None] * 5])
+    assert drawn[:, 1].all()
+    assert follows(state_numbers(drawn), chances * states(7)[:, 1])
+    annealed = rbm.log_partition("ais", n_runs=50, n_steps=300)
+    assert abs(annealed.value - rbm.log_partition("exact").value) < 5 * annealed.stderr
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("n_visible", [2, 64])
+def test_draws_that_share_a_random_word_are_independent(n_visible):
+    rbm = random_rbm(n_visible, 1, spread=0.0)
+    rbm.intercept_visible_[:] = -1
+    drawn = rbm.gibbs(np.zeros((2**19 // n_visible, n_visible))).reshape(-1, 64)
+    correlations = np.corrcoef(drawn.T) - np.eye(64)
+    assert np.abs(correlations).max() < 5.5 / len(drawn) ** 0.5
 
 
 @pytest.mark.usefixtures("isa")

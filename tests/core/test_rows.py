@@ -24,6 +24,21 @@ def test_statistics_equal_numpys(layout, n_columns):
     assert_array_equal([low, high], [X[4:].min(axis=0), X[4:].max(axis=0)])
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize("shape", [(9000, 3), (30, 4001)])
+def test_statistics_read_nothing_between_the_rows(dtype, shape):
+    wider = np.full((shape[0], shape[1] + 2), 255 if dtype == "u1" else np.nan, dtype)
+    X = wider[:, :-2]
+    X[:] = np.random.default_rng(0).integers(3, size=shape)
+    for each in X, X.copy():
+        rows = as_rows(each)
+        assert (rows.low, rows.high, rows.density) == (0, 2, np.mean(X != 0))
+        expected = X.mean(0, float), X.var(0, float), X.min(axis=0), X.max(axis=0)
+        assert_allclose(column_statistics(rows), expected)
+    assert as_rows(X // 2).is_binary
+
+
 def test_missing_and_masked_values_are_passed_over():
     X = np.ma.masked_equal([[1, 9], [3, 4]], 9)
     assert_array_equal(column_statistics(as_rows(X, allow_nan=True)).mean, [2, 4])

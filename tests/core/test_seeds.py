@@ -1,5 +1,7 @@
 """Keys are those of NumPy's generator, however the seed is given."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,14 @@ def test_keys_and_their_generator_are_numpys(seed):
     assert [keys.draw() for _ in range(200)] == [draw_key(generator) for _ in range(200)]
     assert keys.generator.random() == generator.random()
     assert keys.draw() == draw_key(generator)
+
+
+@pytest.mark.parametrize("seed", [0, 3**80])
+def test_a_generator_spawns_and_pickles_as_numpys_does(seed):
+    ours, numpys = pickle.loads(pickle.dumps(as_generator(seed))), np.random.default_rng(seed)
+    for _ in range(2):
+        assert ours.spawn(2)[1].random() == numpys.spawn(2)[1].random()
+    assert ours.random() == numpys.random()
 
 
 @pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])

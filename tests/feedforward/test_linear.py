@@ -70,6 +70,7 @@ def test_two_identical_columns_share_their_weight():
     assert model.rank_ == 1
 
 
+@pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("n_rows", [60, 900])
 def test_many_sparse_columns_are_solved_as_dense_ones(n_rows):
     X = sparse.random_array((n_rows, 120), density=0.1, rng=0, format="csr")
@@ -77,6 +78,24 @@ def test_many_sparse_columns_are_solved_as_dense_ones(n_rows):
     model = LinearRegression().fit(X, y, weights)
     assert model.solver_ == "lsqr"
     assert_allclose(coefficients(model), least_norm(X.toarray(), y, weights, True), atol=1e-4)
+    errors = np.square(model.predict(X) - y).sum(axis=1)
+    assert model.loss_curve_ == [pytest.approx(np.average(errors, weights=weights) / 2, abs=1e-9)]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("density", [0, 0.1])
+def test_many_sparse_columns_fit_a_constant(density):
+    X = sparse.random_array((64, 120), density=density, rng=0, format="csr")
+    model = LinearRegression().fit(X, np.full(64, 2.0))
+    assert (model.intercept_, model.coef_.any()) == (2, False)
+
+
+def test_lsqr_says_when_it_does_not_converge():
+    X = sparse.random_array((300, 120), density=0.2, rng=0).toarray()
+    left, _, right = np.linalg.svd(X, full_matrices=False)
+    X = sparse.csr_array(left * np.geomspace(1, 1e-7, 120) @ right)
+    with pytest.warns(ConvergenceWarning, match="LSQR did not converge"):
+        LinearRegression().fit(X, plane(300)[1])
 
 
 @pytest.mark.filterwarnings("error")
@@ -99,6 +118,7 @@ def test_a_warm_start_goes_on_from_where_descent_stopped(kind):
     assert_allclose(coefficients(twice), coefficients(kind(solver="gd", max_iter=10).fit(X, y)))
 
 
+@pytest.mark.usefixtures("isa")
 def test_polynomial_terms_are_those_of_scikit_learn():
     X, y = plane(n_features=3)
     model, features = PolynomialRegression(3).fit(X, y), PolynomialFeatures(3, include_bias=False)
@@ -106,6 +126,9 @@ def test_polynomial_terms_are_those_of_scikit_learn():
     assert_array_equal(model.powers_, features.powers_)
     assert_allclose(coefficients(model), coefficients(plain), rtol=1e-6)
     assert_allclose(model.predict(X), plain.predict(features.transform(X)), atol=1e-8)
+    assert_array_equal(model.predict(X[-1:]), model.predict(sparse.csr_array(X))[-1:])
+    with pytest.raises(ValueError, match="overflows on row 1"):
+        model.predict(X[:2] * [[1], [1e120]])
     with pytest.raises(ValueError, match="limit is 20,000"):
         PolynomialRegression(60).fit(X, y)
 
