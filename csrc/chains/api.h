@@ -8,6 +8,9 @@
 
 #include "core/dispatch.h"
 
+/* The doubles in each row of the points and proposals that go to Python. */
+static inline int64_t padded_length(int64_t n_dims) { return (n_dims + 3) / 4 * 4; }
+
 typedef double (*PointFunction)(int n_dims, const double *point, void *data);
 
 /* The user's function: compiled, of one point, or else a call into Python for n points, which
@@ -68,6 +71,7 @@ typedef struct {
 typedef struct {
     const double *mean, *weights, *deviations;
     double *points;
+    bool is_bounded; /* on some side */
 } Conditionals;
 
 typedef struct {
@@ -76,13 +80,9 @@ typedef struct {
     void (*walk)(const Run *run, const Walk *walk, Outcome *outcome, int n_threads);
     /* Returns false if memory ran out. */
     bool (*sweep_normal)(const Run *run, const Conditionals *normal, int n_threads);
-    void (*transpose)(const double *points, int64_t n, int64_t n_dims, double *columns);
+    /* From padded rows to plain ones, or to columns. */
+    void (*copy_points)(const double *points, int64_t n, int64_t n_dims, bool transposed,
+                        double *out);
 } ChainKernels;
 
 DECLARE_KERNELS(ChainKernels, chain_kernels)
-
-/* The place of the draw that `step` completes, or -1. */
-static inline int64_t draw_after(const Run *run, int64_t step)
-{
-    return (step + 1) % run->thin == 0 ? step / run->thin - run->first_draw : -1;
-}

@@ -7,59 +7,64 @@
 
 #include "chains/moves.h"
 
-INLINE bool evaluate_proposals(const Density *density, Group *group, int64_t n_dims)
+/* The log-densities at the proposals. If some may be `outside`, the group says which. */
+INLINE Outcome evaluate_proposals(Density density, const Group *group, bool outside, int n_dims,
+                                  int64_t size)
 {
-    if (!density->at_point)
-        return density->at_points(density->data, group->proposals, group->n,
-                                  group->proposed_values);
-    for (int64_t i = 0; i < group->n; i++)
-        group->proposed_values[i] =
-            group->outside[i]
-                ? 0
-                : density->at_point((int)n_dims, group->proposals + i * n_dims, density->data);
-    return true;
+    double *values = group->values + group->n,
+           *proposals = (double *)(group->points + group->n * size);
+    if (!density.at_point && !density.at_points(density.data, proposals, group->n, values))
+        return (Outcome){.status = WALK_RAISED};
+    for (int64_t i = 0; i < group->n; i++) {
+        double *proposal = proposals + 4 * i * size, value = -INFINITY;
+        if (!(outside && group->outside[i]))
+            value =
+                density.sign *
+                (density.at_point ? density.at_point(n_dims, proposal, density.data) : values[i]);
+        if (!(value < INFINITY))
+            return (Outcome){
+                .status = WALK_INVALID_VALUE, .replica = group->first + i, .point = proposal};
+        values[i] = value;
+    }
+    return (Outcome){.status = WALK_DONE};
 }
 
-/* Turns the function's values into log-densities. Returns a replica with NaN or +inf, or -1. */
-INLINE int64_t to_log_densities(double sign, Group *group)
+INLINE void take_state(const Group *group, int64_t to, int64_t from, int64_t size)
 {
-    double *restrict values = group->proposed_values;
-    int64_t invalid = 0;
-    for (int64_t i = 0; i < group->n; i++) {
-        values[i] = group->outside[i] ? -INFINITY : sign * values[i];
-        invalid |= !(values[i] < INFINITY);
-    }
-    for (int64_t i = 0; invalid && i < group->n; i++)
-        if (!(values[i] < INFINITY))
-            return i;
-    return -1;
+    group->values[to] = group->values[from];
+    for (int64_t k = 0; k < size; k++)
+        group->points[to * size + k] = group->points[from * size + k];
 }
 
 /* Accept where u < (p(proposal) / p(point))^beta q(point | proposal) / q(proposal | point).
- * No branch could predict that, so the accepted are first listed and then moved. */
-INLINE void accept(const Walk *walk, Group *group, double coldness, Range moved, int64_t n_dims)
+ * No branch could predict that, so a short point that stays is copied onto itself. A lone chain
+ * gains more from the right guesses than it loses. */
+INLINE void accept(const Walk *walk, const Group *group, const float *thresholds, double coldness,
+                   Range moved, int64_t size)
 {
-    double factors[] = {walk->shrink, walk->grow};
-    int64_t n_accepted = 0, *restrict list = group->accepted;
-    for (int64_t i = 0; i < group->n; i++) {
-        double gain = coldness * group->betas[i] * (group->proposed_values[i] - group->values[i]);
-        bool accepted = group->thresholds[group->lane + i] < gain + group->log_ratios[i];
-        list[n_accepted] = i;
-        n_accepted += accepted;
-        for (int64_t j = moved.start; factors[1] != 1 && j < moved.stop; j++)
-            group->widths[i * n_dims + j] *= factors[accepted];
+    const double factors[] = {walk->shrink, walk->grow};
+    double *values = group->values;
+    for (int64_t i = 0, n = group->n; i < n; i++) {
+        double gain = coldness * group->betas[i] * (values[n + i] - values[i]);
+        int64_t accepted = thresholds[i] - group->log_ratios[i] < gain;
+        if (size <= 2 && n > 1)
+            take_state(group, i, i + (n & -accepted), size);
+        else if (accepted)
+            take_state(group, i, i + n, size);
+        group->n_accepted[i] += accepted;
+        if (__builtin_expect(walk->grow != 1, 0))
+            for (int64_t j = moved.start; j < moved.stop; j++)
+                ((double *)(group->widths + i * size))[j] *= factors[accepted];
     }
-    for (int64_t k = 0; k < n_accepted; k++) {
-        int64_t i = list[k];
-        double value = group->proposed_values[i], *proposal = group->proposals + i * n_dims;
-        copy_point(group->points + i * n_dims, proposal, n_dims);
-        group->values[i] = value;
-        group->n_accepted[i]++;
-        if (walk->best_values && value > walk->best_values[group->first + i]) {
-            walk->best_values[group->first + i] = value;
-            copy_point(walk->best_points + (group->first + i) * n_dims, proposal, n_dims);
+}
+
+INLINE void keep_best(const Walk *walk, const Group *group, int64_t n_dims, int64_t size)
+{
+    for (int64_t i = 0, replica = group->first; i < group->n; i++, replica++)
+        if (group->values[i] > walk->best_values[replica]) {
+            walk->best_values[replica] = group->values[i];
+            copy_point(walk->best_points + replica * n_dims, group->points + i * size, n_dims);
         }
-    }
 }
 
 INLINE void exchange(double *a, double *b)
@@ -71,53 +76,67 @@ INLINE void exchange(double *a, double *b)
 
 /* Even pairs of rungs at even steps, odd pairs at odd ones: a state then keeps its direction
  * along the ladder instead of diffusing. */
-INLINE void swap_rungs(const Walk *walk, Group *group, int64_t step, int64_t n_dims)
+INLINE void swap_rungs(const Walk *walk, const Group *group, const float *thresholds, int64_t step,
+                       int64_t size)
 {
     double *values = group->values, *betas = group->betas;
     for (int64_t chain = 0; chain < group->n; chain += walk->n_rungs)
         for (int64_t i = chain + step % 2; i + 1 < chain + walk->n_rungs; i += 2)
-            if (group->swap_thresholds[group->lane + i] <
-                (betas[i] - betas[i + 1]) * (values[i + 1] - values[i])) {
+            if (thresholds[i] < (betas[i] - betas[i + 1]) * (values[i + 1] - values[i])) {
                 exchange(values + i, values + i + 1);
-                for (int64_t j = i * n_dims; j < (i + 1) * n_dims; j++)
-                    exchange(group->points + j, group->points + j + n_dims);
+                for (Four *at = group->points + i * size; at < group->points + (i + 1) * size;
+                     at++) {
+                    Four held = at[0];
+                    at[0] = at[size], at[size] = held;
+                }
                 group->n_swapped[i]++;
             }
 }
 
-INLINE void record(const Run *run, const Walk *walk, const Group *group, int64_t draw,
-                   int64_t n_dims)
+/* `at` is the place of the first chain's draw. */
+INLINE void record(const Run *run, const Walk *walk, const Group *group, int64_t at, int64_t size)
 {
-    int64_t at = group->first / walk->n_rungs * run->n_draws + draw;
     for (int64_t i = 0; i < group->n; i += walk->n_rungs, at += run->n_draws) {
         if (run->draws)
-            copy_point(run->draws + at * n_dims, group->points + i * n_dims, n_dims);
+            copy_point(run->draws + at * run->n_dims, group->points + i * size, run->n_dims);
         if (walk->trace)
             walk->trace[at] = group->values[i];
     }
 }
 
 /* A step that fails leaves the group as the step before left it. */
-INLINE Outcome take_steps(const Run *run, const Walk *walk, Group *group, int64_t n_dims)
+INLINE Outcome take_steps(const Run *run, const Walk *walk, const Group *group, int64_t size)
 {
-    for (int64_t step = run->start; step < run->stop; step++) {
+    const int64_t n = group->n, n_dims = run->n_dims;
+    const int64_t first_chain = group->first / walk->n_rungs;
+    Recording next = start_recording(run);
+    for (int64_t step = run->start, lane = 0; step < run->stop; step++) {
+        if (lane == 0)
+            draw_steps(run, walk, *group, step, MIN(group->n_ahead, run->stop - step));
         Range moved = moved_coordinates(walk->scan, step, n_dims);
-        if (!propose(run, walk, group, step, moved, n_dims) ||
-            !evaluate_proposals(&walk->density, group, n_dims))
+        bool outside = true;
+        if (walk->move != MOVE_GIVEN)
+            outside = moved.stop - moved.start == n_dims
+                          ? apply_moves(walk, group, lane, moved, true, size)
+                          : apply_moves(walk, group, lane, moved, false, size);
+        else if (!walk->propose(walk->proposer, (double *)group->points, n,
+                                (double *)(group->points + n * size), group->log_ratios))
             return (Outcome){.status = WALK_RAISED, .step = step};
-        int64_t invalid = to_log_densities(walk->density.sign, group);
-        if (invalid >= 0)
-            return (Outcome){WALK_INVALID_VALUE, step, group->first + invalid,
-                             group->proposals + invalid * n_dims};
-        accept(walk, group, walk->schedule ? walk->schedule[step / run->thin] : 1, moved, n_dims);
+        if (outside)
+            keep_inside(run, group, moved, size);
+        Outcome outcome = evaluate_proposals(walk->density, group, outside, n_dims, size);
+        if (outcome.status != WALK_DONE)
+            return (Outcome){outcome.status, step, outcome.replica, outcome.point};
+        accept(walk, group, group->thresholds + lane,
+               walk->schedule ? walk->schedule[next.draw] : 1, moved, size);
+        if (walk->best_values)
+            keep_best(walk, group, n_dims, size);
         if (walk->n_rungs > 1)
-            swap_rungs(walk, group, step, n_dims);
-        int64_t draw = draw_after(run, step);
+            swap_rungs(walk, group, group->swap_thresholds + lane, step, size);
+        int64_t draw = count_step(&next, run);
         if (draw >= 0)
-            record(run, walk, group, draw, n_dims);
-        group->lane += group->n;
-        if (group->lane >= group->n_ahead * group->n)
-            group->lane = 0;
+            record(run, walk, group, first_chain * run->n_draws + draw, size);
+        lane = lane + n < group->n_ahead * n ? lane + n : 0;
     }
     return (Outcome){.status = WALK_DONE, .step = run->stop};
 }
@@ -137,17 +156,18 @@ static void report(Outcome *outcome, Outcome ended, int64_t n_dims)
 static void walk_chains(const Run *run, const Walk *walk, Range chains, Outcome *outcome)
 {
     Arena arena = {0};
-    int64_t n_dims = run->n_dims;
+    const int64_t n_dims = run->n_dims, size = CEIL_DIV(n_dims, 4);
     Group group = new_group(&arena, chains.start * walk->n_rungs,
-                            (chains.stop - chains.start) * walk->n_rungs, n_dims);
+                            (chains.stop - chains.start) * walk->n_rungs, size);
     Outcome ended = {.status = WALK_NO_MEMORY, .step = run->start};
     if (!arena.failed) {
-        load_group(&group, walk, n_dims);
-        /* With a constant for n_dims, the loops over coordinates vanish. */
-        ended = n_dims == 1   ? take_steps(run, walk, &group, 1)
-                : n_dims == 2 ? take_steps(run, walk, &group, 2)
-                              : take_steps(run, walk, &group, n_dims);
-        store_group(&group, walk, n_dims);
+        load_group(&group, run, walk, size);
+        /* With constants, the loops over coordinates and over one chain vanish. */
+        ended = size == 1 && group.n == 1 ? take_steps(run, walk, &group, 1)
+                : size == 1               ? take_steps(run, walk, &group, 1)
+                : size == 2               ? take_steps(run, walk, &group, 2)
+                                          : take_steps(run, walk, &group, size);
+        store_group(&group, walk, n_dims, size);
     }
     if (ended.status != WALK_DONE)
         report(outcome, ended, n_dims);

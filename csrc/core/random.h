@@ -84,28 +84,34 @@ INLINE vdouble random_uniform_double(Random *random)
     return (vdouble)((vulong)random_words(random) >> 12 | 0x3ff0000000000000u) - (1 - 0x1p-53);
 }
 
-/* Two independent standard normals, by Box and Muller. The angle is drawn in (-pi/4, pi/4), where
- * short series suffice, and doubled twice. */
+/* Two independent standard normals, by Box and Muller: a radius, and an angle by which it is
+ * turned. That is drawn in (-pi/4, pi/4), where short series suffice, and doubled twice. */
 #define DEFINE_NORMALS(name, real, vreal, uniform, n_terms)                                        \
-    INLINE void name(Random *random, vreal pair[2])                                                \
-    {                                                                                              \
-        vreal radius = sqrt_##real(-2 * log_##real(uniform(random)));                              \
-        vreal angle = (uniform(random) - (real)0.5) * (real)1.5707963267948966;                    \
-        vreal square = angle * angle, sine = splat_##real(1), cosine = sine;                       \
-        UNROLLED for (int k = n_terms; k > 0; k--)                                                 \
-        {                                                                                          \
-            sine = 1 - sine * (square * ((real)1 / (2 * k * (2 * k + 1))));                        \
-            cosine = 1 - cosine * (square * ((real)1 / (2 * k * (2 * k - 1))));                    \
-        }                                                                                          \
-        sine *= angle;                                                                             \
-        UNROLLED for (int doubling = 0; doubling < 2; doubling++)                                  \
-        {                                                                                          \
-            vreal product = sine * cosine;                                                         \
-            cosine = (cosine - sine) * (cosine + sine);                                            \
-            sine = product + product;                                                              \
-        }                                                                                          \
-        pair[0] = radius * cosine;                                                                 \
-        pair[1] = radius * sine;                                                                   \
+    INLINE void turn_##real(vreal radius, vreal u, vreal pair[2]) \
+    { \
+        vreal angle = (u - (real)0.5) * (real)1.5707963267948966, square = angle * angle; \
+        double term = n_terms % 2 ? -1 : 1; /* the series' coefficients, from the last */ \
+        UNROLLED for (int k = 2; k <= 2 * n_terms + 1; k++) term /= k; \
+        vreal sine = splat_##real(term), cosine = splat_##real(term *= 2 * n_terms + 1); \
+        UNROLLED for (int k = 2 * n_terms; k > 0; k -= 2) \
+        { \
+            sine = sine * square + (real)(term *= -k); \
+            cosine = cosine * square + (real)(term *= k - 1); \
+        } \
+        sine *= angle; \
+        UNROLLED for (int doubling = 0; doubling < 2; doubling++) \
+        { \
+            vreal twice = sine + sine, product = twice * cosine; \
+            cosine = 1 - twice * sine; \
+            sine = product; \
+        } \
+        pair[0] = radius * cosine; \
+        pair[1] = radius * sine; \
+    } \
+    INLINE void name(Random *random, vreal pair[2]) \
+    { \
+        vreal radius = sqrt_##real(-2 * log_##real(uniform(random))); \
+        turn_##real(radius, uniform(random), pair); \
     }
 DEFINE_NORMALS(random_normals, float, vfloat, random_uniform, 4)
 DEFINE_NORMALS(random_normals_double, double, vdouble, random_uniform_double, 8)

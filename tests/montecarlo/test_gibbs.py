@@ -65,7 +65,8 @@ def test_a_truncated_normal_equals_its_rejection_sample():
 
 def test_any_range_of_chains_runs_alone_with_the_same_draws(isa):
     sampler = _gibbs.start(NORMAL, np.zeros((11, 3)), (0, 1), None)
-    apart = [collect(sampler.part(*ends), 50, 1).draws for ends in [(0, 3), (3, 11)]]
+    cuts = [(0, 3), (3, 4), (4, 6), (6, 11)]  # few chains share a vector of noise between steps
+    apart = [collect(sampler.part(*ends), 50, 1).draws for ends in cuts]
     assert_array_equal(np.concatenate(apart), collect(sampler, 50, 1).draws)
 
 

@@ -66,6 +66,24 @@ def test_a_python_target_may_keep_and_change_its_argument():
     assert len({id(x) for x in seen}) == 101
 
 
+@pytest.mark.parametrize("spoil", ["freeze", "shrink", "keep a view"])
+def test_an_argument_that_was_spoilt_is_not_used_again(spoil):
+    views = []
+
+    def careless(x):
+        values = normal(x)
+        if spoil == "freeze":
+            x.flags.writeable = False
+        elif spoil == "shrink" and x.flags.owndata:
+            x.resize(1, refcheck=False)
+        else:
+            views.append((x[:1], x[:1].copy()))
+        return values
+
+    assert_array_equal(run(careless).draws, run(normal).draws)
+    assert all((view == copy).all() for view, copy in views)
+
+
 @pytest.mark.parametrize("kind", [KeyError, KeyboardInterrupt])
 def test_an_exception_arrives_with_the_draws_so_far(kind):
     calls = itertools.count()

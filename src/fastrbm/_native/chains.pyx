@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_IsContiguous, PyBuffer_Release
+from cpython.buffer cimport PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
+from cpython.ref cimport PyObject, _Py_REFCNT
 from cpython.time cimport perf_counter_ns
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -58,6 +61,7 @@ cdef extern from "chains/api.h" nogil:
         const double *weights
         const double *deviations
         double *points
+        flag is_bounded
 
     ctypedef struct ChainKernels:
         void (*evaluate)(
@@ -65,10 +69,11 @@ cdef extern from "chains/api.h" nogil:
         ) noexcept nogil
         void (*walk)(const Run *, const Walk *, Outcome *, int) noexcept nogil
         flag (*sweep_normal)(const Run *, const Conditionals *, int) noexcept nogil
-        void (*transpose)(const double *, int64_t, int64_t, double *) noexcept nogil
+        void (*copy_points)(const double *, int64_t, int64_t, flag, double *) noexcept nogil
 
     enum: MOVE_GIVEN, WALK_INVALID_VALUE, WALK_RAISED, WALK_NO_MEMORY
     const ChainKernels *chain_kernels(int)
+    int64_t padded_length(int64_t)
 
 
 MOVES = ("normal", "two_sided", "scale_free", "uniform")
@@ -111,7 +116,8 @@ cdef class Function:
             # On a square array, a function of one point would return the right number of values.
             return self.of_python(np.concatenate([points, points[:1]]))[:n]
         began = perf_counter_ns()
-        values = one_per_point(self.function(points.astype(DOUBLE)), n)
+        # A copy, which on AMD's processors can be five times as fast as that of `memmove`.
+        values = one_per_point(self.function(+points), n)
         self.work = (perf_counter_ns() - began) / <double> n
         return values
 
@@ -148,12 +154,12 @@ cdef class Function:
 
 
 cdef class Callback:
-    """A Python function that C calls. It gets a new array each time, to keep or to change.
+    """A Python function that C calls. It may keep or change the array that it gets.
 
     Many short points lie coordinate by coordinate, on which NumPy is several times faster.
     """
 
-    cdef object function, error
+    cdef object function, error, array
     cdef int64_t n_dims
 
     def __cinit__(self, function, int64_t n_dims):
@@ -161,13 +167,27 @@ cdef class Callback:
 
     cdef call(self, const double *points, int64_t n):
         cdef int64_t n_dims = self.n_dims
-        if n < 4 * n_dims or n_dims == 1:
-            array = empty((n, n_dims))
-            memcpy(to_fill(array), points, n * n_dims * sizeof(double))
-            return self.function(array)
-        array = empty((n_dims, n))
-        chain_kernels(current_isa()).transpose(points, n, n_dims, to_fill(array))
-        return self.function(array.T)
+        cdef bint transposed = n >= 4 * n_dims > 4
+        cdef int64_t n0 = n_dims if transposed else n, n1 = n if transposed else n_dims
+        cdef double *start = if_free(<PyObject *> self.array, n0, n1)
+        if not start:
+            self.array = empty((n0, n1))
+            start = to_fill(self.array)
+        chain_kernels(current_isa()).copy_points(points, n, n_dims, transposed, start)
+        return self.function(self.array.T if transposed else self.array)
+
+
+cdef double *if_free(PyObject *array, int64_t n0, int64_t n1) except? NULL:
+    """The doubles of the last call's array, unless the function kept it or changed its form."""
+    cdef Py_buffer view
+    if _Py_REFCNT(array) != 1 or (<object> array).dtype is not DOUBLE:
+        return NULL
+    PyObject_GetBuffer(<object> array, &view, PyBUF_STRIDES)
+    cdef bint fits = view.ndim == 2 and view.shape[0] == n0 and view.shape[1] == n1
+    fits = fits and not view.readonly and PyBuffer_IsContiguous(&view, b"C")
+    cdef void *start = view.buf
+    PyBuffer_Release(&view)
+    return <double *> start if fits else NULL
 
 
 cpdef one_per_point(values, int64_t n):
@@ -189,7 +209,7 @@ cdef flag call_density(
     cdef Callback callback = <Callback> data
     try:
         result = one_per_point(callback.call(points, n), n)
-        memcpy(values, to_read(result, n), n * sizeof(double))
+        memcpy(values, to_fill(result), n * sizeof(double))
         return True
     except BaseException as error:
         callback.error = error
@@ -200,9 +220,13 @@ cdef flag call_proposal(
     void *data, const double *points, int64_t n, double *proposals, double *log_ratios
 ) noexcept with gil:
     cdef Callback callback = <Callback> data
+    cdef int64_t n_dims = callback.n_dims, i
+    cdef const double *rows
     try:
         moved, ratios = callback.call(points, n)
-        memcpy(proposals, to_read(moved, n, callback.n_dims), n * callback.n_dims * sizeof(double))
+        rows = to_read(moved, n, n_dims)
+        for i in range(n):
+            memcpy(proposals + i * padded_length(n_dims), rows + i * n_dims, n_dims * sizeof(double))
         memcpy(log_ratios, to_read(ratios, n), n * sizeof(double))
         return True
     except BaseException as error:
@@ -308,6 +332,7 @@ def sweep_normal(sampler, int64_t n_steps, record, int n_threads):
     normal.weights = to_read(held(arrays, sampler.weights), run.n_dims, run.n_dims)
     normal.deviations = to_read(held(arrays, sampler.deviations), run.n_dims)
     normal.points = to_write(held(arrays, sampler.points), run.n_chains, run.n_dims)
+    normal.is_bounded = sampler.is_bounded
     cdef bint done
     with nogil:
         done = chain_kernels(current_isa()).sweep_normal(&run, &normal, n_threads)

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fastrbm._core.parameters import check_real, check_shaped
 from fastrbm._core.threads import single_thread_blas
-from fastrbm._native.box import check_bounds
+from fastrbm._native.box import FAR, check_bounds
+from fastrbm._native.runtime import all_finite
 from fastrbm.montecarlo._target import describe
 
 
@@ -18,6 +20,11 @@ def check_starts(x0: Any, bounds: Any) -> tuple[np.ndarray, np.ndarray, np.ndarr
         chain = np.argmax(outside)
         raise ValueError(f"Chain {chain} starts at {describe(points[chain])}, outside the bounds.")
     return points, low, high
+
+
+def is_bounded(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether the box has any side that is not open."""
+    return max(low.tolist()) > -FAR or min(high.tolist()) < FAR
 
 
 def check_width(width: Any, n_dims: int) -> tuple[Any, np.ndarray | None]:
@@ -37,11 +44,12 @@ def check_width(width: Any, n_dims: int) -> tuple[Any, np.ndarray | None]:
 def cholesky(name: str, covariance: Any, n_dims: int) -> np.ndarray:
     """The lower triangular factor of a covariance matrix that the user gave."""
     covariance = check_shaped(name, covariance, (n_dims, n_dims))
-    scales = np.sqrt(np.abs(np.diag(covariance)))
-    if (np.abs(covariance - covariance.T) > 1e-6 * np.outer(scales, scales)).any():
-        raise ValueError(f"{name} must be symmetric, as a covariance matrix is.")
-    try:
-        with single_thread_blas():
-            return np.linalg.cholesky(covariance)
-    except np.linalg.LinAlgError as error:
-        raise ValueError(f"{name} must be positive definite.") from error
+    if (covariance != covariance.T).any():
+        scales = np.sqrt(np.abs(np.diag(covariance)))
+        if (np.abs(covariance - covariance.T) > 1e-6 * np.outer(scales, scales)).any():
+            raise ValueError(f"{name} must be symmetric, as a covariance matrix is.")
+    with single_thread_blas():
+        factor, failed = lapack.dpotrf(covariance, lower=True)
+    if failed or not all_finite(factor.T):
+        raise ValueError(f"{name} must be positive definite.")
+    return factor

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import lapack
 
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.seeds import Keys, Seed, as_generator
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native import chains as native
 from fastrbm.montecarlo._chains import Chains, checked, collect, warming_up
-from fastrbm.montecarlo._checks import check_starts, cholesky
+from fastrbm.montecarlo._checks import check_starts, cholesky, is_bounded
 from fastrbm.montecarlo._proposals import OwnCode
 from fastrbm.montecarlo._sampler import Record, Sampler
 
@@ -72,15 +72,19 @@ def start(conditionals: Any, x0: Any, bounds: Any, keys: Keys) -> Sampler:
         mean = check_shaped("The mean, to match x0,", conditionals.mean, (n_dims,))
         factor = cholesky("The covariance", conditionals.cov, n_dims)
         with single_thread_blas():
-            precision = cho_solve((factor, True), np.eye(n_dims))
-        own = np.diag(precision)
+            inverse = lapack.dtrtri(factor, lower=True)[0]
+            precision = inverse.T @ inverse
+        own = precision.diagonal()
+        weights = np.divide(precision, -own[:, None], order="C")
+        np.fill_diagonal(weights, 0)
         return NormalSweeps(
             points=points,
             low=low,
             high=high,
             mean=mean.copy(),
-            weights=np.ascontiguousarray(np.eye(n_dims) - precision / own[:, None]),
+            weights=weights,
             deviations=own**-0.5,
+            is_bounded=is_bounded(low, high),
         )
     if bounds is not None:
         raise ValueError("bounds truncate a normal distribution; your conditionals keep their own.")
@@ -113,6 +117,7 @@ class NormalSweeps(Sampler):
     mean: np.ndarray
     weights: np.ndarray
     deviations: np.ndarray
+    is_bounded: bool
 
     @property
     def work(self) -> float:

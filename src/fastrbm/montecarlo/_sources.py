@@ -9,8 +9,9 @@ from scipy import stats
 from fastrbm._core.parameters import check_real, check_shaped
 from fastrbm._core.seeds import Keys
 from fastrbm._native import variates as native
-from fastrbm._native.box import FAR, check_bounds
+from fastrbm._native.box import check_bounds
 from fastrbm._native.variates import BLOCK, Box
+from fastrbm.montecarlo._checks import is_bounded
 from fastrbm.montecarlo._named import NUMBERS, Named, parameters
 
 FREEDOMS = 0.5, 300  # of Student's t, between which the kernel's powers and factorials stay finite
@@ -24,7 +25,7 @@ class Truncated:
         n_dims = self.distribution.n_dims
         self.low, self.high = check_bounds(bounds, n_dims if n_dims > 1 else None)
         self.n_dims = len(self.low)
-        self.is_bounded = max(self.low.tolist()) > -FAR or min(self.high.tolist()) < FAR
+        self.is_bounded = is_bounded(self.low, self.high)
         self.block = max(1, BLOCK // self.n_dims)
 
     def draw(self, n: int, keys: Keys) -> tuple[np.ndarray, Any]:
