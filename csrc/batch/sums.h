@@ -6,53 +6,29 @@
 
 #include "batch/api.h"
 #include "core/threads.h"
-#include "sketch/lanes.h"
+#include "sketch/frame.h"
 
-/* The first n floats, up to a vector of doubles. */
-INLINE vdouble widen(const float *from, int64_t n)
-{
-    narrow_vreal x;
-    if (n >= DOUBLE_LANES) {
-        memcpy(&x, from, sizeof x);
-    } else {
-        vfloat part = vload_part(from, n);
-        memcpy(&x, &part, sizeof x);
-    }
-#if VECTOR_BYTES > 16
-    return X86(cvtps_pd)(x); /* GCC would convert the halves apart */
-#else
-    return __builtin_convertvector(x, vdouble);
-#endif
-}
-
-/* Adds a dense row of floats or doubles, and asks for a later one on the way. */
-INLINE void add_dense_row(int type, const void *row, const char *later, int64_t n, double weight,
+/* Adds a dense row, and asks for a later one on the way. */
+INLINE void add_dense_row(const RowView *rows, int64_t row, int64_t later_row, double weight,
                           double *restrict total)
 {
-    const float *floats = row;
-    const double *doubles = row;
-    int64_t size = type == ROWS_FLOAT32 ? 4 : 8, j = 0;
+    int64_t n = rows->n_columns, size = value_size(rows), start = row * rows->stride, j = 0;
+    const char *later = (const char *)rows->values + later_row * rows->stride * size;
     for (; j + DOUBLE_LANES <= n; j += DOUBLE_LANES) {
         __builtin_prefetch(later + j * size);
-        vdouble x = type == ROWS_FLOAT32 ? widen(floats + j, DOUBLE_LANES) : vload(doubles + j);
-        vstore(total + j, vload(total + j) + weight * x);
+        vstore(total + j, vload(total + j) + weight * pick_doubles(rows, start + j, DOUBLE_LANES));
     }
     __builtin_prefetch(later + n * size - 1);
-    if (j < n) {
-        vdouble x =
-            type == ROWS_FLOAT32 ? widen(floats + j, n - j) : vload_part(doubles + j, n - j);
-        vstore_part(total + j, vload_part(total + j, n - j) + weight * x, n - j);
-    }
+    if (j < n)
+        vstore_part(total + j,
+                    vload_part(total + j, n - j) + weight * pick_doubles(rows, start + j, n - j),
+                    n - j);
 }
 
-static void add_row(const RowView *rows, int64_t row, double weight, double *restrict total)
+static void add_sparse_row(const RowView *rows, int64_t row, double weight, double *restrict total)
 {
-    int64_t start = row_start(rows, row), n = row_length(rows, row);
-    if (rows->starts)
-        WITH_VALUES(rows, for (int64_t i = start; i < start + n; i++) total[rows->columns[i]] +=
-                          weight * values[i]);
-    else
-        WITH_VALUES(rows, for (int64_t j = 0; j < n; j++) total[j] += weight * values[start + j]);
+    WITH_VALUES(rows, for (int64_t i = rows->starts[row]; i < rows->starts[row + 1]; i++)
+                          total[rows->columns[i]] += weight * values[i]);
 }
 
 static void add_observed(const double *x, int64_t n, double weight, double *total, double *counts)
@@ -67,16 +43,12 @@ static void add_observed(const double *x, int64_t n, double weight, double *tota
     }
 }
 
-enum { ANY_ROWS = -1 };
-
-/* Adds the rows that a range of units won. `x` has room for a row. `dense_type` is ANY_ROWS, or the
- * type of rows that are dense and complete. */
-INLINE void sum_share(int dense_type, RowView rows, Wins wins, const double *weights, UnitSums sums,
-                      Range units, double *x)
+/* Adds the rows that a range of units won. `x` has room for a row. */
+INLINE void sum_share(bool dense_and_complete, RowView rows, Wins wins, const double *weights,
+                      UnitSums sums, Range units, double *x)
 {
     enum { BATCH = 4096, AHEAD = 32 };
     int64_t n = rows.n_columns, ahead = MIN(1 + 2048 / n, AHEAD);
-    int64_t pitch = rows.stride * (dense_type == ROWS_FLOAT32 ? 4 : 8);
     for (int64_t first = wins.start; first < wins.stop; first += BATCH) {
         const int64_t *winners = wins.winners + (first - wins.start);
         int32_t won[BATCH + AHEAD];
@@ -90,10 +62,8 @@ INLINE void sum_share(int dense_type, RowView rows, Wins wins, const double *wei
             int64_t row = first + won[i], unit = winners[won[i]];
             double weight = weights ? weights[row] : 1;
             double *total = sums.totals + unit * n;
-            if (dense_type != ANY_ROWS) {
-                const char *bytes = (const char *)rows.values + first * pitch;
-                add_dense_row(dense_type, bytes + won[i] * pitch, bytes + won[i + ahead] * pitch, n,
-                              weight, total);
+            if (dense_and_complete) {
+                add_dense_row(&rows, row, first + won[i + ahead], weight, total);
                 sums.counts[unit] += weight;
                 continue;
             }
@@ -102,7 +72,7 @@ INLINE void sum_share(int dense_type, RowView rows, Wins wins, const double *wei
                 read_row(&rows, row, x);
                 add_observed(x, n, weight, total, sums.counts + unit * n);
             } else {
-                add_row(&rows, row, weight, total);
+                add_sparse_row(&rows, row, weight, total);
                 sums.counts[unit] += weight;
             }
         }
@@ -127,12 +97,10 @@ static bool sum_rows(const RowView *rows, const Wins *wins, const double *weight
                 memset(sums->totals + units.start * n, 0,
                        (units.stop - units.start) * n * sizeof(double));
             double *x = buffers + (sums->by_feature ? omp_get_thread_num() * room : 0);
-            if (rows->starts || sums->by_feature || rows->type == ROWS_UINT8)
-                sum_share(ANY_ROWS, *rows, *wins, weights, *sums, units, x);
-            else if (rows->type == ROWS_FLOAT32)
-                sum_share(ROWS_FLOAT32, *rows, *wins, weights, *sums, units, x);
+            if (rows->starts || sums->by_feature)
+                sum_share(false, *rows, *wins, weights, *sums, units, x);
             else
-                sum_share(ROWS_FLOAT64, *rows, *wins, weights, *sums, units, x);
+                WITH_TYPED(rows, sum_share(true, typed, *wins, weights, *sums, units, x));
         });
     release(&arena);
     return true;

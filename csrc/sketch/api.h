@@ -39,17 +39,22 @@ typedef struct {
 typedef struct {
     Frame frame;
     int method, layout;
-    bool sparse;    /* the centre is 0, and only the stored values of CSR rows are read */
-    int64_t depth;  /* the features, padded to a multiple of 4 */
-    void *points;   /* the units or, by product, -2 times them */
-    float *steps;   /* in words, runs x units: what 1 stands for */
-    void *lengths;  /* |w|^2 */
-    double longest; /* not squared; infinite if a length is not a number */
+    bool sparse;   /* the centre is 0, and only the stored values of CSR rows are read */
+    int64_t depth; /* the features, padded to a multiple of 4 unless sparse */
+    void *points;  /* the units or, by product, -2 times them */
+    float *steps;  /* in words, runs x units: what 1 stands for */
+    void *lengths; /* |w|^2 */
+    /* If sparse, the points have only the features that the rows use. */
+    int32_t *features, *places; /* `depth` of them, rising; and where each feature is among those */
+    double *squares;            /* |w|^2 outside the frame */
+    double longest;             /* not squared; infinite if a length is not a number */
 } Sketch;
 
 typedef struct {
     /* Sets a centre amid the units, and returns a guess of their largest gap from it. */
     double (*place_centre)(const Codebook *codebook, const Frame *frame, bool at_zero);
+    /* Lists the features of a sparse sketch, and sets its depth. */
+    void (*list_features)(const RowView *rows, int64_t n_units, Sketch *sketch);
     /* Fills in the points and their lengths, for the frame that the sketch has. */
     void (*fill_sketch)(const Codebook *codebook, Sketch *sketch, int n_threads);
     /* The units that panels stand for. */

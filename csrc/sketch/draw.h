@@ -56,11 +56,82 @@ static void store_in_words(const Block *block, const Sketch *sketch, int64_t n_s
 }
 #endif
 
+/* Fills in the points of a block's units, and adds up their squared lengths. */
+static void draw_dense(const Reader *reader, const Sketch *sketch, Block *block,
+                       const double *factors, double *lengths)
+{
+    int64_t n_features = reader->rows->n_columns;
+    Tile values = {(real *)block->values, RUN + REAL_LANES};
+    for (block->start = 0; block->start < n_features; block->start += RUN) {
+        block->n = MIN(RUN, n_features - block->start);
+        read_framed_span(
+            reader, (Span){block->first, block->n_units, block->start, block->n, factors, values});
+        measure_block(block);
+        for (int i = 0; i < PANEL; i++)
+            lengths[i] += block->sizes[i];
+        if (sketch->layout == IN_ROWS)
+            store_in_rows(block, sketch, n_features);
+        else if (sketch->layout == IN_PANELS)
+            store_in_panels(block, sketch);
+#ifndef DOUBLE_PRECISION
+        else
+            store_in_words(block, sketch, ROUND_UP(reader->rows->n_rows, PANEL));
+#endif
+    }
+    for (int64_t j = n_features; sketch->layout == IN_PANELS && j < sketch->depth; j++)
+        memset(in_panels(sketch, block->first) + j * PANEL, 0, PANEL * sizeof(real));
+}
+
+/* |scale x|^2, where |x|^2 might underflow. */
+INLINE double scaled_squares(const double *x, int64_t n, double scale)
+{
+    vdouble sums[4] = {{0}};
+    int64_t j = 0;
+    for (; j + 4 * DOUBLE_LANES <= n; j += 4 * DOUBLE_LANES)
+        UNROLLED for (int v = 0; v < 4; v++)
+        {
+            vdouble part = vload(x + j + v * DOUBLE_LANES) * scale;
+            sums[v] += part * part;
+        }
+    for (; j < n; j += DOUBLE_LANES) {
+        vdouble part = vload_part(x + j, n - j) * scale;
+        sums[0] += part * part;
+    }
+    return vsum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+/* As draw_dense, for the listed features, each run of which is picked from the stretch of a unit
+ * that has just been squared. */
+static void draw_sparse(const Reader *reader, const Sketch *sketch, Block *block,
+                        const double *factors, double *lengths)
+{
+    int64_t n_features = reader->rows->n_columns, done = 0;
+    double squares[PANEL] = {0}, scale = reader->frame.scale;
+    for (block->start = 0; done < n_features; block->start += RUN) {
+        const int32_t *features = sketch->features + block->start;
+        int64_t n = block->n = MIN(RUN, sketch->depth - block->start);
+        int64_t stop = block->start + n < sketch->depth ? features[n] : n_features;
+        for (int64_t i = 0; i < block->n_units; i++) {
+            const double *unit =
+                (const double *)reader->rows->values + (block->first + i) * n_features;
+            double factor = factors[i] * scale;
+            squares[i] += scaled_squares(unit + done, stop - done, scale);
+            for (int64_t j = 0; j < n; j++)
+                block->values[i][j] = (real)(unit[features[j]] * factor);
+        }
+        store_in_panels(block, sketch);
+        done = stop;
+    }
+    for (int64_t i = 0; i < block->n_units; i++) {
+        lengths[i] += squares[i] * factors[i] * factors[i];
+        sketch->squares[block->first + i] = squares[i] / scale / scale;
+    }
+}
+
 /* Writes the units from `first` on that make one panel. Returns their greatest squared length. */
 static double sketch_panel(const Reader *reader, const Sketch *sketch, int64_t first)
 {
     Block block;
-    int64_t n_features = reader->rows->n_columns;
     int64_t n_units = block.n_units = MIN(PANEL, reader->rows->n_rows - first);
     double factors[PANEL], lengths[PANEL] = {0}, longest = 0;
     row_factors(reader, block.first = first, n_units, factors);
@@ -71,35 +142,30 @@ static double sketch_panel(const Reader *reader, const Sketch *sketch, int64_t f
             factors[i] = 0, lengths[i] = 4;
     }
     for (int64_t i = n_units; i < PANEL; i++)
-        memset(block.values[i], 0, padded(MIN(RUN, n_features)) * sizeof(real));
-    for (block.start = 0; block.start < n_features; block.start += RUN) {
-        block.n = MIN(RUN, n_features - block.start);
-        read_framed_span(reader, (Span){first,
-                                        n_units,
-                                        block.start,
-                                        block.n,
-                                        factors,
-                                        {(real *)block.values, RUN + REAL_LANES}});
-        measure_block(&block);
-        for (int i = 0; i < PANEL; i++)
-            lengths[i] += block.sizes[i];
-        if (sketch->layout == IN_ROWS)
-            store_in_rows(&block, sketch, n_features);
-        else if (sketch->layout == IN_PANELS)
-            store_in_panels(&block, sketch);
-#ifndef DOUBLE_PRECISION
-        else
-            store_in_words(&block, sketch, ROUND_UP(reader->rows->n_rows, PANEL));
-#endif
-    }
-    for (int64_t j = n_features; sketch->layout == IN_PANELS && j < sketch->depth; j++)
-        memset(in_panels(sketch, first) + j * PANEL, 0, PANEL * sizeof(real));
+        memset(block.values[i], 0, padded(MIN(RUN, reader->rows->n_columns)) * sizeof(real));
+    (sketch->sparse ? draw_sparse : draw_dense)(reader, sketch, &block, factors, lengths);
     for (int64_t i = 0; i < PANEL; i++) {
         lengths[i] *= sketch->method == BY_PRODUCT ? 0.25 : 1;
-        ((real *)sketch->lengths)[first + i] = (real)lengths[i];
-        longest = isnan(lengths[i]) ? INFINITY : MAX(lengths[i], longest);
+        real length = ((real *)sketch->lengths)[first + i] = (real)lengths[i];
+        longest = length < INFINITY ? MAX(lengths[i], longest) : INFINITY;
     }
     return longest;
+}
+
+/* Many rows use nearly all features, and are not worth a look. */
+static void list_features(const RowView *rows, int64_t n_units, Sketch *sketch)
+{
+    int64_t start = rows->starts[0], stop = rows->starts[rows->n_rows], n = 0;
+    bool takes_all = stop - start > rows->n_columns * n_units / 8;
+    int32_t *places = memset(sketch->places, 0, rows->n_columns * sizeof *places);
+    for (int64_t i = start; !takes_all && i < stop; i++)
+        places[rows->columns[i]] = 1;
+    for (int32_t feature = 0; feature < rows->n_columns; feature++) {
+        bool is_used = takes_all | places[feature];
+        sketch->features[places[feature] = (int32_t)n] = feature;
+        n += is_used;
+    }
+    sketch->depth = n;
 }
 
 /* Writes the calling thread's panels, and raises `longest` to theirs. */

@@ -1,5 +1,5 @@
 #include "sketch/centre.h"
 #include "sketch/draw.h"
 
-DEFINE_KERNELS(SketchKernels, sketch_kernels_float) = {place_centre, fill_sketch, read_sketch,
-                                                       frame_rows};
+DEFINE_KERNELS(SketchKernels, sketch_kernels_float) = {place_centre, list_features, fill_sketch,
+                                                       read_sketch, frame_rows};

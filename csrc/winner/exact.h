@@ -116,14 +116,12 @@ static bool measure_exactly(const Codebook *codebook, const RowView *rows, Pairs
     return false;
 }
 
-/* A Euclidean or cosine distance from a CSR row's stored values alone, with |w|^2 remembered in
- * `squares`. Returns false where that would cancel digits. */
+/* A Euclidean or cosine distance from a CSR row's stored values alone, and |w|^2. Returns false
+ * where that would cancel digits. */
 static inline bool sparse_distance(const Codebook *codebook, const RowView *rows, int64_t row,
-                                   int64_t unit, double *squares, double *out)
+                                   int64_t unit, double squares, double *out)
 {
     const double *w = codebook->units + unit * codebook->n_features;
-    if (!*squares)
-        *squares = sum_of_squares(w, codebook->n_features);
     double product = 0, size = 0;
     WITH_VALUES(
         rows, for (int64_t i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
@@ -131,11 +129,11 @@ static inline bool sparse_distance(const Codebook *codebook, const RowView *rows
             size += (double)values[i] * values[i];
         });
     if (codebook->metric == COSINE) {
-        *out = cosine_distances(vsplat(product), vsplat(size), vsplat(*squares))[0];
+        *out = cosine_distances(vsplat(product), vsplat(size), vsplat(squares))[0];
         return true;
     }
-    *out = sqrt(size + *squares - 2 * product);
-    return 2 * product < 0.9 * (size + *squares);
+    *out = sqrt(size + squares - 2 * product);
+    return 2 * product < 0.9 * (size + squares);
 }
 
 /* A row that says nothing about its winner: all missing or, for the cosine, without direction. */

@@ -11,6 +11,12 @@
 
 #define SLACK 1e-4f /* exceeds the relative error of a distance between points */
 
+/* The distance between two units whose points' gaps add up to this. */
+INLINE float length_of(int method, float sum)
+{
+    return is_squared(method) ? sqrtf(sum) * (method == BY_PRODUCT ? 0.5f : 1) : sum;
+}
+
 INLINE float between_points(const Screen *screen, int64_t first, int64_t second)
 {
     int64_t n = screen->n_coordinates;
@@ -19,7 +25,7 @@ INLINE float between_points(const Screen *screen, int64_t first, int64_t second)
     vfloat sums = {0};
     for (int64_t j = 0; j < n; j += LANES)
         sums += gap_term(method, vload_part(a + j, n - j) - vload_part(b + j, n - j));
-    return is_squared(method) ? sqrtf(vsum(sums)) * (method == BY_PRODUCT ? 0.5f : 1) : vsum(sums);
+    return length_of(method, vsum(sums));
 }
 
 /* Gives each unit its distance from a point, and returns the farthest. */
@@ -85,19 +91,39 @@ static void choose_pivots(Screen *screen, int64_t n_units, float *nearest)
     }
 }
 
-/* `list` has room for twice the groups. */
+/* Fills in the spans of a tile of pivots, from `first` on, by the numbers of the groups.
+ * `coordinates` has room for the tile. */
+static void measure_spans(const Screen *screen, int64_t n_units, int64_t first, float *coordinates)
+{
+    const Groups *groups = &screen->groups;
+    int method = screen->sketch.method;
+    int64_t n = MIN(TILE, groups->n_pivots - first);
+    Scan scan = {.method = is_squared(method) ? BY_SQUARES : BY_GAPS,
+                 .n_rows = n,
+                 .coordinates = coordinates};
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t k = 0; k < screen->n_coordinates; k++)
+            coordinates[k * TILE + i] = point_of(screen, groups->pivots[first + i])[k];
+    for (int64_t group = 0; group < groups->n_groups; group++) {
+        _Alignas(64) float scores[GROUP * TILE];
+        start_scan(&scan);
+        score_points(&scan, screen, groups->members + group * GROUP,
+                     MIN(GROUP, n_units - group * GROUP), scores, scan.least);
+        for (int64_t i = 0; i < n; i++)
+            groups->spans[(first + i) * groups->n_groups + group] =
+                length_of(method, scan.least[i / LANES][i % LANES]);
+    }
+}
+
+/* Sorts a pivot's spans. `list` has room for twice the groups. */
 static void order_groups(const Screen *screen, int64_t n_units, int64_t pivot, Item *list)
 {
     const Groups *groups = &screen->groups;
     int64_t n_groups = groups->n_groups, centre = groups->pivots[pivot];
-    for (int64_t group = 0; group < n_groups; group++) {
-        float span = INFINITY;
-        for (int64_t i = group * GROUP; i < MIN((group + 1) * GROUP, n_units); i++) {
-            float gap = between_points(screen, centre, groups->members[i]);
-            span = MIN(gap, span);
-        }
-        list[group] = (Item){n_units + group == centre ? -1 : span, n_units + group};
-    }
+    for (int64_t group = 0; group < n_groups; group++)
+        list[group] =
+            (Item){n_units + group == centre ? -1 : groups->spans[pivot * n_groups + group],
+                   n_units + group};
     sort_items(list, list + n_groups, n_groups);
     for (int64_t i = 0; i < n_groups; i++) {
         groups->orders[pivot * n_groups + i] = (int32_t)list[i].number;
@@ -120,6 +146,7 @@ static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *ar
                      has_nan};
     Item *list = ALLOCATE(arena, Item, 2 * MAX(n_units, n_threads * n_groups));
     float *nearest = ALLOCATE(arena, float, n_groups);
+    float *tiles = ALLOCATE(arena, float, ROUND_UP(n_pivots, TILE) * screen->n_coordinates);
     if (arena->failed)
         return false;
     screen->groups = groups;
@@ -137,6 +164,9 @@ static bool group_units(Screen *screen, int64_t n_units, bool has_nan, Arena *ar
                 describe_group(screen, n_units, group);
             choose_pivots(screen, n_units, nearest);
         }
+#pragma omp for
+        for (int64_t first = 0; first < n_pivots; first += TILE)
+            measure_spans(screen, n_units, first, tiles + first * screen->n_coordinates);
 #pragma omp for nowait
         for (int64_t pivot = 0; pivot < n_pivots; pivot++)
             order_groups(screen, n_units, pivot, list + 2 * n_groups * omp_get_thread_num());

@@ -2,21 +2,24 @@
  * be of any width: dense ones come a run of features at a time, sparse ones a value at a time. */
 #pragma once
 
+#include "core/threads.h"
 #include "sketch/frame.h"
 #include "winner/api.h"
 
 enum { SHARING_ROWS = VECTOR_BYTES == 64 ? 8 : 4 }; /* that share each load of the units */
-enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2, SPARSE_VECTORS = 8 };
+enum { MOST_VECTORS = VECTOR_BYTES == 64 ? 3 : 2, SPARSE_VECTORS = 10 };
+enum { BAND = 128 };               /* features that crowded sparse rows go through together */
 enum { PITCH = RUN + REAL_LANES }; /* between rows' runs: constant, which spares registers */
 
 /* The terms that a score adds in turn, which bound its rounding error. */
-INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + n_features / RUN; }
+INLINE int64_t chain_length(int64_t n_features) { return MIN(n_features, RUN) + n_features / BAND; }
 
 typedef struct {
     Reader reader;
     const Sketch *sketch;
     int64_t n_units, n_slots; /* the slots pad the units to whole panels */
     real *runs;
+    int32_t *places;       /* of the features in runs of sparse rows */
     uintptr_t next_runs;   /* where dense rows go on: asked for while the scores are summed */
     real *scores;          /* MOST_ROWS x n_slots */
     real sizes[MOST_ROWS]; /* a row's score against the centre; |x|^2 by product */
@@ -28,8 +31,9 @@ static Scorer open_scorer(Arena *arena, Reader reader, const Sketch *sketch, int
                    .sketch = sketch,
                    .n_units = n_units,
                    .n_slots = ROUND_UP(n_units, PANEL)};
-    self.reader.ahead = 0; /* see next_runs */
     self.runs = ALLOCATE(arena, real, MOST_ROWS * PITCH);
+    if (sketch->sparse)
+        self.places = ALLOCATE(arena, int32_t, MOST_ROWS * PITCH);
     if (sketch->layout == IN_PANELS)
         self.scores = ALLOCATE(arena, real, MOST_ROWS * self.n_slots);
     return self;
@@ -128,55 +132,104 @@ INLINE void score_dense_rows(int method, Scorer *self, int64_t first, int64_t n_
     }
 }
 
-/* Adds to some vectors of `scores` the multiples x of n features of the units from `unit` on. */
-INLINE void add_features(int n_vectors, const Sketch *sketch, int64_t unit, const int32_t *columns,
-                         const real *x, int64_t n, const real *from, real *scores)
+/* Some stored values of a row, and where the features that they multiply lie in a panel. */
+typedef struct {
+    real *values;
+    const int32_t *places;
+    int64_t n;
+} Entries;
+
+/* Adds to some vectors of scores the entries' multiples of the units from `unit` on. */
+INLINE void add_entries(int n_vectors, const Sketch *sketch, int64_t unit, const Entries *entries,
+                        int64_t n_rows, Tile from, Tile scores)
 {
+    enum { IN_PANEL = PANEL / REAL_LANES };
     const real *points[SPARSE_VECTORS];
-    vreal sums[SPARSE_VECTORS];
     UNROLLED for (int v = 0; v < n_vectors; v++) points[v] =
-        in_panels(sketch, unit + v * REAL_LANES),
-                                                 sums[v] = (vreal){0};
-    for (int64_t j = 0; j < n; j++)
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
-            x[j] * vload(points[v] + (int64_t)columns[j] * PANEL);
-    UNROLLED for (int v = 0; v < n_vectors; v++)
-        vstore(scores + unit + v * REAL_LANES, vload(from + unit + v * REAL_LANES) + sums[v]);
+        v % IN_PANEL ? points[v - 1] + REAL_LANES : in_panels(sketch, unit + v * REAL_LANES);
+    for (int64_t i = 0; i < n_rows; i++) {
+        Entries row = entries[i];
+        vreal sums[SPARSE_VECTORS] = {{0}};
+        for (int64_t j = 0; j < row.n; j++)
+            UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
+                row.values[j] * vload(points[v] + (int64_t)row.places[j] * PANEL);
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+            vstore(tile_row(scores, i) + unit + v * REAL_LANES,
+                   vload(tile_row(from, i) + unit + v * REAL_LANES) + sums[v]);
+    }
 }
 
-/* Each stored value adds its multiple of one feature of the units. */
-static void score_sparse_row(Scorer *self, int64_t row, int64_t i)
+/* Takes up to RUN of the values that are left of row i, from the columns under `limit`. */
+INLINE Entries take_entries(Scorer *self, const RowView *rows, int64_t i, Range *left,
+                            int64_t limit, double factor)
+{
+    const int32_t *columns = rows->columns + left->start;
+    int64_t start = left->start, n = MIN(RUN, left->stop - start);
+    if (limit < rows->n_columns) {
+        int32_t n_under = 0;
+        for (int64_t j = 0, most = MIN(n, BAND); j < most; j++)
+            n_under += columns[j] < (int32_t)limit;
+        n = n_under;
+    }
+    real *values = self->runs + i * PITCH;
+    vdouble squares = {0};
+    for (int64_t j = 0; j < n; j += DOUBLE_LANES) {
+        vdouble x = pick_doubles(rows, start + j, MIN(n - j, DOUBLE_LANES)) * factor;
+        store_doubles(values + j, x);
+        squares += x * x;
+    }
+    self->sizes[i] += (real)vsum(squares);
+    left->start += n;
+    if (self->sketch->depth == rows->n_columns)
+        return (Entries){values, columns, n};
+    int32_t *places = self->places + i * PITCH;
+    for (int64_t j = 0; j < n; j++)
+        places[j] = self->sketch->places[columns[j]];
+    return (Entries){values, places, n};
+}
+
+/* Each stored value adds its multiple of one feature of the units. Rows that share many features
+ * go through a band of them together, while it is in the first cache. */
+static void score_sparse_rows(Scorer *self, int64_t first, int64_t n_rows)
 {
     const RowView *rows = self->reader.rows;
-    int64_t start = row_start(rows, row), n = row_length(rows, row);
-    double factors[DOUBLE_LANES];
-    row_factors(&self->reader, row, 1, factors);
-    double factor = factors[0] * self->sketch->frame.scale, size = 0 * factor;
-    real *scores = self->scores + i * self->n_slots, *x = self->runs;
-    if (!n)
-        memcpy(scores, self->sketch->lengths, self->n_slots * sizeof *scores);
-    for (int64_t done = 0; done < n; done += RUN) {
-        int64_t count = MIN(RUN, n - done);
-        vstore(x + padded(count) - REAL_LANES, (vreal){0});
-        WITH_VALUES(rows, for (int64_t j = 0; j < count; j++) x[j] =
-                              (real)(values[start + done + j] * factor));
-        for (int64_t unit = 0; unit < self->n_units; unit += SPARSE_VECTORS * REAL_LANES) {
-            int64_t n_vectors = MIN(CEIL_DIV(self->n_units - unit, REAL_LANES), SPARSE_VECTORS);
-            UNROLLED for (int v = 1; v <= SPARSE_VECTORS; v++) if (v == n_vectors)
-                add_features(v, self->sketch, unit, rows->columns + start + done, x, count,
-                             done ? scores : self->sketch->lengths, scores);
-        }
-        size += size_of(BY_PRODUCT, x, count);
+    const Sketch *sketch = self->sketch;
+    bool are_crowded =
+        rows->starts[rows->n_rows] - rows->starts[0] > rows->n_rows * rows->n_columns / 8;
+    int64_t band = are_crowded ? BAND : rows->n_columns, limit = 0;
+    double factors[MOST_ROWS];
+    Range left[MOST_ROWS];
+    Entries entries[MOST_ROWS];
+    row_factors(&self->reader, first, n_rows, factors);
+    for (int64_t i = 0; i < n_rows; i++) {
+        left[i] = (Range){rows->starts[first + i], rows->starts[first + i + 1]};
+        self->sizes[i] = (real)(0 * (factors[i] *= sketch->frame.scale));
     }
-    self->sizes[i] = (real)size;
+    Tile from = {sketch->lengths, 0}, scores = {self->scores, self->n_slots};
+    for (bool goes_on = true; goes_on; from = scores) {
+        goes_on = false, limit += band;
+        for (int64_t i = 0; i < n_rows; i++) {
+            WITH_TYPED(rows,
+                       entries[i] = take_entries(self, &typed, i, left + i, limit, factors[i]));
+            goes_on |= left[i].start < left[i].stop;
+        }
+        int64_t n_parts = CEIL_DIV(self->n_slots, SPARSE_VECTORS * REAL_LANES / PANEL * PANEL);
+        for (int64_t part = 0; part < n_parts; part++) {
+            Range panels = near_equal_part(self->n_slots / PANEL, part, n_parts);
+            int64_t unit = panels.start * PANEL;
+            int64_t n_vectors =
+                CEIL_DIV(MIN(panels.stop * PANEL, self->n_units) - unit, REAL_LANES);
+            UNROLLED for (int v = 1; v <= SPARSE_VECTORS; v++) if (v == n_vectors)
+                add_entries(v, sketch, unit, entries, n_rows, from, scores);
+        }
+    }
 }
 
 /* Fills the scores and the sizes of up to MOST_ROWS rows. */
 static void score_rows(Scorer *self, int64_t first, int64_t n_rows)
 {
     if (self->sketch->sparse)
-        for (int64_t i = 0; i < n_rows; i++)
-            score_sparse_row(self, first + i, i);
+        score_sparse_rows(self, first, n_rows);
     else
         WITH_METHOD(self->sketch->method, score_dense_rows(method, self, first, n_rows));
 }

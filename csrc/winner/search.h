@@ -30,7 +30,6 @@ typedef struct {
     float *features;      /* TILE x room, if there is a basis */
     Queue fresh, *queues; /* a queue per pivot */
     int64_t saving;       /* the scores that the groups have spared, less those that they cost */
-    double *squares;      /* |w|^2 of the units that sparse rows have met; 0 for the others */
     int32_t *all_units;
     int32_t *contenders; /* of a row, and the lower bounds on their scores */
     float *bounds;
@@ -72,8 +71,6 @@ static void open_searcher(Searcher *self, const RowView *rows)
     self->bounds = ALLOCATE(arena, float, n_units);
     if (screen->rank)
         self->features = ALLOCATE(arena, float, TILE * self->room);
-    if (sketch->sparse)
-        self->squares = ALLOCATE(arena, double, n_units);
     if (!n_pivots)
         return;
     self->saving = 4 * n_units; /* a trial */
@@ -114,7 +111,8 @@ static void measure_named(Searcher *self)
         if (!rows->starts)
             *distance = distances[i];
         else if (!self->screen->sketch.sparse ||
-                 !sparse_distance(self->codebook, rows, row, unit, self->squares + unit, distance))
+                 !sparse_distance(self->codebook, rows, row, unit,
+                                  self->screen->sketch.squares[unit], distance))
             settle_row(self, row, self->named + i, 1);
     }
 }

@@ -137,6 +137,24 @@ def test_winners_of_very_sparse_rows(metric, offset):
 
 
 @pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("density", [0, 0.02, 0.25], ids=["no", "some features", "in bands"])
+def test_sparse_rows_against_several_panels(metric, dtype, density):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(37, 701)) * (rng.random((37, 701)) < density)).astype(dtype)
+    X[3], X[4, :400], X[5, 100:] = 0, 0, 0
+    codebook = X[rng.integers(37, size=101)] / 2 + 0.05 * rng.normal(size=(101, 701))
+    assert_nearest(X, codebook, metric, sparse.csr_array(X))
+
+
+def test_distances_of_sparse_rows_whose_squares_underflow():
+    X, codebook = np.eye(9, 50), np.random.default_rng(0).random((5, 50))
+    distances = line_of(codebook * 1e-200).transform(sparse.csr_array(X * 1e-200))
+    assert_allclose(distances * 1e200, brute_force(X, codebook, "euclidean"))
+
+
+@pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("n_features", [3, 19])
 def test_distances_and_winners_equal_the_reference(metric, n_features):

@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastrbm._native.runtime cimport Rows, RowView
 
@@ -28,10 +28,14 @@ cdef extern from "sketch/api.h" nogil:
         void *points
         float *steps
         void *lengths
+        int32_t *features
+        int32_t *places
+        double *squares
         double longest
 
     ctypedef struct SketchKernels:
         double (*place_centre)(const Codebook *, const Frame *, bint) noexcept nogil
+        void (*list_features)(const RowView *, int64_t, Sketch *) noexcept nogil
         void (*fill_sketch)(const Codebook *, Sketch *, int) noexcept nogil
         void (*read_sketch)(const Sketch *, int64_t, int64_t, double *, int) noexcept nogil
         bint (*frame_rows)(const RowView *, Frame, void *, int) noexcept nogil
@@ -52,9 +56,10 @@ cdef class Units:
     cdef Rows rows
     cdef int isa
     cdef bint are_finite
-    cdef object units, dtype, space
+    cdef object units, dtype, space, lists
     cdef view(self, void *start, shape, dtype)
     cdef int check_finite(self) except -1
+    cdef int list_features(self) except -1
     cdef double lay_out(self, dtype, int layout, bint at_zero) except? -1
     cdef int fill(self, double spread, double zoom, int n_threads) except -1
     cdef int draw(self, dtype, bint by_product, int layout, bint sparse, int n_threads) except -1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from libc.math cimport INFINITY, frexp, ldexp
-from libc.stdint cimport int64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uintptr_t
 
 from fastrbm._native.runtime cimport Rows, all_finite, check_memory, current_isa, data_of
 from fastrbm._native.runtime cimport has_layout, round_up
@@ -119,6 +119,15 @@ cdef class Units:
         self.are_finite = True
         return 0
 
+    cdef int list_features(self) except -1:
+        cdef int64_t n = self.codebook.n_features, n_units = self.codebook.n_units
+        self.lists = empty(n + round_up(n_units, C_PANEL))
+        self.sketch.features = <int32_t *> data_of(self.lists)
+        self.sketch.places = self.sketch.features + n
+        self.sketch.squares = <double *> (self.sketch.places + n)
+        self.kernels.list_features(&self.rows.view, n_units, &self.sketch)
+        return 0
+
     cdef double lay_out(self, dtype, int layout, bint at_zero) except? -1:
         """Make room for the sketch and place its centre. Returns a guess of the units' spread."""
         cdef bint wide = dtype is not FLOAT and dtype != FLOAT
@@ -129,6 +138,8 @@ cdef class Units:
         if layout == IN_ROWS:
             n_slots = round_up(n_slots + n_slots // 4, C_PANEL)  # for the centres of groups
         self.sketch.layout, self.sketch.depth = layout, round_up(n, 4)
+        if self.sketch.sparse:
+            self.list_features()
         cdef int64_t point_bytes = n_slots * self.sketch.depth * (2 if layout == IN_WORDS else size)
         cdef int64_t step_bytes = n_slots * (n // RUN + 1) * 4
         self.dtype = dtype

@@ -114,16 +114,16 @@ def first_codebook(init: str, sample: Sample, grid: Grid, keys: Keys) -> np.ndar
     if init == "random":
         low, high = sample.values.min(axis=0), sample.values.max(axis=0)
         return keys.generator.uniform(low, high, (grid.n_units, n_features))
-    codebook = np.einsum("uk,kj->uj", _places(grid), sample.axes)
-    codebook += sample.mean
-    return codebook
+    with single_thread_blas():
+        return _places(grid) @ np.concatenate([sample.axes, sample.mean[None]])
 
 
 @lru_cache(4)
 def _places(grid: Grid) -> np.ndarray:
-    """Each unit along the two axes. The grid's longer side follows the first."""
+    """Each unit along the two axes, and 1 for the mean. The longer side follows the first."""
     places = grid.positions
     places -= places.mean(axis=0)
     spreads = np.sqrt((places**2).mean(axis=0))
     places *= PCA_SPREAD / np.where(spreads > 1e-9, spreads, np.inf)
-    return places[:, ::-1] if spreads[1] > spreads[0] else places
+    places = places[:, ::-1] if spreads[1] > spreads[0] else places
+    return np.column_stack([places, np.ones(grid.n_units)])
