@@ -32,7 +32,7 @@ INLINE vmask mark_not_finite(vreal x) { return (vmask)(x - x); }
 /* The vector of doubles that starts at this lane. */
 INLINE vdouble widen_lanes(vreal x, const int lane)
 {
-    const RowView lanes = {sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64, .values = &x};
+    const RowView lanes = {REAL_ROWS, .values = &x};
     return pick_doubles(&lanes, lane, DOUBLE_LANES);
 }
 

@@ -8,8 +8,9 @@
 typedef struct {
     int64_t starts[PANEL + 1];
     const int32_t *indices;
-    real *values;
-    int32_t *own_indices; /* those of CSR rows are the user's */
+    const real *values;
+    int32_t *own_indices; /* those of CSR rows are the user's, and so may their values be */
+    real *own_values;
     int64_t capacity;
     bool failed;
 } EntryLists;
@@ -19,13 +20,13 @@ static inline bool reserve(EntryLists *lists, int64_t n_entries)
 {
     if (n_entries + 16 > lists->capacity) {
         lists->capacity = 2 * (n_entries + 16);
-        real *values = realloc(lists->values, lists->capacity * sizeof *values);
+        real *values = realloc(lists->own_values, lists->capacity * sizeof *values);
         int32_t *indices = realloc(lists->own_indices, lists->capacity * sizeof *indices);
-        lists->values = values ? values : lists->values;
+        lists->own_values = values ? values : lists->own_values;
         lists->own_indices = indices ? indices : lists->own_indices;
         lists->failed |= !values || !indices;
     }
-    lists->indices = lists->own_indices;
+    lists->indices = lists->own_indices, lists->values = lists->own_values;
     return !lists->failed;
 }
 
@@ -38,8 +39,10 @@ static void list_stored(EntryLists *lists, const InputView *inputs, Block block)
         lists->starts[r] = starts[r] - first;
     const int32_t *columns = lists->indices = inputs->rows.columns + first;
     const double *scale = inputs->scale;
-    real *restrict out = lists->values;
-    if (scale)
+    real *restrict out = lists->own_values;
+    if (!scale && inputs->rows.type == REAL_ROWS)
+        lists->values = (const real *)inputs->rows.values + first;
+    else if (scale)
         WITH_VALUES(&inputs->rows, for (int64_t k = 0; k < n; k++) out[k] =
                                        (real)(values[first + k] * scale[columns[k]]));
     else
@@ -63,7 +66,7 @@ static bool list_dense(EntryLists *lists, const InputView *inputs, Block block, 
 {
     const int64_t n = inputs->rows.n_columns;
     for (int64_t r = 0, end = 0; r < block.n_rows && reserve(lists, end + n); r++) {
-        WITH_VIEW(inputs, end = list_dense_row(&view, block.start + r, lists->values,
+        WITH_VIEW(inputs, end = list_dense_row(&view, block.start + r, lists->own_values,
                                                lists->own_indices, end));
         lists->starts[r + 1] = end;
         if (end > most * n * (r + 2))

@@ -21,10 +21,9 @@ static void read_lone_row(const InputView *inputs, int64_t row, real *out)
 
 static void list_lone_row(EntryLists *list, const real *row, int64_t n)
 {
-    const int type = sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64;
-    const InputView view = {.rows = {.type = type, .n_columns = n, .values = row}};
-    list->indices = list->own_indices;
-    list->starts[1] = list_dense_row(&view, 0, list->values, list->own_indices, 0);
+    const InputView view = {.rows = {.type = REAL_ROWS, .n_columns = n, .values = row}};
+    list->indices = list->own_indices, list->values = list->own_values;
+    list->starts[1] = list_dense_row(&view, 0, list->own_values, list->own_indices, 0);
 }
 
 static void sum_lone_list(const EntryLists *list, Weights weights, real *sums)
@@ -106,7 +105,8 @@ static int64_t answer_lone_row(const Job *job, int64_t row)
     if (!room)
         return OUT_OF_MEMORY;
     int32_t *indices = (int32_t *)(room + 2 * size + n);
-    EntryLists list = {.indices = indices, .values = room + 2 * size, .own_indices = indices};
+    EntryLists list = {
+        .values = room + 2 * size, .own_indices = indices, .own_values = room + 2 * size};
     const unsigned mode = flush_subnormals();
     const bool finite = climb_alone(job, row, &list, room, room + size);
     restore_subnormals(mode);

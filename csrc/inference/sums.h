@@ -43,7 +43,7 @@ static inline void close_room(Room *room, Queue *queue, int64_t outcome)
     }
     restore_subnormals(room->mode);
     release(&room->arena);
-    free(room->lists.values);
+    free(room->lists.own_values);
     free(room->lists.own_indices);
 }
 

@@ -6,6 +6,8 @@
 #include "layer/real.h"
 #include "layer/source.h"
 
+#define REAL_ROWS (sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64)
+
 /* A listed value costs a load from the second-level cache, about 2.5 times a dense multiply-add. */
 #define SPARSE_BELOW 0.4
 

@@ -1,6 +1,7 @@
 /* The floating-point type of a translation unit: define DOUBLE_PRECISION first for doubles. */
 #pragma once
 
+#include "core/row_vectors.h"
 #include "core/simd_math.h"
 
 #ifdef DOUBLE_PRECISION
@@ -39,15 +40,7 @@ INLINE vreal load_floats_as_reals(const float *from, int64_t n)
 {
 #ifndef DOUBLE_PRECISION
     return vload_part(from, n);
-#elif VECTOR_BYTES == 64
-    __mmask8 lanes = (__mmask8)((1u << MAX(MIN(n, DOUBLE_LANES), 0)) - 1);
-    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(lanes, from));
-#elif VECTOR_BYTES == 32
-    return _mm256_cvtps_pd(n >= DOUBLE_LANES ? _mm_loadu_ps(from)
-                                             : _mm256_castps256_ps128(vload_part(from, n)));
 #else
-    vdouble x = {0};
-    UNROLLED for (int lane = 0; lane < DOUBLE_LANES; lane++) if (lane < n) x[lane] = from[lane];
-    return x;
+    return pick_doubles(&(RowView){ROWS_FLOAT32, .values = from}, 0, MAX(n, 0));
 #endif
 }

@@ -68,8 +68,8 @@ INLINE double listed_below(int64_t n_units)
 
 static inline bool is_plain(const RowSource *source, int64_t n_units)
 {
-    return source->rows->type == (sizeof(real) == 4 ? ROWS_FLOAT32 : ROWS_FLOAT64) &&
-           !source->rows->starts && !source->scale && source->density >= listed_below(n_units);
+    return source->rows->type == REAL_ROWS && !source->rows->starts && !source->scale &&
+           source->density >= listed_below(n_units);
 }
 
 /* What a pass may assume of its rows, or must do with them. Only a team of one has them IN_ORDER.

@@ -1,8 +1,10 @@
+#define DOUBLE_PRECISION
 #include <math.h>
 
 #include "core/random.h"
 #include "core/row_vectors.h"
 #include "core/threads.h"
+#include "layer/square.h"
 #include "runtime/api.h"
 
 /* A few columns at a time, down a run of rows: each cache line is used up before it leaves. */
@@ -16,16 +18,42 @@ INLINE void copy_run(const char *from, int64_t row_bytes, int64_t column_bytes, 
                 to + (r * n_columns + k) * size, from + r * row_bytes + k * column_bytes, size);
 }
 
+/* The same for columns that are runs of doubles, a square at a time. There must be a whole one. */
+static void transpose_run(const double *from, int64_t stride, int64_t n_rows, int64_t n_columns,
+                          double *to)
+{
+    for (int64_t column = 0; column < n_columns; column += DOUBLE_LANES)
+        for (int64_t row = 0; row < n_rows; row += DOUBLE_LANES) {
+            /* The last squares overlap the ones before. */
+            const int64_t j = MIN(column, n_columns - DOUBLE_LANES),
+                          r = MIN(row, n_rows - DOUBLE_LANES);
+            vdouble square[DOUBLE_LANES];
+            UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) square[i] = load_doubles(
+                &(RowView){ROWS_FLOAT64, .values = from}, (j + i) * stride + r, DOUBLE_LANES);
+            transpose_square(square);
+            UNROLLED for (int i = 0; i < DOUBLE_LANES; i++)
+                vstore(to + (r + i) * n_columns + j, square[i]);
+        }
+}
+
 static void copy_rows(const RowView *rows, int64_t row_bytes, int64_t column_bytes, void *out,
                       int n_threads)
 {
     enum { RUN = 64 };
     const int64_t n = rows->n_columns;
+    const bool by_squares = rows->type == ROWS_FLOAT64 && row_bytes == sizeof(double) &&
+                            ((uintptr_t)rows->values | column_bytes) % sizeof(double) == 0;
 #pragma omp parallel for num_threads(n_threads)
-    for (int64_t r = 0; r < rows->n_rows; r += RUN)
-        WITH_VALUES(rows, copy_run((const char *)values + r * row_bytes, row_bytes, column_bytes,
-                                   MIN(RUN, rows->n_rows - r), n,
-                                   (char *)out + r * n * sizeof *values, sizeof *values));
+    for (int64_t r = 0; r < rows->n_rows; r += RUN) {
+        const int64_t n_rows = MIN(RUN, rows->n_rows - r);
+        if (by_squares && MIN(n_rows, n) >= DOUBLE_LANES)
+            transpose_run((const double *)rows->values + r, column_bytes / (int)sizeof(double),
+                          n_rows, n, (double *)out + r * n);
+        else
+            WITH_VALUES(rows,
+                        copy_run((const char *)values + r * row_bytes, row_bytes, column_bytes,
+                                 n_rows, n, (char *)out + r * n * sizeof *values, sizeof *values));
+    }
 }
 
 /* A column that does not rise must start a row. Counting both takes no branch at a row's end. */

@@ -61,7 +61,7 @@ class _Table:
         some = self._rows(slice(0, None, -(-self.n_counted // 32)))
         sample = np.hstack([read(some), y[some]], dtype=float)
         self.n_features = sample.shape[1] - y.shape[1]
-        self.origin = (sample[0] + (sample - sample[0]).mean(axis=0)) * fit_intercept
+        self.origin = (sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)) * fit_intercept
         self.offsets = np.zeros_like(self.origin)  # from the origin to the mean
 
     def _rows(self, part: slice) -> Any:
@@ -80,12 +80,24 @@ class _Table:
             roots = None if self.roots is None else self.roots[rows]
             add_products(self.fit_intercept, X, y, self.origin, roots, sums, threads)
         upper = sums[..., :width].sum(axis=0)
-        return np.where(np.arange(width)[:, None] < np.arange(width), upper, upper.T)
+        return np.where(np.tri(width, dtype=bool), upper.T, upper)
 
-    def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
+    def whole(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first column, and the others row by row."""
+        rows, n = self._rows(slice(None)), self.n_features
+        ones = np.full(self.n_counted, float(self.fit_intercept))
+        columns = np.empty((self.n_counted, len(self.origin)))
+        np.subtract(self.read(rows), self.origin[:n], out=columns[:, :n])
+        np.subtract(self.y[rows], self.origin[n:], out=columns[:, n:])
+        if self.roots is not None:
+            ones *= self.roots[rows]
+            columns *= self.roots[rows, None]
+        return ones, columns
+
+    def blocks(self) -> Iterator[np.ndarray]:
         """Column-major blocks. Each is written over by the next."""
         width = 1 + len(self.origin)
-        size = min(self.n_counted, size or max(256, BLOCK_VALUES // width))
+        size = min(self.n_counted, max(256, BLOCK_VALUES // width))
         buffer = np.empty((width, size))
         for start in range(0, self.n_counted, size):
             rows = self._rows(slice(start, start + size))
@@ -131,10 +143,9 @@ def _solve_tall(table: _Table) -> tuple[np.ndarray, int, float]:
 
 
 def _solve_wide(table: _Table) -> tuple[np.ndarray, int, float]:
-    block = next(table.blocks(table.n_counted))
-    ones, columns = block[:, 0], block[:, 1:]
+    ones, columns = table.whole()
     table.offsets = ones @ columns / table.total_weight
-    columns = blas.dger(-1.0, ones, table.offsets, a=columns, overwrite_a=True)
+    columns = blas.dger(-1.0, table.offsets, ones, a=columns.T, overwrite_a=True).T
     A, b = columns[:, : table.n_features], columns[:, table.n_features :]
     gram = A @ A.T  # centring took one direction out of it, and b has no part in that direction
     gram += np.outer(ones, ones) * (gram.trace() / len(gram) / table.total_weight)

@@ -113,9 +113,9 @@ def _scaled_once(examples: Examples, dtype: DTypeLike) -> Examples:
         return examples
     if inputs.scale is None and values.dtype == dtype:
         return examples
-    values = values.astype(float, order="C")
-    if inputs.shift is not None:
-        values -= inputs.shift
+    values = np.subtract(
+        values, 0 if inputs.shift is None else inputs.shift, dtype=float, order="C"
+    )
     if inputs.scale is not None:
         values *= inputs.scale
     scaled = Source.of_rows(as_rows(values.astype(dtype, copy=False)))
