@@ -21,7 +21,7 @@ typedef struct {
     int64_t n_rows;
     double tol;
     void *updated;        /* may be the states themselves; or NULL */
-    double *soft_maxima;  /* logsumexp(beta score) / beta */
+    double *soft_maxima;  /* logsumexp(beta score) / beta, unless states are `updated` */
     int64_t *winners;     /* the pattern of the highest score */
     uint8_t *has_settled; /* the move was under tol / sqrt(beta), or no other will follow */
 } Probes;

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from fastrbm import ModernHopfield
 
@@ -56,6 +56,22 @@ def test_an_update_leaves_unknown_values_out(similarity, dtype, error, n_pattern
     assert recalled.dtype == dtype
     assert_allclose(recalled, softmax(beta * np.nansum(terms, 2), axis=1) @ patterns, atol=error)
     assert_array_equal(memory.recall(probes[5]), recalled[5])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_far_patterns_drop_out_and_change_nothing(dtype):
+    """Some probes are near one pattern, some between two, and some mislead or lack their start."""
+    rng = np.random.default_rng(0)
+    patterns = rng.normal(size=(30, 600)).astype(dtype)
+    probes = patterns[np.arange(80) % 30] + rng.normal(0, 0.1, (80, 600)).astype(dtype)
+    probes[32:48] = (patterns[:16] + patterns[14:]) / 2
+    probes[48:64, :40], probes[70:, :100] = patterns[:16, :40], np.nan
+    memory = ModernHopfield(0.5, max_sweeps=1).fit(patterns)
+    scores = -np.nansum((probes[:, None].astype(float) - patterns) ** 2, axis=2) / 4
+    recalled = memory.recall(probes)
+    assert_allclose(recalled, softmax(scores, axis=1) @ patterns, atol=1e3 * np.finfo(dtype).eps)
+    assert_array_equal(recalled[::9], [memory.recall(probe) for probe in probes[::9]])
+    assert_allclose(memory.energy(probes[:70]), -2 * logsumexp(scores[:70], axis=1))
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
