@@ -9,10 +9,11 @@
 enum { SHORT_ROW = 16 };
 
 typedef struct {
-    /* Codes 1 as up, `off` as down and all else as 0. The values are int8, float or double, as
+    /* Codes 1 as up, `off` as down and NaN as 0. The values are int8, float or double, as
      * their `size` tells. False if there is any other value, but for an allowed NaN. */
     bool (*to_spins)(const void *values, int size, int64_t n, int off, bool allow_nan,
                      int8_t *spins);
+    void (*transpose)(const int8_t *spins, int64_t n_rows, int64_t n_columns, int8_t *out);
     void (*from_spins)(const int8_t *spins, int64_t n, int off, float *values);
     /* out <- factor (M + M'), which may be M. False if the sum of its squares overflows. */
     bool (*symmetrize)(const double *matrix, int64_t n, double factor, double *out, int n_threads);

@@ -1,25 +1,48 @@
 #include "coding/api.h"
 #include "core/threads.h"
 #include "spins/bits.h"
+#include "spins/bytes.h"
 
-#define CODE_AS(type)                                                                              \
-    for (int64_t i = 0; i < n; i++) {                                                              \
-        type value = ((const type *)values)[i];                                                    \
-        spins[i] = (int8_t)((value == 1) - (value == (type)off));                                  \
-        are_valid &= spins[i] | (allow_nan & (value != value));                                    \
+enum { WRONG = 2, RUN = 256 }; /* what any other value becomes; values coded at a time */
+
+/* The choice is made among reals, so that there is one result to narrow, and not three. */
+#define CODE_AS(real, vreal, lanes)                                                                \
+    for (int64_t start = 0; start < n; start += RUN) {                                             \
+        const real *from = (const real *)values + start;                                           \
+        int64_t used = MIN(RUN, n - start);                                                        \
+        real codes[RUN];                                                                           \
+        for (int64_t i = 0; i < used; i += lanes) {                                                \
+            __builtin_prefetch(from + i + 2 * RUN);                                                \
+            vreal x = vload_part(from + i, used - i), zero = {0};                                  \
+            vreal other = vselect((x == x) | -!allow_nan, zero + WRONG, zero);                     \
+            vstore(codes + i, vselect(x == 1, x, vselect(x == (real)off, zero - 1, other)));       \
+        }                                                                                          \
+        for (int64_t i = 0; i < used; i++) {                                                       \
+            spins[start + i] = (int8_t)(int32_t)codes[i];                                          \
+            is_wrong |= spins[start + i] == WRONG;                                                 \
+        }                                                                                          \
     }
 
 static bool to_spins(const void *values, int size, int64_t n, int off, bool allow_nan,
                      int8_t *restrict spins)
 {
-    int8_t are_valid = 1;
-    if (size == 1)
-        CODE_AS(int8_t)
-    else if (size == 4)
-        CODE_AS(float)
+    int8_t is_wrong = 0;
+    if (size == 4)
+        CODE_AS(float, vfloat, LANES)
+    else if (size == 8)
+        CODE_AS(double, vdouble, DOUBLE_LANES)
     else
-        CODE_AS(double)
-    return are_valid;
+        for (int64_t i = 0; i < n; i++) {
+            int8_t value = ((const int8_t *)values)[i];
+            spins[i] = (int8_t)((value == 1) - (value == (int8_t)off));
+            is_wrong |= !spins[i];
+        }
+    return !is_wrong;
+}
+
+static void transpose(const int8_t *spins, int64_t n_rows, int64_t n_columns, int8_t *out)
+{
+    transpose_bytes((const uint8_t *)spins, n_rows, n_columns, n_columns, (uint8_t *)out, n_rows);
 }
 
 static void from_spins(const int8_t *restrict spins, int64_t n, int off, float *restrict values)
@@ -32,7 +55,7 @@ typedef double Four __attribute__((vector_size(32), aligned(8)));
 
 #define EACH_OF_FOUR UNROLLED for (int r = 0; r < 4; r++)
 
-INLINE void transpose(const Four *in, Four *out)
+INLINE void turn(const Four *in, Four *out)
 {
     EACH_OF_FOUR out[r] = (Four){in[0][r], in[1][r], in[2][r], in[3][r]};
 }
@@ -51,9 +74,9 @@ static bool symmetrize_bands(const double *matrix, int64_t n, double factor, dou
                 int64_t upper = top * n + left, lower = left * n + top;
                 Four a[4], b[4];
                 EACH_OF_FOUR b[r] = *(const Four *)(matrix + lower + r * n);
-                transpose(b, a);
+                turn(b, a);
                 EACH_OF_FOUR a[r] = (a[r] + *(const Four *)(matrix + upper + r * n)) * factor;
-                transpose(a, b);
+                turn(a, b);
                 EACH_OF_FOUR *(Four *)(out + upper + r * n) = a[r];
                 EACH_OF_FOUR *(Four *)(out + lower + r * n) = b[r];
                 sizes += (a[0] * a[0] + a[1] * a[1]) + (a[2] * a[2] + a[3] * a[3]);
@@ -117,5 +140,5 @@ static void add_draws(const int8_t *restrict draws, int64_t n_draws, int64_t n,
             sums[i] += draws[draw * n + i];
 }
 
-DEFINE_KERNELS(CodingKernels, coding_kernels) = {to_spins,  from_spins, symmetrize,
-                                                 from_qubo, look_up,    add_draws};
+DEFINE_KERNELS(CodingKernels, coding_kernels) = {to_spins,  transpose, from_spins, symmetrize,
+                                                 from_qubo, look_up,   add_draws};

@@ -26,6 +26,9 @@ typedef struct {
      * is X'V + V'X over the rows before k, less its diagonal. NULL stands for fields of 0. */
     void (*storkey_terms)(const double *X, const double *fields, int64_t n_patterns,
                           int64_t n_units, double growth, double *V);
+    /* Inverts a positive semidefinite matrix in place. Returns its condition number, or infinity.
+     */
+    double (*invert)(double *matrix, int64_t n);
 } UpdateKernels;
 
 DECLARE_KERNELS(UpdateKernels, update_kernels)

@@ -7,49 +7,64 @@
 #include "learning/api.h"
 #include "spins/bits.h"
 
-INLINE vuint count_bits(vuint x)
+INLINE vuint bits_by_byte(vuint x)
 {
     x -= x >> 1 & 0x55555555;
     x = (x & 0x33333333) + (x >> 2 & 0x33333333);
-    return ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+    return (x + (x >> 4)) & 0x0f0f0f0f;
 }
 
 /* The mean of s_i s_j is 1 less twice the share of the states in which the two differ, which are
- * counted 32 at a time. */
+ * counted 32 at a time. Bytes hold the counts of up to 31 words. */
+static void add_rows(const uint32_t *up, int64_t n_states, int64_t side, double factor,
+                     double *moments)
+{
+    int64_t stride = ROUND_UP(side, LANES), n_words = CEIL_DIV(n_states, 32);
+    Range rows = my_share(side);
+    for (int64_t i = rows.start; i < rows.stop; i++)
+        for (int64_t j = 0; j < side; j += LANES) {
+            vuint n_differ = {0};
+            for (int64_t first = 0; first < n_words; first += 31) {
+                vuint bytes = {0};
+                for (int64_t w = first; w < MIN(first + 31, n_words); w++)
+                    bytes +=
+                        bits_by_byte(*(const vuint *)(up + w * stride + j) ^ up[w * stride + i]);
+                bytes = (bytes & 0x00ff00ff) + (bytes >> 8 & 0x00ff00ff);
+                n_differ += (bytes & 0xffff) + (bytes >> 16);
+            }
+            double means[LANES], *out = moments + i * side + j;
+            for (int lane = 0; lane < LANES; lane++)
+                means[lane] = 1 - (int32_t)n_differ[lane] * (2.0 / n_states);
+            for (int at = 0; at < LANES && j + at < side; at += DOUBLE_LANES) {
+                vdouble sum = vload_part(out + at, side - j - at) + factor * vload(means + at);
+                vstore_part(out + at, sum, side - j - at);
+            }
+        }
+}
+
+static void pack_states(const int8_t *spins, int64_t n_states, int64_t n_units, uint32_t *up)
+{
+    Range own = my_share(CEIL_DIV(n_states, 32));
+    for (int64_t w = own.start; w < own.stop; w++) {
+        int n_rows = (int)MIN(32, n_states - 32 * w);
+        uint32_t *words = up + w * ROUND_UP(n_units + 1, LANES);
+        pack(spins + 32 * w * n_units, n_rows, n_units, 1, words);
+        words[n_units] = ~0u;
+        for (int64_t i = 0; i <= n_units; i++)
+            words[i] &= ~0u >> (32 - n_rows);
+    }
+}
+
 static bool add_moments(const int8_t *spins, int64_t n_states, int64_t n_units, double factor,
                         double *moments, int n_threads)
 {
-    int64_t side = n_units + 1, stride = ROUND_UP(side, LANES), n_words = CEIL_DIV(n_states, 32);
     Arena arena = {0};
-    uint32_t *up = ALLOCATE(&arena, uint32_t, n_words * stride);
+    uint32_t *up =
+        ALLOCATE(&arena, uint32_t, CEIL_DIV(n_states, 32) * ROUND_UP(n_units + 1, LANES));
     if (arena.failed)
         return false;
-#pragma omp parallel num_threads(n_threads)
-    {
-#pragma omp for
-        for (int64_t w = 0; w < n_words; w++) {
-            int n_rows = (int)MIN(32, n_states - 32 * w);
-            uint32_t *words = up + w * stride;
-            pack(spins + 32 * w * n_units, n_rows, n_units, 1, words);
-            words[n_units] = ~0u;
-            for (int64_t i = 0; i < side; i++)
-                words[i] &= ~0u >> (32 - n_rows);
-        }
-#pragma omp for
-        for (int64_t i = 0; i < side; i++)
-            for (int64_t j = 0; j < side; j += LANES) {
-                vuint n_differ = {0};
-                for (const uint32_t *words = up; words < up + n_words * stride; words += stride)
-                    n_differ += count_bits(*(const vuint *)(words + j) ^ words[i]);
-                double means[LANES], *out = moments + i * side + j;
-                for (int lane = 0; lane < LANES; lane++)
-                    means[lane] = 1 - n_differ[lane] * (2.0 / n_states);
-                for (int at = 0; at < LANES && j + at < side; at += DOUBLE_LANES) {
-                    vdouble sum = vload_part(out + at, side - j - at) + factor * vload(means + at);
-                    vstore_part(out + at, sum, side - j - at);
-                }
-            }
-    }
+    ON_THREADS(n_threads, pack_states(spins, n_states, n_units, up));
+    ON_THREADS(n_threads, add_rows(up, n_states, n_units + 1, factor, moments));
     release(&arena);
     return true;
 }
@@ -118,4 +133,39 @@ static void storkey_terms(const double *X, const double *fields, int64_t n_patte
     }
 }
 
-DEFINE_KERNELS(UpdateKernels, update_kernels) = {add_moments, take_step, storkey_terms};
+static double largest_row_sum(const double *matrix, int64_t n)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < n; i++) {
+        double sum = 0;
+        for (int64_t j = 0; j < n; j++)
+            sum += fabs(matrix[i * n + j]);
+        largest = MAX(largest, sum);
+    }
+    return largest;
+}
+
+/* Gauss and Jordan's elimination, which needs no pivoting here. */
+static double invert(double *matrix, int64_t n)
+{
+    double size = largest_row_sum(matrix, n);
+    for (int64_t k = 0; k < n; k++) {
+        double *restrict own = matrix + k * n, pivot = own[k];
+        if (!(pivot > 1e-9 * size))
+            return INFINITY;
+        own[k] = 1;
+        for (int64_t j = 0; j < n; j++)
+            own[j] /= pivot;
+        for (int64_t i = 0; i < n; i++) {
+            if (i == k)
+                continue;
+            double *restrict row = matrix + i * n, factor = row[k];
+            row[k] = 0;
+            for (int64_t j = 0; j < n; j++)
+                row[j] -= factor * own[j];
+        }
+    }
+    return size * largest_row_sum(matrix, n);
+}
+
+DEFINE_KERNELS(UpdateKernels, update_kernels) = {add_moments, take_step, storkey_terms, invert};

@@ -21,10 +21,12 @@ enum {
     FORM_PATTERNS,     /* cached.h: J = -X X' off the diagonal; a padded row of bytes per pattern */
     FORM_DENSE_LANES,  /* lanes.h: a row of J per unit, padded with rows of zeros */
     FORM_SPARSE_LANES, /* lanes.h: CSR whose row k belongs to unit order[k] */
-    FORM_PATTERN_LANES, /* lanes.h: a row of X per unit, then zeros */
+    FORM_PATTERN_LANES, /* lanes.h: a row of X per unit, then zeros; see patterns.h */
 };
 
 enum { UNIT_PADDING = 64 }; /* whatever is indexed by unit is padded to a multiple of this */
+#define PATTERN_STRIDE(n_padded) ((n_padded) | 64) /* so that a column shares no cache set */
+enum { CHAIN_PADDING = 32 };
 enum { WHOLE_SCALE = 32768 };
 enum { PATTERN_BLOCK = 8 }; /* X in lanes is padded to a multiple of this */
 
@@ -49,7 +51,8 @@ typedef struct {
     float *subsets; /* FORM_DENSE_LANES: `subset_floats` a coupling (see lane_fields.h); or NULL */
 } GraphView;
 
-/* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h. */
+/* The matrices have a row for each chain: of n_padded for cached.h, and of n_units for lanes.h.
+ * What holds one number a chain is padded to a multiple of CHAIN_PADDING. */
 typedef struct {
     int64_t n_chains;
     int64_t first; /* the number of chain 0, which names its random streams */
@@ -57,7 +60,7 @@ typedef struct {
     const int8_t *frozen; /* -1 for a clamped unit and 0 for a free one; or NULL */
     float *fields;        /* cached.h only; rebuilt at sweep 0 */
     double *heats;        /* each chain's factor on the temperature */
-    double *energies;     /* moved by every flip */
+    double *energies;     /* moved by every flip, except for patterns */
     int8_t *best;         /* the state of lowest energy at the end of a sweep; or NULL */
     double *best_energies;
     int64_t *n_moves; /* sweeps under RULE_THRESHOLD that flipped a unit, from sweep 0 */
@@ -99,6 +102,8 @@ typedef struct {
     void (*fill_sparse)(const RowView *couplings, GraphView *graph);
     void (*fill_patterns)(const int8_t *patterns, const GraphView *graph);
 
+    /* Moves each held value that is not 0 to its spin, and leaves the mark of a frozen unit. */
+    void (*clamp)(int8_t *spins, int8_t *held, int64_t n);
     /* Tosses a coin for each spin that is 0. */
     void (*toss)(const ChainView *chains, int64_t n_units, int64_t stride, uint64_t key);
     /* False if memory ran out. */

@@ -112,11 +112,13 @@ INLINE void pack_row(const int8_t *spins, int64_t n, uint64_t *words)
 {
     for (int64_t w = 0; w < n / 64; w++)
         words[w] = negative_bytes(spins + 64 * w, 64);
-    if (n % 64)
-        words[n / 64] = 0;
-    for (int64_t i = n / 64 * 64; i < n; i += LANES)
-        words[n / 64] |= (uint64_t)vless(to_float(load_bytes(spins + i, n - i)), (vfloat){0})
-                         << i % 64;
+    if (n % 64 && n > 64) { /* the last 64 overlap those before */
+        words[n / 64] = negative_bytes(spins + n - 64, 64) >> (64 - n % 64);
+    } else if (n % 64) {
+        *words = 0;
+        for (int64_t i = 0; i < n; i += LANES)
+            *words |= (uint64_t)vless(to_float(load_bytes(spins + i, n - i)), (vfloat){0}) << i;
+    }
 }
 
 /* The units in which two such rows differ. */

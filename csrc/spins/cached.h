@@ -29,7 +29,7 @@ static void sweep_sparse(GraphView graph, Walker *walker, int rule)
     float *fields = walker->fields;
     for (int64_t start = 0; start < graph.n_units; start += BLOCK) {
         float thresholds[BLOCK], gain = 0;
-        UNROLLED for (int i = 0; i < BLOCK; i += LANES)
+        UNROLLED for (int i = 0; i < BLOCK; i += LANES) if (start + i < graph.n_units)
             vstore(thresholds + i, thresholds_at(&graph, walker, &walker->random, rule, start + i));
         for (int64_t unit = start; unit < MIN(start + BLOCK, graph.n_units); unit++) {
             float spin = spins[unit], push = spin * fields[unit];
@@ -50,17 +50,18 @@ INLINE vfloat fields_of_overlaps(const GraphView *graph, const int32_t *overlaps
 {
     vint fields = (int32_t)graph->stride * spins;
     for (int64_t p = 0; p < graph->stride; p++)
-        fields -= overlaps[p] * load_bytes(graph->patterns + p * graph->n_padded + start, LANES);
+        fields -= overlaps[p] *
+                  load_bytes(graph->patterns + p * PATTERN_STRIDE(graph->n_padded) + start, LANES);
     return to_float(fields);
 }
 
 static void sweep_patterns(const GraphView *graph, Walker *walker, int rule,
                            int32_t *restrict overlaps)
 {
-    int64_t n = graph->n_padded, n_patterns = graph->stride;
+    int64_t n = PATTERN_STRIDE(graph->n_padded), n_patterns = graph->stride;
     for (int64_t p = 0; p < n_patterns; p++) {
         int64_t n_differ = 0;
-        for (int64_t i = 0; i < n; i += 64)
+        for (int64_t i = 0; i < graph->n_padded; i += 64)
             n_differ += __builtin_popcountll(negative_bytes(graph->patterns + p * n + i, 64) ^
                                              negative_bytes(walker->spins + i, 64));
         overlaps[p] = (int32_t)(graph->n_units - 2 * n_differ);
@@ -71,14 +72,19 @@ static void sweep_patterns(const GraphView *graph, Walker *walker, int rule,
         uint32_t ahead = (uint32_t)units_from(graph, start, LANES);
         if (walker->frozen)
             ahead &= ~vless(to_float(load_bytes(walker->frozen + start, LANES)), (vfloat){0});
-        while (ahead) {
-            vfloat pushes = to_float(spins) * fields_of_overlaps(graph, overlaps, start, spins);
-            uint32_t wanting = vless(thresholds, pushes) & ahead;
+        /* A flip moves another unit's field by 2 n_patterns at most, which seldom matters. */
+        vfloat margins = {0};
+        for (float doubt = INFINITY; ahead; doubt += walker->is_synchronous ? 0 : 2 * n_patterns) {
+            if (vless(vabs(margins), vsplat(doubt * 1.01f)) & ahead) {
+                margins = to_float(spins) * fields_of_overlaps(graph, overlaps, start, spins) -
+                          thresholds;
+                doubt = 0;
+            }
+            uint32_t wanting = vless((vfloat){0}, margins) & ahead;
             if (!wanting)
                 break;
             int i = __builtin_ctz(wanting), step = -2 * spins[i];
             walker->spins[start + i] = -spins[i];
-            walker->change -= 2 * pushes[i];
             walker->moved = true;
             for (int64_t p = 0; p < n_patterns && !walker->is_synchronous; p++)
                 overlaps[p] += step * graph->patterns[p * n + start + i];
@@ -172,11 +178,8 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
         }
     for (int64_t sweep = sweeps->start; sweep < sweeps->stop && n_walkers; sweep++) {
         for (int w = 0; w < n_walkers && sweeps->rule != RULE_THRESHOLD; w++) {
-            /* Opened a sweep ahead, the streams do not keep a small graph waiting. */
-            uint64_t stream = (chains->first + numbers[w]) << 32;
-            walkers[w].random = sweep == sweeps->start ? open_streams(sweeps->key, stream, sweep)
-                                                       : walkers[w].next_random;
-            walkers[w].next_random = open_streams(sweeps->key, stream, sweep + 1);
+            renew_streams(&walkers[w].random, sweeps, (chains->first + numbers[w]) << 32, sweep,
+                          CEIL_DIV(graph->n_units, LANES));
             walkers[w].half_temperature =
                 half_temperature(graph, chains, numbers[w], sweeps, sweep);
         }
@@ -185,7 +188,7 @@ static void run_cached(const GraphView *graph, const ChainView *chains, const Sw
         for (int w = n_walkers - 1; w >= 0; w--) {
             Walker *walker = walkers + w;
             if (walker->moved &&
-                book_sweep(graph, chains, numbers[w], 1, sweep, 1, &walker->change))
+                book_sweep(graph, chains, sweeps, numbers[w], 1, sweep, 1, &walker->change))
                 memcpy(chains->best + numbers[w] * n, walker->spins, n);
             if (draw)
                 memcpy(draw + numbers[w] * graph->n_units, walker->spins, graph->n_units);

@@ -1,4 +1,4 @@
-/* From the user's float64 couplings, or from patterns, to the floats that a sweep reads. */
+/* From the user's float64 couplings to the floats that a sweep reads. */
 #pragma once
 
 #include <math.h>
@@ -11,13 +11,13 @@
 
 /* For any vectors a and b, a'Jb - b'Ja is 0 if J is symmetric. For two that look random it is
  * otherwise not, and takes far less time than a comparison with the transpose. */
-static Survey survey(const RowView *couplings, const double *a, const double *b, double *sums,
-                     double *magnitudes, int n_threads)
+static void survey_rows(const RowView *couplings, const double *a, const double *b, double *sums,
+                        double *magnitudes, Survey *found)
 {
     int64_t n_nonzero = 0;
     double skew = 0, diagonal = 0;
-#pragma omp parallel for num_threads(n_threads) reduction(+ : n_nonzero, skew, diagonal)
-    for (int64_t row = 0; row < couplings->n_rows; row++) {
+    Range rows = my_share(couplings->n_rows);
+    for (int64_t row = rows.start; row < rows.stop; row++) {
         const double *values = (const double *)couplings->values + row_start(couplings, row);
         vdouble sum = {0}, magnitude = {0}, by_a = {0}, by_b = {0};
         for (int64_t n = row_length(couplings, row), i = 0; i < n; i += DOUBLE_LANES) {
@@ -31,7 +31,17 @@ static Survey survey(const RowView *couplings, const double *a, const double *b,
         if (!couplings->starts)
             skew += vsum(a[row] * by_b - b[row] * by_a), diagonal += fabs(values[row]);
     }
-    return (Survey){n_nonzero, fabs(skew), diagonal};
+#pragma omp critical(fastrbm_survey)
+    found->n_nonzero += n_nonzero, found->skew += skew, found->diagonal += diagonal;
+}
+
+static Survey survey(const RowView *couplings, const double *a, const double *b, double *sums,
+                     double *magnitudes, int n_threads)
+{
+    Survey found = {0};
+    ON_THREADS(n_threads, survey_rows(couplings, a, b, sums, magnitudes, &found));
+    found.skew = fabs(found.skew);
+    return found;
 }
 
 /* n values of a row, from column `first` on, as floats. Those past its end are 0. */
@@ -92,29 +102,4 @@ static void fill_sparse(const RowView *couplings, GraphView *graph)
         if (scaled != (int32_t)scaled)
             graph->whole_values = NULL;
     }
-}
-
-/* Turns X a tile at a time, by way of a word of bits for each unit. */
-static void fill_patterns(const int8_t *patterns, const GraphView *graph)
-{
-    enum { TILE = MAX((int)LANES, PATTERN_BLOCK) };
-    int64_t n = graph->n_units, n_patterns = graph->stride;
-    memset(graph->values + n * n_patterns, 0,
-           (-n & (PATTERN_BLOCK - 1)) * n_patterns * sizeof(float));
-    for (int64_t start = 0; start < n; start += TILE)
-        for (int64_t first = 0; first < n_patterns; first += 32) {
-            int size = (int)MIN(32, n_patterns - first), n_rows = (int)MIN(TILE, n - start);
-            uint32_t up[TILE] = {0};
-            for (int r = 0; r < n_rows; r += LANES)
-                pack_vector(patterns + first * n, size, n, 1, start + r, up + r);
-            for (int r = 0; r < n_rows; r++) {
-                float *x = graph->values + (start + r) * n_patterns + first;
-                for (int p = 0; p < size; p += LANES)
-                    vstore_part(x + p, vblend(up[r] >> p, vsplat(1.0f), vsplat(-1.0f)), size - p);
-                float *later = graph->diagonal_blocks + (start + r) * PATTERN_BLOCK;
-                for (int c = r + 1; c % PATTERN_BLOCK; c++)
-                    later[c % PATTERN_BLOCK] +=
-                        2 * __builtin_popcount((up[r] ^ up[c]) << (32 - size)) - size;
-            }
-        }
 }

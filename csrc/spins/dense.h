@@ -2,6 +2,8 @@
  * comparison, and a flip adds a row of J. */
 #pragma once
 
+#include <math.h>
+
 #include "core/threads.h"
 #include "spins/walker.h"
 
@@ -20,8 +22,11 @@ INLINE void decide_block(const GraphView *graph, Walker *walker, int rule, int64
     uint64_t free = free_units(graph, walker, start, BLOCK), flips = 0;
     uint64_t down = negative_bytes(walker->spins + start, BLOCK);
     walker->flips = 0;
-    if (!free)
+    if (!free) {
+        EACH_OF_BLOCK if (rule != RULE_THRESHOLD && start + v * LANES < graph->n_units)
+            random_words(&walker->random);
         return;
+    }
     /* A unit that is up flips if f > t, and one that is down unless f > -t. */
     vfloat fields[4], limits[4];
     Random random = walker->random;
@@ -169,13 +174,39 @@ static void keep_old_fields(const GraphView *graph, Walker *walkers, int n_walke
         memcpy(walkers[w].seen, walkers[w].fields, graph->n_padded * sizeof(float));
 }
 
+/* For a graph of one vector, at a temperature: its flips are too many and too random to branch on.
+ * Each unit tells only the later ones, and so keeps the push by which it decided. */
+INLINE void sweep_vector(const GraphView *graph, Walker *walker, int rule)
+{
+    const vfloat zero = {0};
+    vfloat spins = to_float(load_bytes(walker->spins, LANES)), fields = vload(walker->fields);
+    vfloat limits =
+        vblend((uint32_t)free_units(graph, walker, 0, BLOCK),
+               thresholds_at(graph, walker, &walker->random, rule, 0), vsplat((float)INFINITY));
+    vfloat pushes = spins * fields, steps = -2 * spins;
+    UNROLLED for (int i = 0; i < LANES; i++) if (i < graph->n_units)
+    {
+        vint flips = (limits < pushes)[i] + (vint){0};
+        vfloat later = steps[i] * spins * vload(graph->diagonal_blocks + i * UNIT_PADDING);
+        pushes += vselect(flips, later, zero);
+        fields += vselect(flips, steps[i] * vload(graph->values + i * graph->stride), zero);
+    }
+    vstore(walker->fields, fields);
+    store_bytes(walker->spins, __builtin_convertvector(spins, vint) * ((limits < pushes) | 1),
+                LANES);
+    walker->change -= 2 * vsum(vselect(limits < pushes, pushes, zero));
+    walker->moved = true;
+}
+
 static void sweep_dense(const GraphView *graph, Walker *walkers, int n_walkers, int rule)
 {
     keep_old_fields(graph, walkers, n_walkers);
     if (graph->n_units <= LANES && !graph->doubles) { /* most of a block would be padding */
+        bool is_warm = rule != RULE_THRESHOLD && !walkers->is_synchronous;
         for (int w = 0; w < n_walkers; w++)
-            decide_block(graph, walkers + w, rule, 0, 1);
-        add_strip(graph, walkers, n_walkers, 0, 0, 0, 1);
+            is_warm ? sweep_vector(graph, walkers + w, rule)
+                    : decide_block(graph, walkers + w, rule, 0, 1);
+        add_strip(graph, walkers, is_warm ? 0 : n_walkers, 0, 0, 0, 1);
         return;
     }
     for (int64_t start = 0; start < graph->n_units; start += BLOCK) {

@@ -103,27 +103,32 @@ static bool dense_energies(const RowView *couplings, const double *biases, const
     return !arena.failed;
 }
 
+static bool my_overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
+                        int64_t n_states, int64_t n, double *out)
+{
+    int64_t n_words = CEIL_DIV(n, 64);
+    Arena arena = {0};
+    uint64_t *stored = ALLOCATE(&arena, uint64_t, (n_patterns + 1) * n_words);
+    if (arena.failed)
+        return false;
+    uint64_t *state = stored + n_patterns * n_words;
+    for (int64_t p = 0; p < n_patterns; p++)
+        pack_row(patterns + p * n, n, stored + p * n_words);
+    Range rows = my_share(n_states);
+    for (int64_t row = rows.start; row < rows.stop; row++) {
+        pack_row(spins + row * n, n, state);
+        for (int64_t p = 0; p < n_patterns; p++)
+            out[row * n_patterns + p] =
+                (double)(n - 2 * distance(state, stored + p * n_words, n_words));
+    }
+    release(&arena);
+    return true;
+}
+
 static bool overlaps(const int8_t *patterns, int64_t n_patterns, const int8_t *spins,
                      int64_t n_states, int64_t n, double *out, int n_threads)
 {
-    int64_t n_words = CEIL_DIV(n, 64), stride = ROUND_UP(n_words, 8);
-    Arena arena = {0};
-    uint64_t *stored = ALLOCATE(&arena, uint64_t, n_patterns * n_words);
-    uint64_t *states = ALLOCATE(&arena, uint64_t, n_threads * stride);
-    if (!arena.failed) {
-        for (int64_t p = 0; p < n_patterns; p++)
-            pack_row(patterns + p * n, n, stored + p * n_words);
-#pragma omp parallel for num_threads(n_threads)
-        for (int64_t row = 0; row < n_states; row++) {
-            uint64_t *state = states + omp_get_thread_num() * stride;
-            pack_row(spins + row * n, n, state);
-            for (int64_t p = 0; p < n_patterns; p++)
-                out[row * n_patterns + p] =
-                    (double)(n - 2 * distance(state, stored + p * n_words, n_words));
-        }
-    }
-    release(&arena);
-    return !arena.failed;
+    RETURN_ON_THREADS(n_threads, my_overlaps(patterns, n_patterns, spins, n_states, n, out));
 }
 
 static bool energies(const RowView *couplings, const double *biases, const int8_t *spins,

@@ -37,17 +37,34 @@ static bool sweep(const GraphView *graph, const ChainView *chains, const Sweeps 
     return done;
 }
 
+static void clamp(int8_t *restrict spins, int8_t *restrict held, int64_t n)
+{
+    for (int64_t i = 0; i < n; i++) {
+        int8_t mark = held[i] ? -1 : 0;
+        spins[i] = held[i] | (spins[i] & ~mark), held[i] = mark;
+    }
+}
+
+/* A stream for each chain, whose word gives 32 of its units their coins. */
 static void toss(const ChainView *chains, int64_t n_units, int64_t stride, uint64_t key)
 {
-    for (int64_t chain = 0; chain < chains->n_chains; chain++) {
-        Random random = open_streams(key, (chains->first + chain) << 32, 0);
-        int8_t *spins = chains->spins + chain * stride;
-        for (int64_t start = 0; start < n_units; start += VECTOR_BYTES) {
+    for (int64_t first = 0; first < chains->n_chains; first += LANES) {
+        Random random = open_streams(key, chains->first + first, 0);
+        for (int64_t start = 0; start < n_units; start += 32) {
             vuint words = random_words(&random);
-            int8_t coins[VECTOR_BYTES];
-            memcpy(coins, &words, sizeof coins);
-            for (int64_t i = 0; i < MIN(VECTOR_BYTES, n_units - start); i++)
-                spins[start + i] = spins[start + i] ? spins[start + i] : (coins[i] >> 7) | 1;
+            for (int lane = 0; lane < MIN(LANES, chains->n_chains - first); lane++) {
+                int8_t *spins = chains->spins + (first + lane) * stride + start;
+                for (int64_t i = 0, n = MIN(32, n_units - start); i < n; i += 8) {
+                    const uint64_t ones = 0x0101010101010101; /* the bit that only 0 lacks */
+                    uint64_t old = load_word(spins + i, n - i);
+                    uint64_t coins = SET_MARKS[words[lane] >> i & 255] | ones;
+                    uint64_t new = old | (coins & (~old & ones) * 255);
+                    if (n - i >= 8)
+                        memcpy(spins + i, &new, 8);
+                    else
+                        copy_short(spins + i, &new, n - i, 1, 8);
+                }
+            }
         }
     }
 }
@@ -80,6 +97,7 @@ DEFINE_KERNELS(SpinKernels, spin_kernels) = {
     .fill_dense = fill_dense,
     .fill_sparse = fill_sparse,
     .fill_patterns = fill_patterns,
+    .clamp = clamp,
     .toss = toss,
     .sweep = sweep,
     .exchange = exchange,

@@ -19,7 +19,7 @@ typedef struct {
     uint32_t *up, *frozen, *best;
     vfloat *overlaps; /* with each stored pattern */
     vint *fours;      /* the bits of each four units, for each vector of chains */
-    uint32_t moving;  /* the lanes that may flip */
+    uint32_t stopped; /* the lanes that may not flip */
     bool is_synchronous;
 } Team;
 
@@ -58,10 +58,20 @@ INLINE vfloat add_where(const uint32_t *word, int v, vfloat sum, vfloat x)
 #endif
 }
 
-/* x times the spins of vector v. */
-INLINE vfloat times_spins(uint32_t word, int v, vfloat x)
+/* The spins of vector v. */
+INLINE vfloat spins_in(uint32_t word, int v)
 {
-    return vblend(word >> v * LANES, x, -x);
+#if VECTOR_BYTES == 64
+    return vblend(word >> v * LANES, vsplat(1.0f), vsplat(-1.0f));
+#else
+    return where_set(&word, v, vsplat(2.0f)) - 1;
+#endif
+}
+
+/* x in the lanes where a < b, and 0 in the others. */
+INLINE vfloat where_less(vfloat a, vfloat b, vfloat x)
+{
+    return VECTOR_BYTES == 64 ? vblend(vless(a, b), x, (vfloat){0}) : (vfloat)((a < b) & (vint)x);
 }
 
 /* The most chains in a team. On a sparse graph, only 16-bit sums repay the registers of a wide one.
@@ -189,8 +199,9 @@ INLINE void add_subsets(const GraphView *graph, const Team *team, int64_t start,
 
 #endif
 
-/* The fields of a group of DENSE_ROWS units from `start` on: a matrix product. */
-INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
+/* The fields of a group of DENSE_ROWS units from `start` on: a matrix product. False if all are
+ * frozen, and need none. */
+INLINE bool dense_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
                          vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
     uint32_t free = team->frozen ? 0 : ~0u;
@@ -210,20 +221,7 @@ INLINE void dense_fields(const GraphView *graph, const Team *team, int64_t start
     }
 #endif
     EACH_ROW_AND_VECTOR fields[r][v] = graph->biases[start + r] + sums[r][v];
-}
-
-/* The same for stored patterns: f_i = n_patterns s_i - sum over patterns of x_i overlap. These are
- * whole numbers, and so exact. */
-INLINE void pattern_fields(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
-                           vfloat fields[DENSE_ROWS][TEAM_VECTORS])
-{
-    int64_t n_patterns = graph->stride;
-    const float *x = graph->values + start * n_patterns;
-    vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-    for (int64_t p = 0; p < n_patterns; p++)
-        EACH_ROW_AND_VECTOR sums[r][v] += x[r * n_patterns + p] * team->overlaps[p * n_vectors + v];
-    EACH_ROW_AND_VECTOR fields[r][v] =
-        times_spins(team->up[start + r], v, vsplat((float)n_patterns)) - sums[r][v];
+    return free;
 }
 
 /* Tells the later units of that group how the one in place `moved` did. */
@@ -232,34 +230,8 @@ INLINE void correct_fields(const GraphView *graph, int form, int64_t start, int 
                            vfloat fields[DENSE_ROWS][TEAM_VECTORS])
 {
     const float *couplings =
-        form == FORM_PATTERN_LANES
+        form >= FORM_PATTERN_LANES
             ? graph->diagonal_blocks + (start + moved) * PATTERN_BLOCK + start % PATTERN_BLOCK
             : graph->values + (start + moved) * graph->stride + start;
     EACH_ROW_AND_VECTOR if (r > moved) fields[r][v] += couplings[r] * steps[v];
-}
-
-/* Tells the overlaps how the units of a group moved. */
-INLINE void add_to_overlaps(const GraphView *graph, const Team *team, int64_t start,
-                            vfloat moves[DENSE_ROWS][TEAM_VECTORS], int n_vectors)
-{
-    int64_t n_patterns = graph->stride;
-    const float *x = graph->values + start * n_patterns;
-    vfloat steps[DENSE_ROWS][TEAM_VECTORS], *overlaps = team->overlaps;
-    EACH_ROW_AND_VECTOR steps[r][v] = moves[r][v];
-    for (int64_t p = 0; p < n_patterns; p++, overlaps += n_vectors) {
-        vfloat sums[TEAM_VECTORS];
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] = overlaps[v];
-        EACH_ROW_AND_VECTOR sums[v] += x[r * n_patterns + p] * steps[r][v];
-        UNROLLED for (int v = 0; v < n_vectors; v++) overlaps[v] = sums[v];
-    }
-}
-
-INLINE void find_overlaps(const GraphView *graph, const Team *team, int n_vectors)
-{
-    memset(team->overlaps, 0, graph->stride * n_vectors * sizeof(vfloat));
-    for (int64_t start = 0; start < graph->n_units; start += DENSE_ROWS) {
-        vfloat spins[DENSE_ROWS][TEAM_VECTORS];
-        EACH_ROW_AND_VECTOR spins[r][v] = times_spins(team->up[start + r], v, vsplat(1.0f));
-        add_to_overlaps(graph, team, start, spins, n_vectors);
-    }
 }

@@ -14,7 +14,7 @@ typedef struct {
     /* The spins from whose fields its own are rebuilt; NULL for all down. */
     const int8_t *landmark;
     const float *landmark_fields;
-    Random random, next_random;
+    Random random; /* gives a word for each vector of units, in every sweep */
     float half_temperature;
     double change; /* of the energy */
     bool moved, is_synchronous;

@@ -162,6 +162,24 @@ def test_a_probe_settles_alone_as_among_many(rule, update, clamp):
     assert_array_equal(alone, memory.recall(probes, clamp=clamp))
 
 
+@each_update
+def test_many_probes_of_few_units_settle_as_each_does(update):
+    memory = Hopfield(update=update).fit(random_patterns(3, 7))
+    probes = np.asfortranarray(random_patterns(2000, 7, seed=1), float)
+    assert_array_equal(memory.recall(probes), memory.trace(probes).states)
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [np.int8, np.float32, np.float64])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_patterns_are_read_and_checked_in_any_layout(dtype, order):
+    X = np.asarray(random_patterns(19, 37), dtype, order=order)
+    assert_array_equal(Hopfield().fit(X).patterns_, X)
+    X[17, 35] = 2
+    with pytest.raises(ValueError, match="at row 17, column 35"):
+        Hopfield().fit(X)
+
+
 def test_warm_probes_follow_the_boltzmann_distribution_a_few_at_a_time():
     memory = Hopfield(temperature=1.2, max_sweeps=30, random_state=0).fit(random_patterns(3, 5))
     states = np.concatenate([memory.recall(np.ones((4, 5))) for _ in range(500)])

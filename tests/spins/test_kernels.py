@@ -78,6 +78,25 @@ def test_stored_patterns_follow_the_reference(n_patterns, n_chains):
         assert (end, count) == reference.recall(weights.tolist(), start)
 
 
+@pytest.mark.parametrize("n_units", [32_767, 32_768])
+def test_overlaps_on_either_side_of_sixteen_bits(n_units):
+    patterns = random_patterns(3, n_units)
+    targets = np.concatenate([patterns, -patterns])
+    chains = Chains(pattern_graph(patterns, 6), 6, 0, spins=flipped(targets, 0.2))
+    chains.descend(5)
+    assert_array_equal(chains.spins, targets)
+
+
+@pytest.mark.parametrize("rule", ["heat-bath", "metropolis"])
+def test_a_graph_of_one_vector_matches_enumeration_and_keeps_its_books(rule):
+    model, held = glass(4, scale=0.6), np.int8([[0, 0, 0, 1]])
+    chains = Chains(graph_of(model, "dense"), 4000, key=1, held=held)
+    chains.state.energies[:] = energies(model, chains.spins)
+    chains.run(rule, np.full(20, 2.0))
+    assert follows(state_numbers(chains.spins[:, :3] > 0), probabilities(model, 2.0)[8:])
+    assert_allclose(chains.state.energies, energies(model, chains.spins), atol=1e-4)
+
+
 @pytest.mark.parametrize("n_spins", [7, 201, 1030])
 def test_couplings_in_place_round_as_their_copy_does(n_spins):
     model, starts = glass(n_spins), random_patterns(3, n_spins)
@@ -204,11 +223,12 @@ def test_states_are_looked_up_and_summed(n_units):
 
 
 @each_form
-def test_draws_are_the_states_after_each_run_of_sweeps(form):
-    graph = graph_of(glass(21), form)
-    at_once, in_steps = Chains(graph, 35, key=4), Chains(graph, 35, key=4)
-    for draw in np.concatenate(list(at_once.draws(3.0, 5, thin=2))):
-        in_steps.hold(3.0, 2)
+@pytest.mark.parametrize("n_spins", [3, 21, 75])
+def test_draws_are_the_states_after_each_run_of_sweeps(form, n_spins):
+    graph, held = graph_of(glass(n_spins), form), np.int8([np.arange(n_spins) < n_spins - 11])
+    at_once, in_steps = (Chains(graph, 35, key=4, held=held) for _ in range(2))
+    for draw in np.concatenate(list(at_once.draws(3.0, 7, thin=3))):
+        in_steps.hold(3.0, 3)
         assert_array_equal(draw, in_steps.spins)
 
 

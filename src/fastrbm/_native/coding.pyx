@@ -14,6 +14,7 @@ cdef extern from "coding/api.h" nogil:
 
     ctypedef struct CodingKernels:
         bint (*to_spins)(const void *, int, int64_t, int, bint, int8_t *) noexcept nogil
+        void (*transpose)(const int8_t *, int64_t, int64_t, int8_t *) noexcept nogil
         void (*from_spins)(const int8_t *, int64_t, int, float *) noexcept nogil
         bint (*symmetrize)(const double *, int64_t, double, double *, int) noexcept nogil
         double (*from_qubo)(const double *, int64_t, double *, double *, int) noexcept nogil
@@ -38,13 +39,19 @@ def to_spins(values, int off, bint allow_nan):
     cdef int8_t *out = <int8_t *> data_of(spins)
     cdef int64_t step = max(1, BLOCK // max(n, 1))
     # Beside -1, an unsigned 255 must not be read as a signed byte.
-    cdef bint is_plain = values.dtype in CODED_TYPES or (values.dtype == np.uint8 and not off)
+    dtype, flags = values.dtype, values.flags
+    cdef bint is_plain = dtype in CODED_TYPES or (dtype == np.uint8 and not off)
+    cdef bint is_ready = is_plain and flags.c_contiguous and flags.aligned
+    if is_plain and min(n_rows, n) > 1 and flags.f_contiguous:  # as a DataFrame is
+        turned = to_spins(values.T, off, allow_nan)
+        if not isinstance(turned, slice):
+            coding_kernels(current_isa()).transpose(<int8_t *> data_of(turned), n, n_rows, out)
+            return spins
     while start < n_rows:
         stop = min(start + step, n_rows)
-        block = values[start:stop]
-        flags = block.flags
-        if not (is_plain and flags.c_contiguous and flags.aligned):
-            block = block.astype(values.dtype if is_plain else DOUBLE, order="C")
+        block = values[start:stop] if step < n_rows else values
+        if not is_ready:
+            block = block.astype(dtype if is_plain else DOUBLE, order="C")
         if not coding_kernels(current_isa()).to_spins(
             data_of(block), block.itemsize, (stop - start) * n, off, allow_nan, out + start * n
         ):
@@ -55,7 +62,7 @@ def to_spins(values, int off, bint allow_nan):
 
 
 def look_up(spins, table):
-    """``table[number]`` for each row of up to 16 spins. Bit i of a number is set if spin i is up."""
+    """``table[number]`` for each row of up to 16 spins, whose number has a bit for each one up."""
     cdef int64_t n_states = len(spins), n = spins.shape[1], size = table.nbytes // len(table)
     if not (0 < n <= C_SHORT_ROW and 0 < size <= C_SHORT_ROW and len(table) == 1 << n):
         raise ValueError("The table does not match the spins.")

@@ -3,8 +3,9 @@
 import numpy as np
 
 from libc.stdint cimport int8_t, int64_t
+from libc.string cimport memcpy
 
-from fastrbm._native.arrays cimport start_of, to_read, to_write
+from fastrbm._native.arrays cimport start_of, to_fill, to_read, to_write
 from fastrbm._native.runtime cimport check_memory, current_isa
 
 
@@ -23,6 +24,7 @@ cdef extern from "learning/api.h" nogil:
         void (*storkey_terms)(
             const double *, const double *, int64_t, int64_t, double, double *
         ) noexcept nogil
+        double (*invert)(double *, int64_t) noexcept nogil
 
     const UpdateKernels *update_kernels(int)
 
@@ -65,47 +67,46 @@ cdef inline const int8_t *to_spins(spins, int64_t n_states, int64_t n) except NU
     return <int8_t *> start_of(spins, b"b", 0, n_states, n, -1)
 
 
-def add_moments(
-    const int8_t[:, ::1] spins not None, double factor, double[:, ::1] moments not None,
-    int n_threads,
-):
+def add_moments(spins, double factor, moments, int n_threads):
     """Add `factor` times the means of s_i s_j. A last row and column get the means of s_i."""
-    cdef int64_t n = spins.shape[1]
+    cdef int64_t n_states = len(spins), n = len(moments) - 1
+    cdef const int8_t *rows = to_spins(spins, n_states, n)
+    cdef double *out = to_write(moments, n + 1, n + 1)
     cdef bint done
-    if not moments.shape[0] == moments.shape[1] == n + 1:
-        raise ValueError("The moments do not match the spins.")
     with nogil:
         done = update_kernels(current_isa()).add_moments(
-            &spins[0, 0], spins.shape[0], n, factor, &moments[0, 0], max(n_threads, 1)
+            rows, n_states, n, factor, out, max(n_threads, 1)
         )
-    if not done:
-        raise MemoryError
+    check_memory(done)
 
 
-def take_step(
-    const double[:, ::1] weights not None,
-    const double[::1] biases not None,
-    const double[:, ::1] gaps not None,
-    const double[::1] centres not None,
-    double rate,
-    double penalty,
-):
+def take_step(weights, biases, gaps, centres, double rate, double penalty):
     """New weights and biases, and the most that one moved. `gaps` is a difference of moments."""
-    cdef int64_t n = biases.shape[0]
-    if not (
-        n == weights.shape[0] == weights.shape[1] == centres.shape[0]
-        and n + 1 == gaps.shape[0] == gaps.shape[1]
-    ):
-        raise ValueError("The weights, biases, moments and centres do not match.")
-    cdef Step step = Step(n, &gaps[0, 0], &centres[0], rate, penalty)
-    cdef double[:, ::1] new_weights = np.empty((n, n))
-    cdef double[::1] new_biases = np.empty(n)
+    cdef int64_t n = len(biases)
+    cdef Step step = Step(n, to_read(gaps, n + 1, n + 1), to_read(centres, n), rate, penalty)
+    new_weights, new_biases = empty((n, n)), empty(n)
+    cdef const double *old[2]
+    cdef double *new[2]
+    old[0], old[1] = to_read(weights, n, n), to_read(biases, n)
+    new[0], new[1] = to_fill(new_weights), to_fill(new_biases)
     cdef double longest
     with nogil:
-        longest = update_kernels(current_isa()).take_step(
-            &step, &weights[0, 0], &biases[0], &new_weights[0, 0], &new_biases[0]
-        )
-    return new_weights.base, new_biases.base, longest
+        longest = update_kernels(current_isa()).take_step(&step, old[0], old[1], new[0], new[1])
+    return new_weights, new_biases, longest
+
+
+def restarted(states, batch, uniforms, double rate):
+    """Each of the states, or with probability `rate` a random row of `batch`."""
+    cdef int64_t n_states = len(states), n_rows = len(batch), n = batch.shape[1], chain, row
+    cdef const double *u = to_read(uniforms, n_states)
+    cdef const int8_t *rows = to_spins(batch, n_rows, n)
+    states = states.copy()
+    cdef int8_t *out = <int8_t *> to_spins(states, n_states, n)
+    for chain in range(n_states):
+        if n_rows and 0 <= u[chain] < rate:
+            row = min(<int64_t> (u[chain] / rate * n_rows), n_rows - 1)
+            memcpy(out + chain * n, rows + row * n, n)
+    return states
 
 
 def storkey_terms(spins, fields, double growth):
@@ -120,6 +121,12 @@ def storkey_terms(spins, fields, double growth):
     with nogil:
         update_kernels(current_isa()).storkey_terms(x, known, n_patterns, n, growth, v)
     return V
+
+
+def invert(matrix):
+    """Invert a small positive semidefinite matrix in place, and return its condition number."""
+    cdef int64_t n = len(matrix)
+    return update_kernels(current_isa()).invert(to_write(matrix, n, n), n)
 
 
 def signed_product(spins, matrix, out, bint adds, int n_threads):

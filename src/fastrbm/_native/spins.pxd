@@ -6,7 +6,9 @@ from fastrbm._native.runtime cimport RowView
 cdef extern from "spins/api.h" nogil:
     enum: FORM_DENSE, FORM_IN_PLACE, FORM_SPARSE, FORM_PATTERNS
     enum: FORM_DENSE_LANES, FORM_SPARSE_LANES, FORM_PATTERN_LANES
-    enum: UNIT_PADDING, PATTERN_BLOCK
+    enum: UNIT_PADDING, CHAIN_PADDING, PATTERN_BLOCK
+
+    int64_t PATTERN_STRIDE(int64_t)
 
     ctypedef struct GraphView:
         int form
@@ -61,6 +63,7 @@ cdef extern from "spins/api.h" nogil:
         void (*fill_dense)(const RowView *, const GraphView *, int) noexcept nogil
         void (*fill_sparse)(const RowView *, GraphView *) noexcept nogil
         void (*fill_patterns)(const int8_t *, const GraphView *) noexcept nogil
+        void (*clamp)(int8_t *, int8_t *, int64_t) noexcept nogil
         void (*toss)(const ChainView *, int64_t, int64_t, uint64_t) noexcept nogil
         bint (*sweep)(const GraphView *, const ChainView *, const Sweeps *, int) noexcept nogil
         void (*exchange)(

@@ -4,8 +4,8 @@ import numpy as np
 
 from cpython.buffer cimport PyBUF_WRITABLE
 from libc.math cimport fabs, fmax, frexp, ldexp
-from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
-from libc.string cimport memcpy
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcmp, memcpy
 
 from fastrbm._native.arrays cimport bytes_of, start_of, to_read, to_write
 from fastrbm._native.runtime cimport Rows, check_memory, current_isa, round_up
@@ -15,6 +15,7 @@ RULES = ("threshold", "metropolis", "heat-bath")
 ROUNDING = 2.0**-22  # of a float32 field, relative to the sum of the magnitudes of its terms
 
 cdef object empty = np.empty, zeros = np.zeros, ndarray = np.ndarray
+cdef object as_contiguous = np.ascontiguousarray
 cdef object BYTE = np.dtype(np.int8), DOUBLE = np.dtype(float), INTEGER = np.dtype(np.int64)
 
 
@@ -100,6 +101,7 @@ cdef class Graph(Buffers):
     cdef GraphView view
     cdef const SpinKernels *kernels  # which lay it out, and so must sweep it
     cdef readonly double work
+    cdef readonly object magnitudes  # of each unit's couplings, summed
     cdef bint is_brief
 
     def __cinit__(
@@ -127,6 +129,7 @@ cdef class Graph(Buffers):
         cdef bint is_dense = view.form in (FORM_DENSE, FORM_IN_PLACE, FORM_DENSE_LANES)
         if couplings is None or couplings.rows.view.n_rows != n:
             raise ValueError("The couplings do not match the biases.")
+        self.magnitudes = couplings.magnitudes
         if not is_dense:
             self.make_sparse(couplings.rows, order)
         # The unit makes every field at most 1. A power of two keeps whole numbers exact.
@@ -196,15 +199,15 @@ cdef class Graph(Buffers):
     cdef set_patterns(self, array):
         """Fields are whole numbers here, in units of 1 / n_units."""
         cdef int64_t n = self.view.n_units, side = PATTERN_BLOCK, unit, p
-        cdef int64_t n_rows = round_up(n, side)
+        cdef int64_t n_rows = round_up(n, side), width = PATTERN_STRIDE(self.view.n_padded)
         cdef const int8_t *patterns = <int8_t *> start_of(array, b"b", 0, len(array), n, -1)
         self.view.scale, self.view.stride = 1.0 / n, len(array)
         for unit in range(n):
             self.view.slack[unit] = 0.5
         if self.view.form == FORM_PATTERNS:
-            self.view.patterns = <int8_t *> self.allocate(self.view.stride * self.view.n_padded)
+            self.view.patterns = <int8_t *> self.allocate(self.view.stride * width)
             for p in range(self.view.stride):
-                memcpy(<int8_t *> self.view.patterns + p * self.view.n_padded, patterns + p * n, n)
+                memcpy(<int8_t *> self.view.patterns + p * width, patterns + p * n, n)
             return
         self.view.values = <float *> self.allocate(4 * n_rows * self.view.stride, False)
         self.view.diagonal_blocks = <float *> self.allocate(4 * n_rows * side)
@@ -240,12 +243,13 @@ cdef class ChainState(Buffers):
             self.stride = graph.view.n_padded
             self.view.fields = <float *> self.allocate(4 * n_chains * self.stride, False)
         self.spins = self.add_rows(&self.view.spins)
-        self.view.n_moves = <int64_t *> self.allocate(8 * 5 * n_chains)
+        cdef int64_t n_padded = round_up(n_chains, CHAIN_PADDING)
+        self.view.n_moves = <int64_t *> self.allocate(8 * 5 * n_padded)
         self.books, self.books_start = self.blocks[len(self.blocks) - 1], self.offset
-        self.view.heats = <double *> (self.view.n_moves + 2 * n_chains)
-        self.view.energies = self.view.heats + n_chains
-        self.view.best_energies = self.view.energies + n_chains
-        self.holders = self.view.n_moves + n_chains
+        self.view.heats = <double *> (self.view.n_moves + 2 * n_padded)
+        self.view.energies = self.view.heats + n_padded
+        self.view.best_energies = self.view.energies + n_padded
+        self.holders = self.view.n_moves + n_padded
         cdef int64_t chain
         for chain in range(n_chains):
             self.holders[chain], self.view.heats[chain] = chain, 1
@@ -257,7 +261,8 @@ cdef class ChainState(Buffers):
 
     cdef book(self, int row, dtype):
         cdef int64_t n = self.view.n_chains
-        return ndarray(n, dtype, self.books, self.books_start + 8 * n * row)
+        start = self.books_start + 8 * round_up(n, CHAIN_PADDING) * row
+        return ndarray(n, dtype, self.books, start)
 
     @property
     def n_moves(self):
@@ -275,15 +280,57 @@ cdef class ChainState(Buffers):
     def best_energies(self):
         return self.book(4, DOUBLE)
 
-    def toss(self, uint64_t key):
-        """Toss a coin for each spin that is 0."""
-        with nogil:
-            spin_kernels(current_isa()).toss(&self.view, self.graph.view.n_units, self.stride, key)
+    def begin(self, spins, held, uint64_t key):
+        """Start from any `spins`, or else from tosses of a coin.
+
+        Units are clamped to any `held`, which may be one row for all, where that is not 0.
+        """
+        cdef int64_t size = self.view.n_chains * self.stride, i
+        cdef int8_t *own = self.view.spins
+        cdef int8_t *frozen
+        if spins is not None:
+            self.copy_rows(spins, own)
+        if held is not None:
+            self.view.frozen = frozen = <int8_t *> self.allocate(size)
+            self.copy_rows(held, frozen)
+            self.graph.kernels.clamp(own, frozen, size)
+        if spins is None:
+            with nogil:
+                self.graph.kernels.toss(&self.view, self.graph.view.n_units, self.stride, key)
+
+    cdef copy_rows(self, rows, int8_t *out):
+        cdef int64_t n = self.graph.view.n_units, n_rows = len(rows), chain
+        if n_rows != 1 and n_rows != self.view.n_chains:
+            raise ValueError("The spins do not match the chains.")
+        rows = as_contiguous(rows, BYTE)
+        cdef const int8_t *values = <int8_t *> start_of(rows, b"b", 0, n_rows, n, -1)
+        if n_rows > 1 and n == self.stride:
+            memcpy(out, values, n_rows * n)
+            return
+        for chain in range(self.view.n_chains):
+            memcpy(out + chain * self.stride, values + chain * n * (n_rows > 1), n)
+
+    def stop_cycles(
+        self, int8_t[:, ::1] earlier not None, int64_t n_sweeps, uint8_t[::1] cycled not None
+    ):
+        """Stop and mark the moving chains that are back at `earlier`; write the others there."""
+        cdef int64_t n = self.graph.view.n_units, chain
+        if not (len(earlier) == len(cycled) == self.view.n_chains and earlier.shape[1] == n):
+            raise ValueError("The spins do not match the chains.")
+        for chain in range(self.view.n_chains):
+            if self.view.n_moves[chain] != n_sweeps:
+                continue
+            if memcmp(&earlier[chain, 0], self.view.spins + chain * self.stride, n):
+                memcpy(&earlier[chain, 0], self.view.spins + chain * self.stride, n)
+            else:
+                cycled[chain] = True
+                self.view.n_moves[chain] -= 1  # as if this sweep had flipped nothing
 
     def synchronize(self):
         """From now on, update all units at once. `energies` then means nothing."""
         if self.graph.view.form in (FORM_DENSE, FORM_IN_PLACE):
-            self.view.old_fields = <float *> self.allocate(4 * self.view.n_chains * self.stride, False)
+            size = 4 * self.view.n_chains * self.stride
+            self.view.old_fields = <float *> self.allocate(size, False)
         elif self.graph.view.form not in (FORM_PATTERNS, FORM_PATTERN_LANES):
             raise ValueError(f"The form {self.graph.form!r} has no synchronous updates.")
         self.view.is_synchronous = True
@@ -297,14 +344,11 @@ cdef class ChainState(Buffers):
         self.view.n_landmarks = landmarks.view.n_chains
         self.view.landmarks, self.view.landmark_fields = landmarks.view.spins, landmarks.view.fields
 
-    def clamp(self, where):
-        """From now on, hold the units at which `where` is true."""
-        np.negative(where, out=self.add_rows(<int8_t **> &self.view.frozen), dtype=np.int8)
-
     def track_best(self):
         """From now on, keep each chain's state of lowest energy in `best`."""
         self.best = self.add_rows(&self.view.best)
-        self.best[:], self.best_energies[:] = self.spins, self.energies
+        memcpy(self.view.best, self.view.spins, self.view.n_chains * self.stride)
+        memcpy(self.view.best_energies, self.view.energies, 8 * self.view.n_chains)
 
     def sweep(
         self, rule, uint64_t key, int64_t start, temperatures, int n_threads, draws=None
@@ -363,19 +407,17 @@ def energies(Rows couplings not None, biases, spins, out, int n_threads):
     check_memory(done)
 
 
-def overlaps(
-    const int8_t[:, ::1] patterns not None, const int8_t[:, ::1] spins not None, int n_threads
-):
+def overlaps(patterns, spins, int n_threads):
     """The dot product of each row of spins with each pattern."""
-    if patterns.shape[1] != spins.shape[1]:
-        raise ValueError("The patterns do not match the spins.")
-    cdef double[:, ::1] out = np.empty((spins.shape[0], patterns.shape[0]))
+    cdef int64_t n_patterns = len(patterns), n_states = len(spins), n = spins.shape[1]
+    cdef const int8_t *stored = <int8_t *> start_of(patterns, b"b", 0, n_patterns, n, -1)
+    cdef const int8_t *rows = <int8_t *> start_of(spins, b"b", 0, n_states, n, -1)
+    found = empty((n_states, n_patterns))
+    cdef double *out = to_write(found, n_states, n_patterns)
     cdef bint done
     with nogil:
         done = spin_kernels(current_isa()).overlaps(
-            &patterns[0, 0], patterns.shape[0], &spins[0, 0], spins.shape[0], spins.shape[1],
-            &out[0, 0], max(n_threads, 1),
+            stored, n_patterns, rows, n_states, n, out, max(n_threads, 1)
         )
-    if not done:
-        raise MemoryError
-    return out.base
+    check_memory(done)
+    return found

@@ -279,6 +279,8 @@ class Annealing:
         """Of each read, the best state so far, or else the present state of the coldest replica."""
         state = chains.state
         spins, ranks = (state.best, state.best_energies) if best else (state.spins, state.heats)
+        if self.n_replicas == 1:
+            return spins
         winners = ranks.reshape(-1, self.n_replicas).argmin(axis=1)
         return spins[np.arange(0, len(spins), self.n_replicas) + winners]
 

@@ -48,13 +48,7 @@ class Chains:
         self.key, self.n_sweeps = key, 0
         self.work = graph.work * n_chains
         self.n_rungs = 1 if ladder is None else len(ladder)
-        if held is not None:
-            self.state.clamp(held != 0)
-            self.spins[:] = held if spins is None else np.where(held, held, spins)
-        elif spins is not None:
-            self.spins[:] = spins
-        if spins is None:
-            self.state.toss(key ^ 1)
+        self.state.begin(spins, held, key ^ 1)
         if ladder is not None:
             self.state.heats.reshape(-1, self.n_rungs)[:] = ladder
 
@@ -77,6 +71,9 @@ class Chains:
 
     def run(self, rule: str, temperatures: np.ndarray) -> None:
         """`sweep`, in slices."""
+        if self.work * len(temperatures) < FIRST_SLICE:
+            self.sweep(rule, temperatures)
+            return
         for start, stop in slices(len(temperatures), self.work):
             self.sweep(rule, temperatures[start:stop])
 

@@ -24,7 +24,8 @@ def to_spins(values: np.ndarray, off: int, name: str, allow_nan: bool = False) -
 
 
 def from_spins(spins: np.ndarray, off: int, dtype: Any = np.int8) -> np.ndarray:
-    return (spins > 0 if off == 0 else spins).astype(dtype, order="C")
+    """The result may be `spins` itself."""
+    return (spins > 0 if off == 0 else spins).astype(dtype, order="C", copy=False)
 
 
 def check_spins(model: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> np.ndarray:

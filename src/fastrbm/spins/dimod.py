@@ -71,11 +71,11 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
 
         spin_model = bqm if bqm.vartype is dimod.SPIN else bqm.change_vartype(dimod.SPIN, False)
         h, (rows, columns, values), offset = spin_model.to_numpy_vectors(variables)[:3]
-        places = np.minimum(rows, columns), np.maximum(rows, columns)
         if len(h) ** 2 <= 10_000 + 4 * len(values):
             J = np.zeros((len(h), len(h)))
-            J[places] = values
+            J[rows, columns] = J[columns, rows] = values
         else:
+            places = np.minimum(rows, columns), np.maximum(rows, columns)
             J = sparse.coo_array((values.astype(float), places), shape=(len(h), len(h)))
         reads = anneal(
             Ising(J, h, float(offset)),
@@ -90,7 +90,7 @@ class SimulatedAnnealingSampler(dimod.Sampler, dimod.Initialized):
         )
         states = reads.states if bqm.vartype is dimod.SPIN else (reads.states + 1) // 2
         info = {
-            "beta_range": (1 / reads.schedule[[0, -1]]).tolist(),
+            "beta_range": [1 / float(reads.schedule[end]) for end in (0, -1)],
             "beta_schedule_type": beta_schedule_type,
         }
         return dimod.SampleSet.from_samples((states, variables), bqm.vartype, reads.energies, info)

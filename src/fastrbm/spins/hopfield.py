@@ -11,9 +11,11 @@ from fastrbm._core.model import Model
 from fastrbm._core.parameters import check_choice, check_fitted, check_int, check_real
 from fastrbm._core.seeds import Seed, as_generator, draw_key
 from fastrbm._core.slices import progress
+from fastrbm._native.coding import look_up
 from fastrbm.spins import storage_rules
 from fastrbm.spins.coding import check_spins, from_spins, to_spins
-from fastrbm.spins.recall import Course, Dynamics, Recall, joined, settle
+from fastrbm.spins.products import all_spins, repeats_states
+from fastrbm.spins.recall import Course, Dynamics, Recall, is_known, joined, settle
 from fastrbm.spins.seal import Seal
 from fastrbm.spins.synapses import PatternSynapses, Synapses, WeightSynapses
 from fastrbm.spins.terms import fitted_weights
@@ -162,10 +164,11 @@ class Hopfield(Model):
         inverse does not count.
         """
         check_real("min_overlap", min_overlap, -1, 1)
-        reached = [
-            np.where(overlaps.max(axis=1) >= min_overlap, overlaps.argmax(axis=1), -1)
-            for overlaps in self._overlaps(self._settle(X, False, False)[0])
-        ]
+        reached = []
+        for overlaps in self._overlaps(self._settle(X, False, False)[0]):
+            nearest = overlaps.argmax(axis=1)
+            highest = overlaps[np.arange(len(nearest)), nearest]
+            reached.append(np.where(highest >= min_overlap, nearest, -1))
         return np.concatenate(reached)
 
     @blockwise
@@ -222,4 +225,9 @@ class Hopfield(Model):
         key = draw_key(self._generator) if self.temperature else 0
         dynamics = Dynamics(self.update, self.temperature, self.max_sweeps, key, traced)
         with progress(len(spins), "Recall", "probe", self.verbose) as advance:
+            if repeats_states(spins) and not (traced or self.temperature) and is_known(spins):
+                ends = all_spins(spins.shape[1])
+                settle(self._synapses(), ends, clamp, dynamics, lambda _: None)
+                advance(len(spins))
+                return look_up(spins, ends), []
             return spins, settle(self._synapses(), spins, clamp, dynamics, advance)

@@ -1,6 +1,7 @@
 """The fully connected Boltzmann machine."""
 
 import warnings
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +24,7 @@ from fastrbm._core.seeds import Seed, as_generator
 from fastrbm._core.slices import progress
 from fastrbm._core.tempering import check_temperatures
 from fastrbm._native.coding import column_sums
-from fastrbm._native.learning import take_step
+from fastrbm._native.learning import restarted, take_step
 from fastrbm.spins import exact, sampling
 from fastrbm.spins.coding import check_spins, from_spins
 from fastrbm.spins.graph import DENSE_FORMS, coupling_graph, surveyed
@@ -297,16 +298,20 @@ class BoltzmannMachine(Model):
         self.alpha_ = 0.1 if _is_auto(self.alpha) else check_real("alpha", self.alpha)
         penalty = self.alpha_ / len(spins)
         n_chains = check_int("n_chains", self.n_chains)
+        spins = self._with_hidden(spins) if self.n_hidden else spins
         persists = self._method() == "pcd"
         sweeps = np.ones(check_int("k", self.k, 1, 10**6)) if persists else self._schedule()
         with progress(n_epochs, "Boltzmann machine", "epoch", self.verbose) as advance:
             for number, epoch in enumerate(batches.epochs(n_epochs, self._generator)):
                 done = (number + np.arange(epoch.n_batches) / epoch.n_batches) / n_epochs
                 steps = rate * decay("linear", first, last, done)
-                for rows, step in zip(
-                    np.split(epoch.order, epoch.bounds[1:-1]), steps, strict=True
+                for (start, stop), step in zip(
+                    pairwise(epoch.bounds.tolist()), steps.tolist(), strict=True
                 ):
-                    clamped, free = self._phases(spins[rows], n_chains, sweeps, persists)
+                    rows = epoch.order[start:stop]
+                    if self.n_hidden and 2 * len(rows) <= n_chains:
+                        rows = rows.repeat(n_chains // len(rows))
+                    clamped, free = self._phases(spins.take(rows, 0), n_chains, sweeps, persists)
                     if not self._update(clamped, free, step, penalty):
                         raise DivergenceError.at_rate("learning_rate", rate)
                 self.n_iter_ += 1
@@ -315,13 +320,13 @@ class BoltzmannMachine(Model):
     def _update(self, clamped: np.ndarray, free: np.ndarray, step: float, penalty: float) -> bool:
         """One gradient step; False, and no step, if it would be too long."""
         gaps = moments(clamped, 1.0)
-        means = gaps[-1, :-1].copy()
+        pull = 0.05 * gaps[-1, :-1]
         moments(free, -1.0, gaps)
         *moved, longest = take_step(self.weights_, self.biases_, gaps, self._centres, step, penalty)
         if longest > MAX_STEP:
             return False
         self.weights_, self.biases_ = moved
-        self._centres = 0.95 * self._centres + 0.05 * means
+        self._centres = 0.95 * self._centres + pull
         self.n_updates_ += 1
         return True
 
@@ -332,14 +337,14 @@ class BoltzmannMachine(Model):
             surveyed(self.weights_), self.biases_, n_chains, -1, DENSE_FORMS, len(sweeps)
         )
         if self.n_hidden:
-            batch = np.repeat(self._with_hidden(batch), max(1, n_chains // len(batch)), axis=0)
             run_phase(graph, batch, sweeps, self._generator)
         if not persists:
             free = np.zeros((n_chains, graph.n_units), np.int8)
             return batch, run_phase(graph, free, sweeps, self._generator)
-        free = batch[self._generator.integers(len(batch), size=n_chains)]
-        if np.shape(self._free_states) == free.shape:
-            goes_on = self._generator.random((n_chains, 1)) >= RESTART_RATE
-            free = np.where(goes_on, self._free_states, free)
+        if np.shape(self._free_states) == (n_chains, graph.n_units):
+            uniforms = self._generator.random(n_chains)
+            free = restarted(self._free_states, batch, uniforms, RESTART_RATE)
+        else:
+            free = batch[self._generator.integers(len(batch), size=n_chains)]
         self._free_states = run_phase(graph, free, sweeps, self._generator, resume=True)
         return batch, free

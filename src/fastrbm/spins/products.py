@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastrbm._core.slices import slices
+from fastrbm._core.slices import FIRST_SLICE, slices
 from fastrbm._core.threads import n_threads
 from fastrbm._native import learning
 from fastrbm._native.coding import SHORT_ROW, look_up
@@ -19,6 +19,9 @@ def signed_product(
     spins, matrix = np.ascontiguousarray(spins), np.ascontiguousarray(matrix)
     out = np.empty((len(spins), matrix.shape[1])) if total is None else total
     work = (len(matrix) + 16) * matrix.shape[1] / 16  # of a row
+    if len(spins) * work < FIRST_SLICE:
+        learning.signed_product(spins, matrix, out, total is not None, n_threads(len(spins) * work))
+        return out
     for start, stop in slices(-(-len(spins) // BLOCK), BLOCK * work):
         part = spins[rows := slice(BLOCK * start, BLOCK * stop)]
         learning.signed_product(

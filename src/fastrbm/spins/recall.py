@@ -61,7 +61,7 @@ def settle(
 ) -> list[Course]:
     """Run the dynamics on `spins`, in place. The courses are kept only if they are traced."""
     held = spins.copy() if clamp else None
-    if np.count_nonzero(spins) < spins.size:
+    if not is_known(spins):
         _guess(synapses, spins)
     graph, landmarks = synapses.prepared(
         spins, _forms(spins.shape[1], dynamics), dynamics.temperature
@@ -97,11 +97,15 @@ def joined(states: np.ndarray, courses: list[Course], max_sweeps: int) -> Recall
     return Recall(states, n_sweeps, (n_sweeps < max_sweeps) & ~cycled, cycled, energies)
 
 
+def is_known(spins: np.ndarray) -> bool:
+    return bool(np.count_nonzero(spins) == spins.size)
+
+
 def _guess(synapses: Synapses, spins: np.ndarray) -> None:
     """Give each unknown spin the sign of its field from the known ones."""
 
     def fill(rows: np.ndarray) -> None:
-        np.copyto(rows, 2 * (synapses.fields(rows) > 0).view(np.int8) - 1, where=rows == 0)
+        rows += (2 * (synapses.fields(rows) > 0).view(np.int8) - 1) * (rows == 0).view(np.int8)
 
     step = max(1, min(10**9 // synapses.size, max(128, 2**17 // spins.shape[1])))
     blocks = [spins[start : start + step] for start in range(0, len(spins), step)]
@@ -124,18 +128,15 @@ def _sweep(chains: Chains, temperature: float, n_sweeps: int) -> None:
 
 def _step_by_step(synapses: Synapses, chains: Chains, dynamics: Dynamics) -> Course:
     spins, n_moves = chains.spins, chains.state.n_moves
-    cycled, earlier = np.zeros(len(spins), bool), np.empty((2, *spins.shape), np.int8)
+    cycled, earlier = np.zeros(len(spins), bool), np.zeros((2, *spins.shape), np.int8)
     earlier[0] = spins  # row k % 2 holds the moving chains after sweep k
     energies = [synapses.energies(spins)] if dynamics.traced else []
     for n_done in range(1, dynamics.max_sweeps + 1):
         _sweep(chains, dynamics.temperature, 1)
-        if not len(moving := np.flatnonzero(n_moves == n_done)):
+        if chains.state.is_settled(n_done):
             break
         if dynamics.traced:
             energies.append(synapses.energies(spins))
         if dynamics.may_cycle:
-            now, before = spins[moving], earlier[n_done % 2]
-            back = moving[(now == before[moving]).all(axis=1)] if n_done > 1 else []
-            cycled[back], before[moving] = True, now
-            n_moves[back] -= 1  # as if this sweep had flipped nothing, which stops the chain
+            chains.state.stop_cycles(earlier[n_done % 2], n_done, cycled.view(np.uint8))
     return Course(n_moves + cycled, cycled, energies)

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from fastrbm._core.threads import n_threads, single_thread_blas
 from fastrbm._native.coding import symmetrize
-from fastrbm._native.learning import storkey_terms
+from fastrbm._native.learning import invert, storkey_terms
 from fastrbm._native.spins import overlaps
 from fastrbm.spins.products import signed_product
 
@@ -16,50 +16,33 @@ STORKEY_BLOCK = 64  # patterns whose updates are applied to the weights together
 MAX_CONDITION = 1e3  # of the patterns' overlaps, for their inverse to keep 13 digits
 
 
-def _products(rows: np.ndarray) -> np.ndarray:
-    """The dot product of each row of spins with each."""
-    rows, step = np.ascontiguousarray(rows), 1 + 4 * 10**9 // rows.size
-    parts = [
-        overlaps(rows, block := rows[start : start + step], n_threads(len(block) * rows.size / 32))
-        for start in range(0, len(rows), step)
-    ]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 def hebb(patterns: np.ndarray) -> np.ndarray:
     """W = X'X / n."""
-    weights = _products(patterns.T)
-    weights /= len(weights)
-    weights.ravel()[:: len(weights) + 1] = 0
+    units, n_units = patterns.T.copy(), patterns.shape[1]
+    weights, step = np.empty((n_units, n_units)), 1 + min(2**32 // patterns.size, 2**20 // n_units)
+    for start in range(0, n_units, step):
+        block = units[start : start + step]
+        products = overlaps(units, block, n_threads(len(block) * (n_units + patterns.size / 32)))
+        np.divide(products, n_units, out=weights[start : start + step])
+    weights.ravel()[:: n_units + 1] = 0
     return weights
 
 
 def projection(patterns: np.ndarray) -> np.ndarray:
     """The projection on the span of the patterns, W = pinv(X) X (Personnaz et al. 1985)."""
-    inverse = _inverse_overlaps(patterns)
-    if inverse is None:
+    is_few = 2 * len(patterns) <= min(patterns.shape[1], 1000)
+    if not is_few or invert(inverse := overlaps(patterns, patterns, 1)) > MAX_CONDITION:
         weights = _projection_by_qr(patterns)
     else:  # X' (X X')^-1 X
         units = patterns.T.copy()
         weights = signed_product(units, signed_product(units, inverse).T)
         symmetrize(weights, 0.5, n_threads(weights.size))
     # A unit that the span leaves free has no couplings, and must not follow their rounding.
-    if (diagonal := weights.ravel()[:: len(weights) + 1]).max() > 1 - 1e-12:
-        is_free = diagonal > 1 - 1e-12
+    diagonal = weights.ravel()[:: len(weights) + 1]
+    if np.count_nonzero(is_free := diagonal > 1 - 1e-12):
         weights[is_free] = weights[:, is_free] = 0
     diagonal[:] = 0
     return weights
-
-
-def _inverse_overlaps(patterns: np.ndarray) -> np.ndarray | None:
-    """(X X')^-1, unless the patterns are nearly dependent."""
-    if 2 * len(patterns) > patterns.shape[1]:
-        return None
-    products = _products(patterns)
-    with single_thread_blas():
-        _, inverse, fault = lapack.dposv(products, np.eye(len(products)))
-    condition = lapack.dlange("1", products) * lapack.dlange("1", inverse)
-    return None if fault or condition > MAX_CONDITION else inverse.T
 
 
 def _projection_by_qr(patterns: np.ndarray) -> np.ndarray:

@@ -126,6 +126,8 @@ def each_pair_once(name: str, matrix: Any, keyed: bool, labels: Labels) -> Any:
         if twice.nnz:
             raise ValueError(f"{name} has the pair {first(twice)} in both orders: give it once.")
         return matrix + mirror
+    if isinstance(matrix, np.ndarray) and not np.count_nonzero(matrix != mirror):
+        return matrix
     if _is_triangle(matrix) or _is_triangle(mirror):
         return matrix + mirror
     if not (matrix != mirror).sum():
