@@ -71,9 +71,6 @@ class Chains:
 
     def run(self, rule: str, temperatures: np.ndarray) -> None:
         """`sweep`, in slices."""
-        if self.work * len(temperatures) < FIRST_SLICE:
-            self.sweep(rule, temperatures)
-            return
         for start, stop in slices(len(temperatures), self.work):
             self.sweep(rule, temperatures[start:stop])
 
