@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/random.h"
+#include "core/threads.h"
 #include "variates/api.h"
 
 enum { N_DIGITS = 52 };
@@ -23,8 +24,12 @@ static void fill_box(uint64_t key, const double *low, const double *high, Points
     Random random = open_streams(key, 0, 0);
     for (int64_t j = 0, n = points.n; j < points.n_dims; j++) {
         double start = low[j], length = high[j] - start, *to = points.values + j * n;
-        for (int64_t i = 0; i < n; i += DOUBLE_LANES)
-            store_rest(to + i, start + length * random_uniform_double(&random), n - i);
+        int64_t i = 0;
+#pragma GCC unroll 4
+        for (; i + DOUBLE_LANES <= n; i += DOUBLE_LANES)
+            vstore(to + i, start + length * random_uniform_double(&random));
+        if (i < n)
+            vstore_part(to + i, start + length * random_uniform_double(&random), n - i);
     }
 }
 
@@ -33,28 +38,18 @@ static void fill_uniform(uint64_t key, double *numbers, int64_t n)
     fill_box(key, &(double){0}, &(double){1}, (Points){numbers, 1, n});
 }
 
-/* A pair of normals at a radius r has an independent angle, and exp(-r^2 / 2) is uniform. Moved to
- * another radius, its first coordinate follows Student's t (Bailey 1994). */
-INLINE vdouble random_student(Random *random, double freedom)
+/* Student's t by Bailey (1994): one coordinate of Box and Muller's pair, at another radius. Each
+ * loop is short, so that the long latencies of its turns overlap. */
+INLINE void draw_student(Random *random, double freedom, vdouble *x, int64_t n)
 {
-    vdouble pair[2];
-    random_normals_double(random, pair);
-    vdouble share = (pair[0] * pair[0] + pair[1] * pair[1]) / freedom;
-    return pair[0] * vsqrt((exp_double(share) - 1) / share);
-}
-
-/* Two vectors of draws. `falls` gains how far their log-densities lie below the peak. */
-INLINE void draw_pair(Random *random, double freedom, vdouble draws[2], vdouble falls[2])
-{
-    if (freedom == INFINITY) {
-        random_normals_double(random, draws);
-        UNROLLED for (int k = 0; k < 2; k++) falls[k] += draws[k] * draws[k] / 2;
-        return;
-    }
-    UNROLLED for (int k = 0; k < 2; k++)
-    {
-        draws[k] = random_student(random, freedom);
-        falls[k] += (freedom + 1) / 2 * log_double(1 + draws[k] * draws[k] * (1 / freedom));
+    for (int64_t k = 0; k < n; k++)
+        x[k] = log_double(random_uniform_double(random));
+    for (int64_t k = 0; k < n; k++)
+        x[k] = exp_double(-2 / freedom * x[k]);
+    for (int64_t k = 0; k < n; k++) {
+        vdouble pair[2];
+        turn_double(vsqrt(freedom * (x[k] - 1)), random_uniform_double(random), pair);
+        x[k] = pair[0];
     }
 }
 
@@ -66,32 +61,61 @@ static double log_peak_of(double freedom)
     return of_normal + log(tgamma((freedom + 1) / 2) / tgamma(freedom / 2) / sqrt(freedom / 2));
 }
 
-static void fill_student(uint64_t key, double freedom, const double *centres, const double *scales,
-                         Points points, double *densities)
+enum { LONGEST_RUN = 128 }; /* of points that share their random streams */
+
+static void fill_run(uint64_t key, Bell bell, double log_peak, Points points, Range run,
+                     double *densities)
 {
-    Random random = open_streams(key, 0, 0);
-    double log_peak = points.n_dims * log_peak_of(freedom);
-    for (int64_t j = 0; j < points.n_dims; j++)
-        log_peak -= log(scales[j]);
-    for (int64_t first = 0, n = points.n; first < n; first += 2 * DOUBLE_LANES) {
-        vdouble draws[2], falls[2] = {{0}};
-        int n_vectors = 1 + (first + DOUBLE_LANES < n);
-        for (int64_t j = 0; j < points.n_dims; j++) {
-            draw_pair(&random, freedom, draws, falls);
-            for (int k = 0; k < n_vectors; k++) {
-                int64_t i = first + k * DOUBLE_LANES;
-                store_rest(points.values + j * n + i, centres[j] + scales[j] * draws[k], n - i);
-            }
+    enum { ROOM = LONGEST_RUN / DOUBLE_LANES };
+    const int64_t length = run.stop - run.start, n = CEIL_DIV(length, DOUBLE_LANES);
+    const double freedom = bell.freedom;
+    Random random = open_streams(key, 0, run.start);
+    vdouble x[ROOM], logs[ROOM], products[ROOM];
+    for (int64_t k = 0; k < n; k++)
+        logs[k] = vsplat(log_peak), products[k] = vsplat(1.0);
+    for (int64_t j = 0; j < points.n_dims; j++) {
+        if (freedom == INFINITY) {
+            for (int64_t k = 0; k < n; k += 2)
+                random_normals_double(&random, x + k);
+            for (int64_t k = 0; k < n; k++)
+                logs[k] -= x[k] * x[k] / 2;
+        } else {
+            draw_student(&random, freedom, x, n);
+            for (int64_t k = 0; k < n; k++)
+                products[k] *= 1 + x[k] * x[k] * (1 / freedom);
+            /* Four factors, each under 2^213, share a logarithm. */
+            for (int64_t k = 0; k < n && (j % 4 == 3 || j + 1 == points.n_dims); k++)
+                logs[k] -= (freedom + 1) / 2 * log_double(products[k]), products[k] = vsplat(1.0);
         }
-        for (int k = 0; k < n_vectors; k++) {
-            int64_t i = first + k * DOUBLE_LANES;
-            vdouble logarithm = log_peak - falls[k], density = exp_double(logarithm);
-            /* Where exp_double stops following, the caller must see that. */
-            density = vselect(logarithm < -708, vsplat(0.0), density);
-            store_rest(densities + i, vselect(logarithm > 708, vsplat((double)INFINITY), density),
-                       n - i);
-        }
+        double centre = bell.centres[j], scale = bell.scales[j],
+               *to = points.values + j * points.n + run.start;
+        for (int64_t i = 0; i < length; i += DOUBLE_LANES)
+            store_rest(to + i, centre + scale * x[i / DOUBLE_LANES], length - i);
     }
+    for (int64_t i = 0; i < length; i += DOUBLE_LANES) {
+        vdouble logarithm = logs[i / DOUBLE_LANES], density = exp_double(logarithm);
+        /* Where exp_double stops following, the caller must see that. */
+        density = vselect(logarithm < -708, vsplat(0.0), density);
+        store_rest(densities + run.start + i,
+                   vselect(logarithm > 708, vsplat((double)INFINITY), density), length - i);
+    }
+}
+
+static void fill_runs(uint64_t key, Bell bell, double log_peak, Points points, double *densities)
+{
+    int64_t length = MIN(LONGEST_RUN, ROUND_UP(CEIL_DIV(points.n, 8), 16));
+    Range runs = my_share(CEIL_DIV(points.n, length));
+    for (int64_t start = runs.start * length; start < runs.stop * length; start += length)
+        fill_run(key, bell, log_peak, points, (Range){start, MIN(start + length, points.n)},
+                 densities);
+}
+
+static void fill_student(uint64_t key, Bell bell, Points points, double *densities, int n_threads)
+{
+    double log_peak = points.n_dims * log_peak_of(bell.freedom);
+    for (int64_t j = 0; j < points.n_dims; j++)
+        log_peak -= log(bell.scales[j]);
+    ON_THREADS(n_threads, fill_runs(key, bell, log_peak, points, densities));
 }
 
 /* Each binary digit of a coordinate flips itself and some random lower ones (Matousek 1998), and
@@ -131,39 +155,43 @@ static void fill_sobol(uint64_t key, const double *sequence, const double *low, 
     }
 }
 
-INLINE vdouble envelope_at(double height, const double *densities, int64_t i, int64_t n)
+/* A bit for each of up to 64 points, which tells if it is accepted. `within` loses the lanes in
+ * which a value is not between 0 and the envelope. */
+INLINE uint64_t judge(Random *random, const double *values, double height, const double *densities,
+                      int64_t n, vlong *within)
 {
-    return height * (densities ? vload_part(densities + i, n - i) : vsplat(1.0));
-}
-
-static bool are_within(const double *values, int64_t n, double height, const double *densities)
-{
-    vlong within = ~(vlong){0};
+    uint64_t under = 0;
     for (int64_t i = 0; i < n; i += DOUBLE_LANES) {
-        vdouble value = i + DOUBLE_LANES <= n ? vload(values + i) : vload_part(values + i, n - i);
-        within &= (value >= 0) & (value <= ROUNDING * envelope_at(height, densities, i, n));
+        vdouble value = vload_part(values + i, n - i);
+        vdouble envelope = height * (densities ? vload_part(densities + i, n - i) : vsplat(1.0));
+        *within &= (value >= 0) & (value <= ROUNDING * envelope);
+        if (random)
+            under |= (uint64_t)vless(random_uniform_double(random) * envelope, value) << i;
     }
-    return !vless(vselect(within, vsplat(0.0), vsplat(-1.0)), vsplat(0.0));
+    return under;
 }
 
 static int64_t accept(uint64_t key, Points points, const double *values, double height,
                       const double *densities, double *rows, int64_t room)
 {
-    if (!are_within(values, points.n, height, densities))
-        return -1;
     Random random = open_streams(key, 0, 0);
-    int64_t n_accepted = 0;
-    for (int64_t first = 0, n = points.n; first < n && n_accepted < room; first += 64) {
-        uint64_t under = 0; /* a bit for each point */
-        for (int64_t i = first; i < MIN(first + 64, n); i += DOUBLE_LANES) {
-            vdouble level = random_uniform_double(&random) * envelope_at(height, densities, i, n);
-            under |= (uint64_t)vless(level, vload_part(values + i, n - i)) << (i - first);
-        }
+    vlong within = ~(vlong){0};
+    int64_t n_accepted = 0, first = 0, n = points.n;
+    for (; first < n && n_accepted < room; first += 64) {
+        const double *envelope = densities ? densities + first : NULL;
+        uint64_t under =
+            n - first >= 64 && !densities
+                ? judge(&random, values + first, height, NULL, 64, &within)
+                : judge(&random, values + first, height, envelope, MIN(64, n - first), &within);
         for (; under && n_accepted < room; under &= under - 1, n_accepted++) {
             const double *point = points.values + first + __builtin_ctzll(under);
-            for (int64_t j = 0; j < points.n_dims; j++)
+            *rows++ = *point;
+            for (int64_t j = 1; __builtin_expect(j < points.n_dims, 0); j++)
                 *rows++ = point[j * n];
         }
     }
-    return n_accepted;
+    if (first < n) /* the envelope is tested at the points that are not needed, too */
+        judge(NULL, values + first, height, densities ? densities + first : NULL, n - first,
+              &within);
+    return vless(vselect(within, vsplat(0.0), vsplat(-1.0)), vsplat(0.0)) ? -1 : n_accepted;
 }

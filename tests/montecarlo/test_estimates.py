@@ -12,6 +12,8 @@ from scipy import stats
 from fastrbm._core.seeds import Keys
 from fastrbm.montecarlo import AccuracyWarning, chi_square, estimate, integrate
 from fastrbm.montecarlo._averages import Average
+from fastrbm.montecarlo._named import Named
+from fastrbm.montecarlo._sobol import Sobol
 from fastrbm.montecarlo._sources import as_source, quantile_function, uniform
 from tests.montecarlo.targets import agrees, compiled_normal, coverage, fits, normal
 
@@ -146,6 +148,10 @@ def test_standard_forms_agree_with_scipys_public_methods(named):
     assert fits(named.cdf(points), stats.uniform())
     levels = np.linspace(0.01, 0.99, 5)
     assert_allclose(quantile_function(named)(levels), named.ppf(levels), rtol=1e-12)
+    if forms := Named.of(named):
+        assert forms.support() == named.support()
+        for x in named.ppf(levels), np.array([-9.0, 0, 9]):
+            assert_allclose(forms.cdf(x), named.cdf(x), rtol=1e-12)
 
 
 @pytest.mark.parametrize("wrong", [stats.gamma(-1), stats.gamma(1, 0, -1), stats.gamma(1, np.nan)])
@@ -160,6 +166,13 @@ def test_each_copy_of_the_sobol_sequence_has_a_point_in_each_cell(n, isa):
     copies = np.sort(np.reshape(seen, (32, n, 3)), axis=1)
     assert (np.floor(copies * n) == np.arange(n)[:, None]).all()
     assert len(np.unique(copies)) == copies.size
+
+
+def test_the_sobol_sequence_goes_on_past_its_kept_points():
+    sequence, whole = Sobol(300), stats.qmc.Sobol(300, scramble=False).random(512)
+    stretches = [sequence.points(start, start + 64) for start in range(0, 512, 64)]
+    assert len(sequence.first_points) < 512
+    assert_allclose(np.concatenate(stretches), whole, atol=0)
 
 
 def test_quasi_monte_carlo_gains_digits_and_stops_at_an_error():
@@ -246,6 +259,12 @@ def test_chi_square_counts_as_numpy_does(distribution, n, n_bins):
     counts = np.bincount(np.searchsorted(edges, draws), minlength=n_bins)
     expected = stats.chisquare(counts, n * np.diff([0, *distribution.cdf(edges), 1]))
     assert_allclose(chi_square(draws, distribution, n_bins=n_bins), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("wrong", [np.nan, np.inf, -np.inf])
+def test_chi_square_refuses_draws_that_are_not_finite(wrong):
+    with pytest.raises(ValueError, match="draws contains NaN, inf"):
+        chi_square(np.append(np.linspace(-2, 2, 99), wrong), stats.norm())
 
 
 def test_chi_square_p_values_are_uniform():

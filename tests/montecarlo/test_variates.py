@@ -87,12 +87,13 @@ def test_the_minimal_standard_gives_its_published_value():
     assert not fits(LCG(multiplier=2).random(100_000), stats.uniform())
 
 
-@pytest.mark.parametrize("modulus", [2**31, 2**32 - 5, 2**61 - 1, 2**64, 2**128])
+@pytest.mark.parametrize("modulus", [2000, 2**31, 2**32 - 5, 2**52, 2**61 - 1, 2**64, 2**128])
 def test_the_sequence_for_any_modulus(modulus):
     lcg, state = LCG(5, modulus - 1234, 99, modulus), 5
-    expected = [state := ((modulus - 1234) * state + 99) % modulus for _ in range(40)]
+    expected = [state := ((modulus - 1234) * state + 99) % modulus for _ in range(700)]
     assert [*lcg.integers(1), *lcg.integers(0), *lcg.integers(36)] == expected[:37]
-    assert lcg.random(3) == pytest.approx([value / modulus for value in expected[37:]])
+    assert lcg.random(3) == pytest.approx([value / modulus for value in expected[37:40]])
+    assert lcg.integers(660).tolist() == expected[40:]
 
 
 @given(st.integers(2, 100))

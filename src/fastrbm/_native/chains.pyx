@@ -112,12 +112,11 @@ cdef class Function:
 
     cdef of_python(self, points):
         cdef int64_t n = len(points), began
-        if n > 1 and n == points.shape[1]:
+        if n > 1 and n == <int64_t> points.shape[1]:
             # On a square array, a function of one point would return the right number of values.
             return self.of_python(np.concatenate([points, points[:1]]))[:n]
         began = perf_counter_ns()
-        # A copy, which on AMD's processors can be five times as fast as that of `memmove`.
-        values = one_per_point(self.function(+points), n)
+        values = one_per_point(self.function(copy_of(points)), n)
         self.work = (perf_counter_ns() - began) / <double> n
         return values
 
@@ -151,6 +150,22 @@ cdef class Function:
             )
             density.data = PyCapsule_GetContext(self.capsule)
         return density
+
+
+cdef copy_of(points):
+    """NumPy copies columns by `memmove`, which can take five times as long on AMD's processors."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(points, &view, PyBUF_STRIDES)
+    try:
+        if not (points.dtype is DOUBLE and view.ndim == 2 and PyBuffer_IsContiguous(&view, b"F")):
+            return points.astype(DOUBLE)
+        columns = empty((view.shape[1], view.shape[0]))
+        chain_kernels(current_isa()).copy_points(
+            <double *> view.buf, 1, view.len // 8, False, to_fill(columns)
+        )
+        return columns.T
+    finally:
+        PyBuffer_Release(&view)
 
 
 cdef class Callback:

@@ -19,6 +19,11 @@ cdef extern from "variates/api.h" nogil:
         double *values
         int64_t n_dims, n
 
+    ctypedef struct Bell:
+        double freedom
+        const double *centres
+        const double *scales
+
     ctypedef struct Spread:
         double mean, norm, largest
 
@@ -39,21 +44,20 @@ cdef extern from "variates/api.h" nogil:
     ctypedef struct VariateKernels:
         void fill_uniform(uint64_t, double *, int64_t) noexcept nogil
         void fill_box(uint64_t, const double *, const double *, Points) noexcept nogil
-        void fill_student(
-            uint64_t, double, const double *, const double *, Points, double *
-        ) noexcept nogil
+        void fill_student(uint64_t, Bell, Points, double *, int) noexcept nogil
         void fill_sobol(
             uint64_t, const double *, const double *, const double *, Points
         ) noexcept nogil
-        void fill_congruential(Congruence, uint64_t, uint64_t *, int64_t) noexcept nogil
+        uint64_t fill_congruential(Congruence, uint64_t, uint64_t *, int64_t, bint) noexcept nogil
         int64_t accept(
             uint64_t, Points, const double *, double, const double *, double *, int64_t
         ) noexcept nogil
         void make_guide(Guide *) noexcept nogil
         bint count(Guide, const double *, int64_t, int64_t *, int) noexcept nogil
         int integrate_table(Table) noexcept nogil
-        void invert_table(Table, Guide, double *, int64_t) noexcept nogil
+        void invert_table(Table, Guide, double *, int64_t, int) noexcept nogil
         Spread add_to_spread(Spread, int64_t, const double *, int64_t) noexcept nogil
+        bint sum_copies(const double *, int64_t, double, double *) noexcept nogil
 
     const VariateKernels *variate_kernels(int)
 
@@ -92,6 +96,7 @@ cdef class Box:
 
     cdef readonly object low, high
     cdef readonly int64_t n_dims, block
+    cdef readonly double volume
     cdef const double *starts
     cdef const double *stops
 
@@ -99,24 +104,28 @@ cdef class Box:
         self.low, self.high = check_bounds(bounds, None, True)
         self.n_dims, self.starts, self.stops = len(self.low), to_fill(self.low), to_fill(self.high)
         self.block = max(1, C_BLOCK // self.n_dims)
+        self.volume = 1
+        for dim in range(self.n_dims):
+            self.volume *= self.stops[dim] - self.starts[dim]
 
     def draw(self, int64_t n, keys):
         """The points, and None for their densities."""
         cdef Points points
-        array = new_points(&points, n, self.n_dims)
-        kernels().fill_box(keys.draw(), self.starts, self.stops, points)
-        return array, None
+        return self.fill(&points, n, keys), None
+
+    cdef fill(self, Points *points, int64_t n, keys):
+        array = new_points(points, n, self.n_dims)
+        kernels().fill_box(keys.draw(), self.starts, self.stops, points[0])
+        return array
 
 
-def student(uint64_t key, int64_t n, double freedom, centres, scales):
+def student(uint64_t key, int64_t n, double freedom, centres, scales, int n_threads):
     """Points with independent coordinates from Student's t or a normal, and the density at each."""
     cdef Points points
     cdef int64_t n_dims = len(centres)
     array, densities = new_points(&points, n, n_dims), empty(n)
-    kernels().fill_student(
-        key, freedom, to_read(centres, n_dims), to_read(scales, n_dims), points,
-        to_fill(densities),
-    )
+    cdef Bell bell = Bell(freedom, to_read(centres, n_dims), to_read(scales, n_dims))
+    kernels().fill_student(key, bell, points, to_fill(densities), n_threads)
     return array, densities
 
 
@@ -131,10 +140,16 @@ def sobol_copies(uint64_t key, sequence, low, high):
     return array
 
 
-def fill_congruential(multiplier, increment, modulus, state, uint64_t[::1] states not None):
-    """The states after `state`, for a modulus that divides 2^64 or is below 2^32."""
+def fill_congruential(multiplier, increment, modulus, state, out):
+    """Fill `out` with the states after `state`, and return the last. A float64 array gets each
+    over the modulus, if that is at most 2^52. It must divide 2^64, or be below 2^32.
+    """
+    cdef bint as_shares = out.dtype.kind == "f"
+    cdef int64_t n = len(out)
+    if not n or out.nbytes != 8 * n or out.dtype.kind not in "uf":
+        raise ValueError("States need 8 bytes each.")
     cdef Congruence rule = Congruence(multiplier, increment, 0 if modulus == 2**64 else modulus)
-    kernels().fill_congruential(rule, state, &states[0], states.shape[0])
+    return kernels().fill_congruential(rule, state, <uint64_t *> to_fill(out), n, as_shares)
 
 
 cdef class Rejection:
@@ -156,6 +171,7 @@ cdef class Rejection:
         cdef int64_t n_dims = self.n_dims, block = self.source.block, n_tried = 0, size, n_new
         cdef const double *envelope = NULL
         cdef double needed
+        cdef Points tried
         while self.n_accepted < self.n:
             if n_tried >= MAX_FUTILE and not self.n_accepted:
                 raise ValueError(
@@ -163,17 +179,20 @@ cdef class Rejection:
                 )
             needed = (self.n - self.n_accepted) * (n_tried + 1.0) / (self.n_accepted + 1)
             size = <int64_t> min(block, max(MIN_TRIED, 1.1 * needed))
-            points, densities = self.source.draw(size, keys)
             n_tried += size
-            size = len(points)
-            if not size:
-                continue
-            values = density(points)
-            if densities is not None:
+            if isinstance(self.source, Box):
+                points, densities = (<Box> self.source).fill(&tried, size, keys), None
+            else:
+                points, densities = self.source.draw(size, keys)
+                size = len(points)
+                if not size:
+                    continue
+                tried = Points(<double *> to_read(points.T, n_dims, size), n_dims, size)
                 envelope = to_read(densities, size)
+            values = density(points)
             n_new = kernels().accept(
                 keys.draw(),
-                Points(<double *> to_read(points.T, n_dims, size), n_dims, size),
+                tried,
                 to_read(values, size),
                 height,
                 envelope,
@@ -197,7 +216,7 @@ cdef class Bins:
         if not edges.shape[0]:
             raise ValueError("Bins need an edge.")
         self.guide.n_edges = edges.shape[0]
-        self.guide.n_slots = max(1, min(n_values, 8 * edges.shape[0]))
+        self.guide.n_slots = max(1, min(n_values, 8 * edges.shape[0], 1 << 30))
         self.edges, self.before = edges, empty(self.guide.n_slots + 1, np.int64)
         self.guide.edges, self.guide.before = &edges[0], &self.before[0]
         kernels().make_guide(&self.guide)
@@ -236,10 +255,10 @@ cdef class Quantiles:
             raise ValueError("density must be positive somewhere, and negative nowhere.")
         self.cells = Bins(areas, n_levels)
 
-    def __call__(self, levels):
+    def __call__(self, levels, int n_threads):
         """Overwrites the levels."""
-        cdef double[::1] numbers = levels
-        kernels().invert_table(self.table, self.cells.guide, &numbers[0], numbers.shape[0])
+        cdef int64_t n = len(levels)
+        kernels().invert_table(self.table, self.cells.guide, to_write(levels, n), n, n_threads)
         return levels
 
 
@@ -255,3 +274,19 @@ def add_to_spreads(earlier, int64_t n_earlier, rows):
     for row in range(n_rows):
         out[row] = kernels().add_to_spread(out[row], n_earlier, values + row * n, n)
     return result
+
+
+def sum_copies(values, origin):
+    """Of N_COPIES runs of (n,) or (n, k) values: their sums less `origin`, and whether a value
+    equals the one at its place in the next run.
+    """
+    cdef int64_t n = len(values) // C_N_COPIES, column
+    columns = np.ascontiguousarray(values.reshape(C_N_COPIES * n, -1).T)
+    cdef const double *start = to_read(columns, len(columns), C_N_COPIES * n)
+    sums, have_steps = empty((len(columns), C_N_COPIES)), []
+    for column in range(len(columns)):
+        have_steps.append(kernels().sum_copies(
+            start + column * C_N_COPIES * n, n, origin.flat[column],
+            to_fill(sums) + column * C_N_COPIES,
+        ))
+    return (sums.T, np.array(have_steps)) if values.ndim > 1 else (sums[0], have_steps[0])

@@ -1,6 +1,7 @@
 """Pearson's test of whether draws follow a distribution."""
 
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,9 @@ from scipy.special import chdtrc
 from fastrbm._core.parameters import check_int, check_shaped
 from fastrbm._core.slices import slices
 from fastrbm._core.threads import n_threads
+from fastrbm._native.runtime import has_layout
 from fastrbm._native.variates import Bins
+from fastrbm.montecarlo._named import Named
 from fastrbm.montecarlo._sources import quantile_function
 
 MIN_EXPECTED = 5  # draws in a bin, for the chi-square distribution to hold
@@ -56,13 +59,17 @@ def chi_square(
             raise ValueError("The probabilities must not be negative, and must add up to 1.")
         possible = counts[shares > 0].sum() == np.size(draws)
     else:
-        draws = check_shaped("draws", draws, (None,))
+        if not has_layout(draws, (None,), np.float64):
+            draws = check_shaped("draws", draws, (None,))
         n_bins = int(2 * len(draws) ** 0.4) if n_bins is None else check_int("n_bins", n_bins, 2)
-        edges = np.unique(quantile_function(distribution)(np.arange(1, n_bins) / n_bins))
-        below = np.concatenate([[0], distribution.cdf(edges), [1]])
-        shares, (low, high) = below[1:] - below[:-1], distribution.support()
-        counts = _counts(draws, np.concatenate([[math.nextafter(low, -math.inf)], edges, [high]]))
-        possible = counts.sum() == len(draws)
+        law = Named.of(distribution) or distribution
+        edges = np.unique(quantile_function(law)(np.arange(1, n_bins) / n_bins))
+        below = np.concatenate([[0], law.cdf(edges), [1]])
+        shares, (low, high) = below[1:] - below[:-1], law.support()
+        low, high = math.nextafter(low, -math.inf), min(high, sys.float_info.max)
+        counts = _counts(draws, np.concatenate([[low], edges, [high]]))
+        if not (possible := counts.sum() == len(draws)):
+            check_shaped("draws", draws, (None,))  # what is not finite is in no bin
         if not hasattr(distribution, "pdf"):
             possible = np.isfinite(distribution.logpmf(np.unique(draws))).all()
 

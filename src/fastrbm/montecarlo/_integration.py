@@ -1,24 +1,22 @@
 """Integrals in any dimension, as means over random points."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
 
 from fastrbm._core.estimate import Estimate
 from fastrbm._core.parameters import check_choice, check_int, check_real
 from fastrbm._core.seeds import Keys, Seed
 from fastrbm._native.runtime import all_finite
-from fastrbm._native.variates import N_COPIES, Box, sobol_copies
+from fastrbm._native.variates import N_COPIES, Box, sobol_copies, sum_copies
 from fastrbm.montecarlo._averages import Average, check_stderr, next_size
 from fastrbm.montecarlo._partial import keep
+from fastrbm.montecarlo._sobol import Sobol
 from fastrbm.montecarlo._sources import Source, as_source, uniform
 from fastrbm.montecarlo._target import Target, describe, is_compiled
 
 METHODS = ("mean", "hit_or_miss", "importance", "qmc")
-BITS = 52
 
 
 def integrate(
@@ -106,8 +104,7 @@ class RandomRule:
         self.f, self.source, self.keys, self.values = f, source, keys, Average()
         self.volume = 1.0
         if isinstance(source, Box):
-            volume = math.prod((source.high - source.low).tolist())
-            self.volume = check_real("The volume of the box", volume, ends="()")
+            self.volume = check_real("The volume of the box", source.volume, ends="()")
 
     def extend(self, n_points: int) -> None:
         while n := min(self.source.block, n_points - self.values.n):
@@ -122,11 +119,12 @@ class RandomRule:
             if not self.values.n:
                 raise ValueError(f"None of {n} draws of the distribution lies within the bounds.")
             return np.zeros((n, *np.shape(self.values.mean)))
-        if not 0 < densities.min() <= densities.max() < math.inf:
+        if not (densities.min() > 0 and all_finite(densities)):
             raise ValueError(
                 "The density of the distribution under- or overflows at its own draws."
             )
-        ratios = (self.f(points).T / densities).T
+        values = self.f(points)
+        ratios = values / (densities if values.ndim == 1 else densities[:, None])
         if len(points) == n:
             return ratios
         return np.concatenate([ratios, np.zeros((n - len(points), *ratios.shape[1:]))])
@@ -144,8 +142,7 @@ class SobolRule(RandomRule):
 
     def __init__(self, f: Integrand, source: Source, keys: Keys) -> None:
         super().__init__(f, source, keys)
-        self.sequence = qmc.Sobol(source.n_dims, scramble=False, bits=BITS, rng=keys.generator)
-        self.key = keys.draw()
+        self.sequence, self.key = Sobol(source.n_dims), keys.draw()
         self.origin: Any = 0.0  # measured from its first value, a constant has no error
         self.sums: Any = 0.0
         self.has_steps: Any = False
@@ -155,12 +152,13 @@ class SobolRule(RandomRule):
         length, low, high = self.values.n // N_COPIES, self.source.low, self.source.high
         goal = 2 * length or 1 << ((n_points - 1) // N_COPIES).bit_length()
         n = min(goal - length, 1 << ((self.source.block - 1) // N_COPIES).bit_length())
-        for _ in range((goal - length) // n):
-            values = self.f(sobol_copies(self.key, self.sequence.random(n), low, high))
+        for start in range(length, goal, n):
+            plain = self.sequence.points(start, start + n)
+            values = self.f(sobol_copies(self.key, plain, low, high))
             if not self.values.n:
                 self.origin = values[0].copy()
-            self.sums += (values - self.origin).reshape(N_COPIES, n, *values.shape[1:]).sum(axis=1)
-            self.has_steps |= (values[n:] == values[:-n]).any(axis=0)
+            sums, has_steps = sum_copies(values, self.origin)
+            self.sums, self.has_steps = self.sums + sums, self.has_steps | has_steps
             self.values.add(values)
 
     def estimate(self) -> Estimate:

@@ -39,24 +39,14 @@ class LCG:
 
     def integers(self, n: int) -> np.ndarray:
         """The next `n` states: uint64, or Python integers if the modulus is above 2^64."""
-        n, modulus = check_int("n", n, 0, 2**40), self.modulus
-        states = np.empty(n, np.uint64 if modulus <= 2**64 else object)
-        multiplier, increment, state = self.multiplier, self.increment, self.state
-        for start in range(0, n, BLOCK):
-            block = states[start : start + BLOCK]
-            if modulus < 2**32 or 2**64 % modulus == 0:  # 64 bits suffice, or overflow does no harm
-                fill_congruential(multiplier, increment, modulus, state, block)
-            else:
-                block[:] = [state := (multiplier * state + increment) % modulus for _ in block]
-            state = int(block[-1])
-        self.state = state
-        return states
+        n = check_int("n", n, 0, 2**40)
+        return self._fill(np.empty(n, np.uint64 if self.modulus <= 2**64 else object))
 
     def random(self, n: int) -> np.ndarray:
         """The next `n` states over the modulus, in [0, 1)."""
+        if self.modulus < 2**32 or 2**52 % self.modulus == 0:
+            return self._fill(np.empty(check_int("n", n, 0, 2**40)))
         states = self.integers(n)
-        if self.modulus <= 2**53:
-            return states / float(self.modulus)
         shares = states / (self.modulus if states.dtype == object else float(self.modulus))
         return np.minimum(shares.astype(float, copy=False), 1 - 2.0**-53)  # they can round up to 1
 
@@ -97,6 +87,19 @@ class LCG:
             f"LCG(seed={self.state}, multiplier={self.multiplier}, "
             f"increment={self.increment}, modulus={self.modulus})"
         )
+
+    def _fill(self, out: np.ndarray) -> np.ndarray:
+        """With the next states or, if it is of floats, with their shares of the modulus."""
+        multiplier, increment, modulus = self.multiplier, self.increment, self.modulus
+        state = self.state
+        for start in range(0, len(out), BLOCK):
+            block = out[start : start + BLOCK]
+            if modulus < 2**32 or 2**64 % modulus == 0:  # 64 bits suffice, or overflow does no harm
+                state = fill_congruential(multiplier, increment, modulus, state, block)
+            else:
+                block[:] = [state := (multiplier * state + increment) % modulus for _ in block]
+        self.state = state
+        return out
 
     def _after(self, n: int) -> int:
         """n steps as one: the multiplier a^n, and the increment c (1 + a + ... + a^(n - 1))."""

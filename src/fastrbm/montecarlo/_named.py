@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
-PUBLIC_METHODS = frozenset({"ppf", "rvs", "logpdf"})
+PUBLIC_METHODS = frozenset({"ppf", "cdf", "support", "rvs", "logpdf"})
 NUMBERS = (float, int, np.floating, np.integer)
 
 
@@ -39,6 +39,17 @@ class Named:
     def ppf(self, levels: np.ndarray) -> np.ndarray:
         """Of a vector of levels between 0 and 1."""
         return self._placed(self.family._ppf(levels, *self.columns))
+
+    def support(self) -> tuple[float, float]:
+        low, high = np.ravel(self.family._get_support(*self.shapes)).tolist()
+        return low * self.scale + self.loc, high * self.scale + self.loc
+
+    def cdf(self, points: np.ndarray) -> np.ndarray:
+        """Of a vector of points."""
+        x, (low, high) = (points - self.loc) / self.scale, self.family._get_support(*self.shapes)
+        if len(x) and low < x.min() and x.max() < high:
+            return self.family._cdf(x, *self.columns)
+        return self.family.cdf(x, *self.shapes)
 
     def draw(self, n: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A vector of draws, and the log-density at each."""

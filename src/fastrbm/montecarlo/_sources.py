@@ -8,6 +8,7 @@ from scipy import stats
 
 from fastrbm._core.parameters import check_real, check_shaped
 from fastrbm._core.seeds import Keys
+from fastrbm._core.threads import n_threads
 from fastrbm._native import variates as native
 from fastrbm._native.box import check_bounds
 from fastrbm._native.variates import BLOCK, Box
@@ -80,7 +81,8 @@ class Distribution:
         if self.bell:
             centres, scales = np.empty(n_dims), np.empty(n_dims)
             centres[:], scales[:] = self.bell.centres, self.bell.scales
-            return native.student(keys.draw(), n, self.bell.freedom, centres, scales)
+            threads = n_threads(n * n_dims * (4 if self.bell.freedom == math.inf else 8))
+            return native.student(keys.draw(), n, self.bell.freedom, centres, scales, threads)
         if self.named:
             draws, logs = self.named.draw(n * n_dims, keys.generator)
             columns = check_shaped("The draws of the distribution", draws, (n * n_dims,))

@@ -9,7 +9,7 @@ import numpy as np
 from fastrbm._core.parameters import check_int, check_real, check_shaped
 from fastrbm._core.seeds import Keys, Seed
 from fastrbm._core.slices import SLICE_SECONDS
-from fastrbm._core.threads import map_blocks
+from fastrbm._core.threads import map_blocks, n_threads
 from fastrbm._native import variates as native
 from fastrbm._native.variates import BLOCK
 from fastrbm.montecarlo._named import is_scipys
@@ -64,7 +64,8 @@ def _tabulated(table: Any, n: int) -> Callable[[np.ndarray], np.ndarray]:
         raise TypeError("Give a quantile function, a univariate distribution or (x, density).")
     x = check_shaped("x", table[0], (None,))
     density = check_shaped("density", table[1], x.shape)
-    return native.Quantiles(x, density, n)
+    quantiles = native.Quantiles(x, density, n)
+    return lambda levels: quantiles(levels, n_threads(10 * len(levels)))
 
 
 def rejection_sample(
