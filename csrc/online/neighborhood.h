@@ -14,13 +14,22 @@
 typedef struct {
     float *across[2]; /* the terms of the columns, at whole offsets and at those plus a half */
     float *down;      /* and those of the rows */
+    float radius;
 } Terms;
+
+/* On a flat grid of squares, rows and columns share the table of the longer side. */
+INLINE bool shares_terms(const OnlineMap *map) { return !map->toroidal && map->row_height == 1; }
 
 static Terms open_terms(Arena *arena, const OnlineMap *map)
 {
-    int64_t n_across = 2 * map->n_columns + PANEL;
-    return (Terms){{ALLOCATE(arena, float, n_across), ALLOCATE(arena, float, n_across)},
-                   ALLOCATE(arena, float, 2 * map->n_rows + PANEL)};
+    int64_t n = MAX(map->n_rows, map->n_columns);
+    Terms terms = {.radius = NAN};
+    terms.across[0] = ALLOCATE(arena, float, 2 * n + PANEL);
+    terms.across[1] = ALLOCATE(arena, float, 2 * n + PANEL);
+    terms.down = shares_terms(map) ? terms.across[0] : ALLOCATE(arena, float, 2 * n + PANEL);
+    if (shares_terms(map) && !arena->failed)
+        terms.across[0] += n - map->n_columns, terms.down += n - map->n_rows;
+    return terms;
 }
 
 /* The terms of the offsets from `shift - n` on, on a line of n places `spacing` apart. The
@@ -41,12 +50,17 @@ INLINE void fill_terms(float *terms, const OnlineMap *map, int64_t n, float shif
     }
 }
 
-INLINE void set_radius(Terms terms, const OnlineMap *map, float radius)
+INLINE void set_radius(Terms *terms, const OnlineMap *map, float radius)
 {
-    fill_terms(terms.down, map, map->n_rows, 0, map->row_height, radius);
-    fill_terms(terms.across[0], map, map->n_columns, 0, 1, radius);
+    if (radius == terms->radius)
+        return;
+    terms->radius = radius;
+    if (!shares_terms(map) || map->n_rows > map->n_columns)
+        fill_terms(terms->down, map, map->n_rows, 0, map->row_height, radius);
+    if (!shares_terms(map) || map->n_rows <= map->n_columns)
+        fill_terms(terms->across[0], map, map->n_columns, 0, 1, radius);
     if (map->row_shift)
-        fill_terms(terms.across[1], map, map->n_columns, map->row_shift, 1, radius);
+        fill_terms(terms->across[1], map, map->n_columns, map->row_shift, 1, radius);
 }
 
 INLINE void fill_pulls(Terms terms, const OnlineMap *map, int64_t winner, float rate, float *pulls)

@@ -151,7 +151,7 @@ static void run_steps(Learner self)
             trip_for_one(map->metric, self.steps->has_nan, &map->sketch, trip);
         EACH_ROW(k) if (k < n)
         {
-            set_radius(self.terms, map, (float)self.steps->radii[t + k]);
+            set_radius(&self.terms, map, (float)self.steps->radii[t + k]);
             fill_pulls(self.terms, map, find_winner(&self, k), rates[k], tile_row(trip->pulls, k));
         }
         for (int64_t k = n; k < map->together; k++)

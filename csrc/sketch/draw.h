@@ -168,6 +168,15 @@ static void list_features(const RowView *rows, int64_t n_units, Sketch *sketch)
     sketch->depth = n;
 }
 
+/* The calling thread's panels, cut as near as can be to an equal share of the units. */
+static Range my_panels(int64_t n_units)
+{
+    Range units = my_share(n_units);
+    int64_t start = units.start + (units.start < n_units ? PANEL / 2 : PANEL - 1);
+    return (Range){start / PANEL,
+                   (units.stop + (units.stop < n_units ? PANEL / 2 : PANEL - 1)) / PANEL};
+}
+
 /* Writes the calling thread's panels, and raises `longest` to theirs. */
 static void sketch_share(const Codebook *codebook, const Sketch *sketch, _Atomic double *longest)
 {
@@ -176,7 +185,7 @@ static void sketch_share(const Codebook *codebook, const Sketch *sketch, _Atomic
     frame.scale *= sketch->method == BY_PRODUCT ? -2 : 1;
     Reader reader = {.rows = &units, .frame = frame, .ahead = RUN * sizeof(double)};
     unsigned mode = flush_subnormals();
-    Range panels = my_share(CEIL_DIV(codebook->n_units, PANEL));
+    Range panels = my_panels(codebook->n_units);
     double mine = 0;
     for (int64_t panel = panels.start; panel < panels.stop; panel++)
         mine = fmax(mine, sketch_panel(&reader, sketch, panel * PANEL));
@@ -217,7 +226,7 @@ static void read_sketch(const Sketch *sketch, int64_t n_units, int64_t n_feature
                         int n_threads)
 {
     ON_THREADS(n_threads, {
-        Range panels = my_share(CEIL_DIV(n_units, PANEL));
+        Range panels = my_panels(n_units);
         for (int64_t panel = panels.start; panel < panels.stop; panel++)
             read_panel(sketch, panel * PANEL, n_units, n_features, units);
     });

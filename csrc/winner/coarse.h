@@ -127,13 +127,14 @@ static void scan_words(Scan *scan, Scorer *scorer, int64_t n_units, int64_t firs
     scan->n_scored = n_units;
 }
 
-/* How far the words can move two scores near `score` against each other: each by 2 |x| |w| times
- * their error e. A unit at distance d has |w| <= |x| + d, and d is off by less than
- * (sqrt(2 e) + 2 e) |x| < 0.04 |x|. */
+/* How far the words can move two scores near `score` against each other. With e for their error,
+ * the rounding of each unit adds e |x| |w|, and that of the row e |x| |w - w'|. Units at distance d
+ * have |w| <= |x| + d and |w - w'| <= 2 d, and d is off by under (sqrt(2 e) + 2 e) |x| < 0.04 |x|.
+ */
 INLINE vfloat word_margin(const Scan *scan, const Screen *screen, int v, vfloat score)
 {
-    vfloat length = vsqrt(scan->size[v]);
-    vfloat longest = vmin(1.04f * length + vsqrt(score_distance(scan, v, score)),
-                          vsplat((float)screen->sketch.longest));
-    return 4 * word_error(screen->n_coordinates) * length * longest;
+    vfloat length = vsqrt(scan->size[v]), longest = vsplat((float)screen->sketch.longest);
+    vfloat distance = 0.04f * length + vsqrt(score_distance(scan, v, score));
+    vfloat reach = vmin(length + distance, longest) + vmin(distance, longest);
+    return 2 * word_error(screen->n_coordinates) * length * reach;
 }

@@ -79,14 +79,12 @@ INLINE void score_tile(int method, const Scorer *self, Piece piece, int64_t row,
             sums[i][v] = add_term(method, sums[i][v], vsplat(runs[i * PITCH + j]), w);
         }
     }
+    Tile scores = tile_from((Tile){self->scores, self->n_slots}, row, piece.unit);
+    Tile before = piece.start ? scores : (Tile){(real *)self->sketch->lengths + piece.unit, 0};
+    bool adds = piece.start || method == BY_PRODUCT;
     UNROLLED for (int i = 0; i < n_rows; i++) UNROLLED for (int v = 0; v < n_vectors; v++)
-    {
-        real *score = self->scores + (row + i) * self->n_slots + piece.unit + v * REAL_LANES;
-        const real *lengths = (const real *)self->sketch->lengths + piece.unit + v * REAL_LANES;
-        if (piece.start || method == BY_PRODUCT)
-            sums[i][v] += vload(piece.start ? score : lengths);
-        vstore(score, sums[i][v]);
-    }
+        vstore(tile_row(scores, i) + v * REAL_LANES,
+               adds ? sums[i][v] + vload(tile_row(before, i) + v * REAL_LANES) : sums[i][v]);
 }
 
 /* With 16 registers, a product leaves room for tiles of six rows, which hide more of the latency.

@@ -11,11 +11,11 @@ typedef struct {
     atomic_int status;
 } Pass;
 
-/* A run has at least a tile or, of a few rows, a thread's whole share. */
-INLINE Pass plan_pass(int64_t start, int64_t stop, int64_t tile, int n_threads)
+/* A run has at least a tile or, of a few rows, a thread's whole share in multiples of `grain`. */
+INLINE Pass plan_pass(int64_t start, int64_t stop, int64_t tile, int64_t grain, int n_threads)
 {
     int64_t share = CEIL_DIV(stop - start, n_threads);
-    return (Pass){start,     stop,     tile, share <= 4 * tile ? ROUND_UP(share, 8) : tile,
+    return (Pass){start,     stop,     tile, share <= 4 * tile ? ROUND_UP(share, grain) : tile,
                   n_threads, PASS_DONE};
 }
 

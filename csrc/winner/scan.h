@@ -95,6 +95,8 @@ INLINE void score_points_by(int method, int n_vectors, const Scan *scan, const S
                             const int32_t *numbers, int64_t n_listed, float *scores, vfloat *least)
 {
     const float *lengths = screen->sketch.lengths, *coordinates = scan->coordinates;
+    const float *first_point = screen->sketch.points;
+    int64_t n = screen->n_coordinates;
     vfloat lowest[TILE_VECTORS];
     EACH_VECTOR(v) lowest[v] = least[v];
     for (int64_t place = 0; place < n_listed; place += GROUP) {
@@ -103,10 +105,10 @@ INLINE void score_points_by(int method, int n_vectors, const Scan *scan, const S
         UNROLLED for (int g = 0; g < GROUP; g++)
         {
             int64_t number = numbers[MIN(place + g, n_listed - 1)];
-            points[g] = point_of(screen, number);
+            points[g] = first_point + number * n;
             EACH_VECTOR(v) sums[g][v] = vsplat(method == BY_PRODUCT ? lengths[number] : 0.0f);
         }
-        for (int64_t k = 0; k < screen->n_coordinates; k++)
+        for (int64_t k = 0; k < n; k++)
             UNROLLED for (int g = 0; g < GROUP; g++) EACH_VECTOR(v) if (v < n_vectors)
             {
                 vfloat x = vload(coordinates + k * TILE + v * LANES);

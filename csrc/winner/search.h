@@ -328,7 +328,7 @@ static int search(const RowView *rows, bool unread, const Codebook *codebook, co
 {
     if (unread && screen && screen->sketch.method != BY_PRODUCT)
         return PASS_GAVE_UP;
-    Pass pass = plan_pass(matches->start, matches->stop, TILE, n_threads);
+    Pass pass = plan_pass(matches->start, matches->stop, TILE, 8, n_threads);
     Searcher self = {.codebook = codebook, .screen = screen, .matches = matches, .unread = unread};
     ON_THREADS(n_threads, search_share(self, rows, &pass));
     return pass.status;
