@@ -9,16 +9,28 @@
 
 enum { STRIP_VECTORS = 4, STRIP = STRIP_VECTORS * DOUBLE_LANES };
 
-/* The sum of n strips, `stride` apart, times their h. The first n_kept features are stored. */
-INLINE void mix_strips(int n_vectors, const double *h, int64_t n, const double *strips,
-                       int64_t stride, double *out, int64_t n_kept)
+/* Strips that lie `stride` apart, of which the first n_kept features count. */
+typedef struct {
+    double *at;
+    int64_t n, stride, n_kept;
+} Strips;
+
+/* Each strip of `out` is the sum of n strips times their h, whose lines lie `pitch` apart. */
+INLINE void mix_strips(int n_vectors, const double *h, int64_t pitch, const double *strips,
+                       int64_t n, Strips out)
 {
-    vdouble sums[STRIP_VECTORS] = {{0}};
-    for (int64_t i = 0; i < n; i++)
-        UNROLLED for (int v = 0; v < n_vectors; v++) sums[v] +=
-            h[i] * vload(strips + i * stride + v * DOUBLE_LANES);
-    UNROLLED for (int v = 0; v < n_vectors; v++)
-        vstore_part(out + v * DOUBLE_LANES, sums[v], n_kept - v * DOUBLE_LANES);
+    enum { SHARING = VECTOR_BYTES == 16 ? 2 : 3 }; /* sums that share each load */
+    for (int64_t first = 0; first < out.n; first += SHARING) {
+        vdouble sums[SHARING][STRIP_VECTORS] = {{{0}}};
+        for (int64_t i = 0; i < n; i++)
+            UNROLLED for (int v = 0; v < n_vectors; v++) UNROLLED for (int k = 0; k < SHARING; k++)
+                sums[k][v] += h[MIN(first + k, out.n - 1) * pitch + i] *
+                              vload(strips + i * STRIP + v * DOUBLE_LANES);
+        UNROLLED for (int k = 0; k < SHARING; k++) if (first + k < out.n)
+            UNROLLED for (int v = 0; v < n_vectors; v++)
+                vstore_part(out.at + (first + k) * out.stride + v * DOUBLE_LANES, sums[k][v],
+                            out.n_kept - v * DOUBLE_LANES);
+    }
 }
 
 /* `given` and `mixed` have room for a strip of each unit; `mixed` lies column by column. */
@@ -37,16 +49,16 @@ INLINE void smooth_vectors(int n_vectors, Blur blur, double *values, int64_t n_f
         for (int64_t row = 0; row < n_rows; row++) {
             const double *across =
                 blur.across + (kind * blur.n_kinds + row % blur.n_kinds) * n_columns * n_columns;
-            for (int64_t column = 0; column < n_columns; column++)
-                mix_strips(n_vectors, across + column * n_columns, n_columns,
-                           given + row * n_columns * STRIP, STRIP,
-                           mixed + (column * n_rows + row) * STRIP, STRIP);
+            mix_strips(n_vectors, across, n_columns, given + row * n_columns * STRIP, n_columns,
+                       (Strips){mixed + row * STRIP, n_columns, n_rows * STRIP, STRIP});
         }
-        for (int64_t column = 0; column < n_columns; column++)
-            for (int64_t row = kind; row < n_rows; row += blur.n_kinds)
-                mix_strips(n_vectors, blur.down + row * n_rows, n_rows,
-                           mixed + column * n_rows * STRIP, STRIP,
-                           values + (row * n_columns + column) * n_features, n_kept);
+        int64_t n_alike = CEIL_DIV(n_rows - kind, blur.n_kinds),
+                pitch = blur.n_kinds * n_columns * n_features;
+        for (int64_t column = 0; n_alike && column < n_columns; column++)
+            mix_strips(n_vectors, blur.down + kind * n_rows, blur.n_kinds * n_rows,
+                       mixed + column * n_rows * STRIP, n_rows,
+                       (Strips){values + (kind * n_columns + column) * n_features, n_alike, pitch,
+                                n_kept});
     }
 }
 

@@ -58,13 +58,23 @@ INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *row
         units[i] = codebook->units + pairs.units[pair] * codebook->n_features;
         starts[i] = pairs.rows[pair * pairs.row_step] * rows->stride;
     }
+    uintptr_t next_units[DOUBLE_LANES] = {0},
+              next_rows[DOUBLE_LANES] = {0}; /* asked for on the way */
+    EACH_PAIR if (stop < codebook->n_features)
+    {
+        int64_t pair = first + DOUBLE_LANES + i,
+                shift = first + DOUBLE_LANES < pairs.n ? 0 : STRETCH;
+        pair = MIN(shift ? i : pair, pairs.n - 1);
+        next_units[i] =
+            (uintptr_t)(codebook->units + pairs.units[pair] * codebook->n_features + shift);
+        next_rows[i] = (uintptr_t)rows->values +
+                       (pairs.rows[pair * pairs.row_step] * rows->stride + shift) * size;
+    }
     for (; stop < codebook->n_features && j < stop; j += LINE)
         EACH_PAIR
         {
-            __builtin_prefetch((void *)((uintptr_t)(units[i] + j) + STRETCH * sizeof(double)), 0,
-                               2);
-            __builtin_prefetch((void *)((uintptr_t)rows->values + (starts[i] + j + STRETCH) * size),
-                               0, 2);
+            __builtin_prefetch((void *)(next_units[i] + j * sizeof(double)));
+            __builtin_prefetch((void *)(next_rows[i] + j * size));
             UNROLLED for (int k = 0; k < LINE; k += DOUBLE_LANES)
                 add_terms(metric, pick_doubles(rows, starts[i] + j + k, DOUBLE_LANES),
                           vload(units[i] + j + k), sums[i]);

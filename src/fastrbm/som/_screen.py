@@ -7,7 +7,7 @@ here change the time of a search and never its result. There are four ways to be
   of it are off by at most 2 |remainder of the row| |remainder of the unit|.
 - Narrow rows meet only the *groups* of near units that the triangle inequality leaves open.
 - Other dense rows meet the units in *words* of two 16-bit integers, at half the cost.
-- *Sparse* rows touch only the features in which they have a value.
+- *Sparse* rows touch only the features in which they have a value, and the sketch has no others.
 """
 
 import math

@@ -155,9 +155,9 @@ class SOM(TrainedMap, Model):
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Train a new map, and return the winner of each row."""
         rows = self._fit(X, sample_weight).rows
-        return (
-            self.predict(X) if rows is None else find_winners(rows, self._codebook(), self.metric)
-        )
+        if rows is None:
+            return self.predict(X)
+        return find_winners(rows, self._unread_codebook(), self.metric)
 
     def _fit(self, X: Any, sample_weight: Any) -> Data:
         online = check_choice("algorithm", self.algorithm, ("batch", "online")) == "online"
