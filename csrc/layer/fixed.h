@@ -142,11 +142,16 @@ INLINE void sum_rows(const uint32_t **at, const uint32_t *stop, const FixedRow *
     EACH_VECTOR totals[v] += widened(sums, v);
 }
 
-INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t span, vfloat *out,
-                     const int n_vectors)
+/* Of one of `n_pieces` near-equal pieces of a list. */
+INLINE void sum_piece(Lists lists, int64_t list, int64_t piece, const int64_t n_pieces,
+                      const FixedRow *strip, int64_t span, vfloat *out, const int n_vectors)
 {
     const uint32_t *at = lists.offsets + lists.starts[list];
     const uint32_t *stop = lists.offsets + lists.starts[list + 1];
+    if (n_pieces > 1) {
+        const Range fours = near_equal_part((stop - at) / 4, piece, n_pieces);
+        stop = at + 4 * fours.stop, at += 4 * fours.start;
+    }
     vint totals[2 * PANEL_VECTORS] = {{0}};
     if (at < stop && stop - at <= span)
         sum_rows(&at, stop, strip, totals, 4, n_vectors);
@@ -159,21 +164,42 @@ INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t s
     EACH_VECTOR out[v] = to_float(totals[v]);
 }
 
+INLINE void sum_list(Lists lists, int64_t list, const FixedRow *strip, int64_t span, vfloat *out,
+                     const int n_vectors)
+{
+    sum_piece(lists, list, 0, 1, strip, span, out, n_vectors);
+}
+
+INLINE void multiply_pieces(Lists lists, int64_t first, int64_t n_rows, const int64_t n_pieces,
+                            const FixedRow *strip, int span, int width, Tile start, Tile out)
+{
+    for (int64_t piece = 0; piece < n_pieces; piece++, start = out)
+        WITH_STRIP_VECTORS(
+            width, for (int64_t r = 0; r < n_rows; r++) {
+                vfloat sums[2 * PANEL_VECTORS];
+                float *to = tile_row(out, r);
+                sum_piece(lists, first + r, piece, n_pieces, strip, span, sums, n_vectors);
+                EACH_VECTOR vstore(VECTOR_AT(to), vload(VECTOR_AT(tile_row(start, r))) +
+                                                      sums[v] * (1 / WEIGHT_SCALE));
+            });
+}
+
 /* As `multiply`, for lists `first` to `first + n_rows` and a strip of weights. Rows of `start` and
- * `out` must have room for a whole strip if it is wider than a panel. */
+ * `out` must have room for a whole strip if it is wider than a panel.
+ *
+ * The strip that long lists read outgrows the cache. So each is cut into as many pieces, and the
+ * pieces that are summed in turn read nearly the same part of the strip. */
 __attribute__((noinline, unused)) static void multiply_fixed(Lists lists, int64_t first,
                                                              int64_t n_rows, const FixedRow *strip,
                                                              int span, int width, Tile start,
                                                              Tile out)
 {
-    WITH_STRIP_VECTORS(
-        width, for (int64_t r = 0; r < n_rows; r++) {
-            vfloat sums[2 * PANEL_VECTORS];
-            float *to = tile_row(out, r);
-            sum_list(lists, first + r, strip, span, sums, n_vectors);
-            EACH_VECTOR vstore(VECTOR_AT(to),
-                               vload(VECTOR_AT(tile_row(start, r))) + sums[v] * (1 / WEIGHT_SCALE));
-        });
+    const int64_t n_entries = lists.starts[first + n_rows] - lists.starts[first];
+    const int64_t at_once = 256 * n_rows;
+    if (n_entries > 4 * at_once)
+        multiply_pieces(lists, first, n_rows, n_entries / at_once, strip, span, width, start, out);
+    else
+        multiply_pieces(lists, first, n_rows, 1, strip, span, width, start, out);
 }
 
 /* Transposes a block of STRIP by STRIP values, of which the first n_rows by n_columns matter. */

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from fastrbm import RBM
 from fastrbm._core.enumeration import states
-from fastrbm.boltzmann.sources import source_of
+from fastrbm.boltzmann.sources import compact, source_of, take
 from tests.boltzmann.machines import probabilities, random_rbm
 from tests.reference import rbm as reference
 from tests.statistics import follows, state_numbers
@@ -89,6 +89,19 @@ def test_tempered_clamped_and_annealed_chains_are_exact(n_hidden, spread):
     assert follows(state_numbers(drawn), chances * states(7)[:, 1])
     annealed = rbm.log_partition("ais", n_runs=50, n_steps=300)
     assert abs(annealed.value - rbm.log_partition("exact").value) < 5 * annealed.stderr
+
+
+@pytest.mark.usefixtures("isa")
+def test_long_lists_of_lit_units_give_the_right_fields():
+    rbm = random_rbm(3001, 70, spread=8.0)
+    rbm.components_ = rbm.components_.round()  # so that 16 bits hold them
+    X = np.random.default_rng(0).random((21, 3001)) < np.linspace(0, 1, 21)[:, None]
+    chains = rbm._machine().chains(len(X), 0)
+    chains.start_from(compact(source_of(X)))
+    chains.advance(1)
+    fields = X @ rbm.components_.T + rbm.intercept_hidden_
+    is_sure = np.abs(fields) > 17
+    assert_array_equal(take(chains.hidden)[is_sure], fields[is_sure] > 0)
 
 
 @pytest.mark.usefixtures("isa")
