@@ -45,7 +45,7 @@ INLINE vfloat where_set(const uint32_t *word, int v, vfloat x)
 #if VECTOR_BYTES == 64
     return X86(maskz_mov_ps)(load_mask(word, v), x);
 #else
-    return x * vload(BITS[*word >> v * LANES / 8 * 8 & 255] + v * LANES % 8);
+    return x * vload(BITS[((const uint8_t *)word)[v * LANES / 8]] + v * LANES % 8);
 #endif
 }
 
@@ -136,17 +136,28 @@ INLINE void sparse_fields(const GraphView *graph, const uint32_t *up, int64_t ro
         graph->biases[row] + 2 * (even[v] + odd[v]);
 }
 
-INLINE void add_columns(const GraphView *graph, const Team *team, int64_t start, int n_vectors,
-                        vfloat sums[DENSE_ROWS][TEAM_VECTORS])
+INLINE void sum_columns(const float *rows, int64_t stride, const uint32_t *up, int64_t n,
+                        int n_vectors, vfloat out[DENSE_ROWS][TEAM_VECTORS])
 {
-    const float *rows = graph->values + start * graph->stride;
-    for (int64_t j = 0; j < graph->n_units; j++)
+    vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
+    for (int64_t j = 0; j < n; j++)
         UNROLLED for (int v = 0; v < n_vectors; v++)
         {
-            vfloat twos = where_set(team->up + j, v, vsplat(2.0f));
-            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] +=
-                rows[r * graph->stride + j] * twos;
+            vfloat ones = where_set(up + j, v, vsplat(1.0f));
+            UNROLLED for (int r = 0; r < DENSE_ROWS; r++) sums[r][v] += rows[r * stride + j] * ones;
         }
+    EACH_ROW_AND_VECTOR out[r][v] = 2 * sums[r][v];
+}
+
+/* In a function of its own, a long loop has all the registers. */
+__attribute__((noinline)) static void sum_many_columns(const float *rows, int64_t stride,
+                                                       const uint32_t *up, int64_t n, int n_vectors,
+                                                       vfloat out[DENSE_ROWS][TEAM_VECTORS])
+{
+    if (n_vectors == TEAM_VECTORS)
+        sum_columns(rows, stride, up, n, TEAM_VECTORS, out);
+    else
+        sum_columns(rows, stride, up, n, NARROWEST / LANES, out);
 }
 
 #if VECTOR_BYTES == 64
@@ -208,8 +219,14 @@ INLINE bool dense_fields(const GraphView *graph, const Team *team, int64_t start
     for (int r = 0; team->frozen && r < DENSE_ROWS; r++)
         free |= ~team->frozen[start + r];
     vfloat sums[DENSE_ROWS][TEAM_VECTORS] = {{{0}}};
-    if (free && !graph->subsets)
-        add_columns(graph, team, start, n_vectors, sums);
+    const float *rows = graph->values + start * graph->stride;
+    if (free && !graph->subsets && graph->n_units < 16) {
+        sum_columns(rows, graph->stride, team->up, graph->n_units, n_vectors, sums);
+    } else if (free && !graph->subsets) {
+        vfloat found[DENSE_ROWS][TEAM_VECTORS];
+        sum_many_columns(rows, graph->stride, team->up, graph->n_units, n_vectors, found);
+        EACH_ROW_AND_VECTOR sums[r][v] = found[r][v];
+    }
 #if VECTOR_BYTES == 64
     if (graph->subsets) {
         /* At the first group all are noted, and then only the one before has moved. */
