@@ -1,14 +1,21 @@
 /* Matrices of bytes. */
 #pragma once
 
-#include "layer/square.h"
+#include "core/simd.h"
 
 enum { SQUARE = 16 };
 
 typedef uint8_t Sixteen __attribute__((vector_size(SQUARE)));
 
-#define PAIR(lane, first, unused) first + lane / 2 + lane % 2 * SQUARE
-#define ZIPPED(first) EIGHT(PAIR, first, , 0), EIGHT(PAIR, first, , 8)
+/* Eight bytes of a and of b, from byte i on, in turns. */
+// clang-format off
+#define TURNS(i) i, i + 16, i + 1, i + 17, i + 2, i + 18, i + 3, i + 19
+// clang-format on
+#ifdef __clang__
+#define INTERLEAVE(a, b, i) __builtin_shufflevector(a, b, TURNS(i), TURNS(i + 4))
+#else
+#define INTERLEAVE(a, b, i) __builtin_shuffle(a, b, (Sixteen){TURNS(i), TURNS(i + 4)})
+#endif
 
 /* Four perfect shuffles turn a square of bytes. */
 INLINE void turn_bytes(const uint8_t *from, int64_t from_stride, uint8_t *to, int64_t to_stride)
@@ -20,8 +27,8 @@ INLINE void turn_bytes(const uint8_t *from, int64_t from_stride, uint8_t *to, in
         UNROLLED for (int r = 0; r < SQUARE; r++) old[r] = rows[r];
         UNROLLED for (int r = 0; r < SQUARE / 2; r++)
         {
-            rows[2 * r] = SHUFFLE(old[r], old[r + 8], Sixteen, ZIPPED(0));
-            rows[2 * r + 1] = SHUFFLE(old[r], old[r + 8], Sixteen, ZIPPED(8));
+            rows[2 * r] = INTERLEAVE(old[r], old[r + 8], 0);
+            rows[2 * r + 1] = INTERLEAVE(old[r], old[r + 8], 8);
         }
     }
     UNROLLED for (int r = 0; r < SQUARE; r++) memcpy(to + r * to_stride, rows + r, SQUARE);
