@@ -90,8 +90,8 @@ static void draw_steps(const Run *run, const Walk *walk, Group group, int64_t st
 {
     const int64_t n_lanes = n_steps * group.n, n_dims = run->n_dims, size = CEIL_DIV(n_dims, 4);
     for (int64_t first = 0; first < n_lanes; first += LANES) {
-        vuint replicas = *(vuint *)(group.lane_replicas + first),
-              ahead = *(vuint *)(group.lane_steps + first);
+        vuint replicas = *(vuint *)(group.lane_replicas + first);
+        vuint ahead = *(vuint *)(group.lane_steps + first);
         group.streams[first / LANES] = open_lanes(run->key, replicas, step, ahead);
     }
     for (int64_t first = 0; first < n_lanes; first += LANES) {

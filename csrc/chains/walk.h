@@ -11,19 +11,18 @@
 INLINE Outcome evaluate_proposals(Density density, const Group *group, bool outside, int n_dims,
                                   int64_t size)
 {
-    double *values = group->values + group->n,
-           *proposals = (double *)(group->points + group->n * size);
+    double *values = group->values + group->n;
+    double *proposals = (double *)(group->points + group->n * size);
     if (!density.at_point && !density.at_points(density.data, proposals, group->n, values))
         return (Outcome){.status = WALK_RAISED};
     for (int64_t i = 0; i < group->n; i++) {
         double *proposal = proposals + 4 * i * size, value = -INFINITY;
-        if (!(outside && group->outside[i]))
-            value =
-                density.sign *
-                (density.at_point ? density.at_point(n_dims, proposal, density.data) : values[i]);
+        if (!(outside && group->outside[i])) {
+            value = density.at_point ? density.at_point(n_dims, proposal, density.data) : values[i];
+            value *= density.sign;
+        }
         if (!(value < INFINITY))
-            return (Outcome){
-                .status = WALK_INVALID_VALUE, .replica = group->first + i, .point = proposal};
+            return (Outcome){WALK_INVALID_VALUE, 0, group->first + i, proposal};
         values[i] = value;
     }
     return (Outcome){.status = WALK_DONE};
@@ -67,11 +66,13 @@ INLINE void keep_best(const Walk *walk, const Group *group, int64_t n_dims, int6
         }
 }
 
-INLINE void exchange(double *a, double *b)
+INLINE void exchange(double *a, double *b, int64_t n)
 {
-    double held = *a;
-    *a = *b;
-    *b = held;
+    for (int64_t j = 0; j < n; j++) {
+        double held = a[j];
+        a[j] = b[j];
+        b[j] = held;
+    }
 }
 
 /* Even pairs of rungs at even steps, odd pairs at odd ones: a state then keeps its direction
@@ -79,16 +80,12 @@ INLINE void exchange(double *a, double *b)
 INLINE void swap_rungs(const Walk *walk, const Group *group, const float *thresholds, int64_t step,
                        int64_t size)
 {
-    double *values = group->values, *betas = group->betas;
+    double *values = group->values, *betas = group->betas, *points = (double *)group->points;
     for (int64_t chain = 0; chain < group->n; chain += walk->n_rungs)
         for (int64_t i = chain + step % 2; i + 1 < chain + walk->n_rungs; i += 2)
             if (thresholds[i] < (betas[i] - betas[i + 1]) * (values[i + 1] - values[i])) {
-                exchange(values + i, values + i + 1);
-                for (Four *at = group->points + i * size; at < group->points + (i + 1) * size;
-                     at++) {
-                    Four held = at[0];
-                    at[0] = at[size], at[size] = held;
-                }
+                exchange(values + i, values + i + 1, 1);
+                exchange(points + 4 * size * i, points + 4 * size * (i + 1), 4 * size);
                 group->n_swapped[i]++;
             }
 }

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 #include "core/simd.h"
 #include "core/threads.h"
-#include "variates/api.h"
+#include "variates/spread.h"
 
 /* It never falls as the value rises, whatever the rounding, and that is all that `locate` needs. */
 INLINE int64_t slot_of(const Guide *guide, double value)
@@ -86,17 +86,18 @@ static bool count(Guide guide, const double *values, int64_t n, int64_t *counts,
 static int integrate_table(Table table)
 {
     const double *x = table.x, *density = table.density;
-    double lowest = density[0], highest = density[0], area = 0;
-    int64_t n_rises = 0;
-#pragma omp simd reduction(+ : n_rises) reduction(min : lowest) reduction(max : highest)
+    int64_t n_rises = 0, n_negative = density[0] < 0;
     for (int64_t cell = 0; cell < table.n_cells; cell++) {
         n_rises += x[cell] < x[cell + 1];
-        lowest = MIN(lowest, density[cell + 1]);
-        highest = MAX(highest, density[cell + 1]);
+        n_negative += density[cell + 1] < 0;
     }
+    vdouble highs = {0};
+    for (int64_t i = 0; i <= table.n_cells; i += DOUBLE_LANES)
+        highs = vmax(highs, vload_part(density + i, table.n_cells + 1 - i));
+    double highest = largest_lane(highs), area = 0;
     if (n_rises < table.n_cells)
         return TABLE_NOT_RISING;
-    if (lowest < 0 || highest == 0)
+    if (n_negative || highest == 0)
         return TABLE_NO_DENSITY;
     table.areas[0] = 0;
     for (int64_t cell = 0; cell < table.n_cells; cell++)

@@ -15,6 +15,7 @@ import scipy  # which loads its packages on first use
 
 from fastrbm._core.threads import n_threads
 from fastrbm._native.mixing import diagnose
+from fastrbm._native.variates import add_to_spreads
 
 MIN_DRAWS = 4
 MAX_R_HAT = 1.05
@@ -47,10 +48,11 @@ def standard_error(draws: np.ndarray) -> np.ndarray:
 
     def statistic(block: np.ndarray, _: None) -> np.ndarray:
         rows = np.subtract(block.transpose(2, 0, 1), block[0, 0, :, None, None], order="C")
-        spans = np.ptp(rows, axis=(1, 2))  # scaled, so that squares neither overflow nor vanish
-        rows /= np.where(spans, spans, 1)[:, None, None]
-        sizes = _sizes(rows.transpose(1, 2, 0), None)
-        return spans * rows.std(axis=(1, 2), ddof=1) / np.sqrt(sizes)
+        flat = rows.reshape(len(rows), -1)
+        spreads = add_to_spreads(np.zeros((len(rows), 3)), 0, flat)  # mean, norm, largest deviation
+        flat /= np.where(spreads[:, 2:], spreads[:, 2:], 1)  # squares neither overflow nor vanish
+        sizes = np.array(_sizes(rows.transpose(1, 2, 0), None))
+        return spreads[:, 1] / np.sqrt((flat.shape[1] - 1) * sizes)
 
     return _by_dimension(draws, statistic, ranked=False)
 
