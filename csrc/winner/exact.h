@@ -43,48 +43,55 @@ typedef struct {
 
 #define EACH_PAIR UNROLLED for (int i = 0; i < DOUBLE_LANES; i++)
 
+/* Where the units and the rows of a vector of pairs begin. The last pair fills up a short one. */
+typedef struct {
+    const double *units[DOUBLE_LANES];
+    int64_t starts[DOUBLE_LANES];
+} Operands;
+
+INLINE Operands operands_of(const Codebook *codebook, const RowView *rows, Pairs pairs,
+                            int64_t first)
+{
+    Operands operands;
+    EACH_PAIR
+    {
+        int64_t pair = MIN(first + i, pairs.n - 1);
+        operands.units[i] = codebook->units + pairs.units[pair] * codebook->n_features;
+        operands.starts[i] = pairs.rows[pair * pairs.row_step] * rows->stride;
+    }
+    return operands;
+}
+
 /* Adds to `totals` the features from start to stop of a vector of pairs, from `first` on. The lanes
  * of each pair's sums are added up for all at once. */
 INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *rows, Pairs pairs,
                         int64_t first, int64_t start, int64_t stop, vdouble totals[3])
 {
     enum { LINE = 64 / sizeof(double) };
-    const double *units[DOUBLE_LANES];
-    int64_t starts[DOUBLE_LANES], size = value_size(rows), j = start;
     vdouble sums[DOUBLE_LANES][3] = {{{0}}}, terms[3][DOUBLE_LANES];
-    EACH_PAIR
-    {
-        int64_t pair = MIN(first + i, pairs.n - 1);
-        units[i] = codebook->units + pairs.units[pair] * codebook->n_features;
-        starts[i] = pairs.rows[pair * pairs.row_step] * rows->stride;
+    Operands now = operands_of(codebook, rows, pairs, first);
+    int64_t j = start;
+    if (stop <
+        codebook->n_features) { /* asks for the next pairs, or the next stretch of the first */
+        bool is_last = first + DOUBLE_LANES >= pairs.n;
+        Operands next = operands_of(codebook, rows, pairs, is_last ? 0 : first + DOUBLE_LANES);
+        for (int64_t at = is_last ? stop : start; j < stop; j += LINE, at += LINE)
+            EACH_PAIR
+            {
+                __builtin_prefetch((void *)((uintptr_t)next.units[i] + at * sizeof(double)));
+                __builtin_prefetch(
+                    (void *)((uintptr_t)rows->values + (next.starts[i] + at) * value_size(rows)));
+                UNROLLED for (int k = 0; k < LINE; k += DOUBLE_LANES)
+                    add_terms(metric, pick_doubles(rows, now.starts[i] + j + k, DOUBLE_LANES),
+                              vload(now.units[i] + j + k), sums[i]);
+            }
     }
-    uintptr_t next_units[DOUBLE_LANES] = {0},
-              next_rows[DOUBLE_LANES] = {0}; /* asked for on the way */
-    EACH_PAIR if (stop < codebook->n_features)
-    {
-        int64_t pair = first + DOUBLE_LANES + i,
-                shift = first + DOUBLE_LANES < pairs.n ? 0 : STRETCH;
-        pair = MIN(shift ? i : pair, pairs.n - 1);
-        next_units[i] =
-            (uintptr_t)(codebook->units + pairs.units[pair] * codebook->n_features + shift);
-        next_rows[i] = (uintptr_t)rows->values +
-                       (pairs.rows[pair * pairs.row_step] * rows->stride + shift) * size;
-    }
-    for (; stop < codebook->n_features && j < stop; j += LINE)
-        EACH_PAIR
-        {
-            __builtin_prefetch((void *)(next_units[i] + j * sizeof(double)));
-            __builtin_prefetch((void *)(next_rows[i] + j * size));
-            UNROLLED for (int k = 0; k < LINE; k += DOUBLE_LANES)
-                add_terms(metric, pick_doubles(rows, starts[i] + j + k, DOUBLE_LANES),
-                          vload(units[i] + j + k), sums[i]);
-        }
     for (; j + DOUBLE_LANES <= stop; j += DOUBLE_LANES)
-        EACH_PAIR add_terms(metric, pick_doubles(rows, starts[i] + j, DOUBLE_LANES),
-                            vload(units[i] + j), sums[i]);
+        EACH_PAIR add_terms(metric, pick_doubles(rows, now.starts[i] + j, DOUBLE_LANES),
+                            vload(now.units[i] + j), sums[i]);
     if (j < stop)
-        EACH_PAIR add_terms(metric, pick_doubles(rows, starts[i] + j, stop - j),
-                            vload_part(units[i] + j, stop - j), sums[i]);
+        EACH_PAIR add_terms(metric, pick_doubles(rows, now.starts[i] + j, stop - j),
+                            vload_part(now.units[i] + j, stop - j), sums[i]);
     EACH_PAIR UNROLLED for (int k = 0; k < 3; k++) terms[k][i] = sums[i][k];
     UNROLLED for (int k = 0; k < 3; k++) if (!k || metric == COSINE) totals[k] =
         start ? totals[k] + sum_each(terms[k]) : sum_each(terms[k]);

@@ -1,6 +1,7 @@
 """Winners and distances against float64 brute force, through every part of the screen."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -240,6 +241,16 @@ def test_the_search_itself_meets_bad_and_missing_values(n_rows, n_features, meth
                 run(changed)
         changed[row, -1] = np.nan
         assert_allclose(run(changed), run(changed.view(np.memmap)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [float, pd.SparseDtype(float, 0)], ids=str)
+def test_the_values_of_a_frame_are_checked(dtype):
+    som, X = line_of(np.eye(3, 8)), np.eye(9000, 8)
+    X[1, 0] = np.nan
+    assert_array_equal(som.predict(pd.DataFrame(X).astype(dtype)), som.predict(X))
+    X[5, 2] = np.inf
+    with pytest.raises(ValueError, match="infinity at row 5"):
+        som.predict(pd.DataFrame(X).astype(dtype))
 
 
 @pytest.mark.usefixtures("isa")

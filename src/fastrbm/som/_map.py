@@ -181,8 +181,10 @@ class TrainedMap(Transformer):
         """Dense rows that surely have the map's columns."""
         if is_ready_for(self, X):
             return Rows(X, n_threads)
-        is_dense = type(X) is np.ndarray or hasattr(X, "iat")
-        return unread_rows(X) if is_dense and has_known_columns(self, X) else None
+        if not ((type(X) is np.ndarray or hasattr(X, "iat")) and has_known_columns(self, X)):
+            return None
+        rows = unread_rows(X)
+        return None if rows.is_sparse else rows  # as a frame of sparse columns becomes
 
     def _mean_error(self, X: Any, sample_weight: Any, topographic: bool) -> float:
         grid = getattr(self, "grid_", None) if topographic else None
