@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import Binarizer
+from sklearn.preprocessing import Binarizer, StandardScaler
 from sklearn.utils import get_tags
 
 from fastrbm._core.model_file import load, save
@@ -142,6 +142,10 @@ class Fitted:
                 values = as_rows(X, allow_nan=get_tags(step).input_tags.allow_nan).data
             if type(step) is Binarizer:  # whose own result has X's wide type
                 X = (values > step.threshold).view(np.uint8)
+            elif type(step) is StandardScaler and step.with_mean and step.with_std:
+                # Its own checks take longer to load and to run than this does.
+                X = np.subtract(values, step.mean_, dtype="f4" if values.dtype == "f4" else float)
+                X /= step.scale_
             else:
                 X = step.transform(X)
         return X
