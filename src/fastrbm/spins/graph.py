@@ -45,7 +45,7 @@ def coupling_energies(J: Any, h: np.ndarray, spins: np.ndarray) -> np.ndarray:
     if spins.size:
         couplings = Rows(J)
         work = couplings.n_stored / (32 if couplings.is_sparse else 64) + len(h)  # of a state
-        size = 64 if couplings.is_sparse or work > 1e6 else 512  # which share a pass over J
+        size = 64 if couplings.is_sparse or work > 3e5 else 512  # which share a pass over J
         for start, stop in slices(-(-len(spins) // size), size * work):
             block = np.ascontiguousarray(spins[rows := slice(size * start, size * stop)])
             energies(couplings, h, block, found[rows], n_threads(work * len(block)))

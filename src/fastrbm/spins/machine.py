@@ -239,7 +239,9 @@ class BoltzmannMachine(Model):
         return exact.Marginal(*self._parameters(), self.n_features_in_)
 
     def _with_hidden(self, spins: np.ndarray) -> np.ndarray:
-        return np.concatenate([spins, np.zeros((len(spins), self.n_hidden), np.int8)], axis=1)
+        states = np.zeros((len(spins), spins.shape[1] + self.n_hidden), np.int8)
+        states[:, : spins.shape[1]] = spins
+        return states
 
     def _annealed(self, states: np.ndarray) -> np.ndarray:
         weights, biases = self._parameters()
@@ -298,7 +300,6 @@ class BoltzmannMachine(Model):
         self.alpha_ = 0.1 if _is_auto(self.alpha) else check_real("alpha", self.alpha)
         penalty = self.alpha_ / len(spins)
         n_chains = check_int("n_chains", self.n_chains)
-        spins = self._with_hidden(spins) if self.n_hidden else spins
         persists = self._method() == "pcd"
         sweeps = np.ones(check_int("k", self.k, 1, 10**6)) if persists else self._schedule()
         with progress(n_epochs, "Boltzmann machine", "epoch", self.verbose) as advance:
@@ -308,10 +309,8 @@ class BoltzmannMachine(Model):
                 for (start, stop), step in zip(
                     pairwise(epoch.bounds.tolist()), steps.tolist(), strict=True
                 ):
-                    rows = epoch.order[start:stop]
-                    if self.n_hidden and 2 * len(rows) <= n_chains:
-                        rows = rows.repeat(n_chains // len(rows))
-                    clamped, free = self._phases(spins.take(rows, 0), n_chains, sweeps, persists)
+                    batch = spins.take(epoch.order[start:stop], 0)
+                    clamped, free = self._phases(batch, n_chains, sweeps, persists)
                     if not self._update(clamped, free, step, penalty):
                         raise DivergenceError.at_rate("learning_rate", rate)
                 self.n_iter_ += 1
@@ -337,6 +336,7 @@ class BoltzmannMachine(Model):
             surveyed(self.weights_), self.biases_, n_chains, -1, DENSE_FORMS, len(sweeps)
         )
         if self.n_hidden:
+            batch = self._with_hidden(batch).repeat(max(1, n_chains // len(batch)), 0)
             run_phase(graph, batch, sweeps, self._generator)
         if not persists:
             free = np.zeros((n_chains, graph.n_units), np.int8)
