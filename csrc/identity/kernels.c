@@ -52,7 +52,8 @@ INLINE vbyte add_all(const vbyte *counter, int n_bits, int n_levels, const vbyte
 {
     vbyte low[RUN_BITS], waiting[RUN_BITS], carry = {0};
     UNROLLED for (int k = 0; k < n_levels; k++) low[k] = counter[k], waiting[k] = carry;
-    UNROLLED for (int i = 0; i < 1 << n_levels; i++)
+    const int n_inputs = 1 << n_levels;
+    UNROLLED for (int i = 0; i < n_inputs; i++)
     {
         carry = (inputs + (query ? (size_t)query[i] * RUN : 0))[i];
         int k = 0;
