@@ -25,7 +25,6 @@ static void fill_box(uint64_t key, const double *low, const double *high, Points
     for (int64_t j = 0, n = points.n; j < points.n_dims; j++) {
         double start = low[j], length = high[j] - start, *to = points.values + j * n;
         int64_t i = 0;
-#pragma GCC unroll 4
         for (; i + DOUBLE_LANES <= n; i += DOUBLE_LANES)
             vstore(to + i, start + length * random_uniform_double(&random));
         if (i < n)
