@@ -6,7 +6,7 @@
 typedef int8_t vbytes __attribute__((vector_size(LANES)));
 
 /* The first n bytes, a lane each. Memory past them is not touched, and loads as 0. */
-INLINE vint load_bytes(const int8_t *from, int64_t n)
+INLINE vint load_spins(const int8_t *from, int64_t n)
 {
 #if VECTOR_BYTES == 64 /* GCC would widen byte by byte */
     return (vint)_mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8((1u << MIN(n, LANES)) - 1, from));
@@ -84,7 +84,7 @@ INLINE void pack_vector(const int8_t *rows, int n_rows, int64_t n, int8_t sign, 
 {
     vuint word = {0};
     for (int lane = 0; lane < n_rows; lane++)
-        word = word >> 1 | ((vuint)(load_bytes(rows + lane * n + i, n - i) == sign) & 1u << 31);
+        word = word >> 1 | ((vuint)(load_spins(rows + lane * n + i, n - i) == sign) & 1u << 31);
     vint spread = (vint)word >> (32 - n_rows);
     memcpy(words, &spread, sizeof spread);
 }
@@ -117,7 +117,7 @@ INLINE void pack_row(const int8_t *spins, int64_t n, uint64_t *words)
     } else if (n % 64) {
         *words = 0;
         for (int64_t i = 0; i < n; i += LANES)
-            *words |= (uint64_t)vless(to_float(load_bytes(spins + i, n - i)), (vfloat){0}) << i;
+            *words |= (uint64_t)vless(to_float(load_spins(spins + i, n - i)), (vfloat){0}) << i;
     }
 }
 

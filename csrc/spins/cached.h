@@ -51,7 +51,7 @@ INLINE vfloat fields_of_overlaps(const GraphView *graph, const int32_t *overlaps
     vint fields = (int32_t)graph->stride * spins;
     for (int64_t p = 0; p < graph->stride; p++)
         fields -= overlaps[p] *
-                  load_bytes(graph->patterns + p * PATTERN_STRIDE(graph->n_padded) + start, LANES);
+                  load_spins(graph->patterns + p * PATTERN_STRIDE(graph->n_padded) + start, LANES);
     return to_float(fields);
 }
 
@@ -67,11 +67,11 @@ static void sweep_patterns(const GraphView *graph, Walker *walker, int rule,
         overlaps[p] = (int32_t)(graph->n_units - 2 * n_differ);
     }
     for (int64_t start = 0; start < graph->n_units; start += LANES) {
-        vint spins = load_bytes(walker->spins + start, LANES);
+        vint spins = load_spins(walker->spins + start, LANES);
         vfloat thresholds = thresholds_at(graph, walker, &walker->random, rule, start);
         uint32_t ahead = (uint32_t)units_from(graph, start, LANES);
         if (walker->frozen)
-            ahead &= ~vless(to_float(load_bytes(walker->frozen + start, LANES)), (vfloat){0});
+            ahead &= ~vless(to_float(load_spins(walker->frozen + start, LANES)), (vfloat){0});
         /* A flip moves another unit's field by 2 n_patterns at most, which seldom matters. */
         vfloat margins = {0};
         for (float doubt = INFINITY; ahead; doubt += walker->is_synchronous ? 0 : 2 * n_patterns) {

@@ -179,7 +179,7 @@ static void keep_old_fields(const GraphView *graph, Walker *walkers, int n_walke
 INLINE void sweep_vector(const GraphView *graph, Walker *walker, int rule)
 {
     const vfloat zero = {0};
-    vfloat spins = to_float(load_bytes(walker->spins, LANES)), fields = vload(walker->fields);
+    vfloat spins = to_float(load_spins(walker->spins, LANES)), fields = vload(walker->fields);
     vfloat limits =
         vblend((uint32_t)free_units(graph, walker, 0, BLOCK),
                thresholds_at(graph, walker, &walker->random, rule, 0), vsplat((float)INFINITY));

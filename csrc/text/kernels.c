@@ -11,7 +11,7 @@ INLINE int copy_plain(const uint8_t *restrict bytes, uint32_t *restrict out)
         is_odd[i] = -(((uint8_t)(bytes[i] - 'A') >= 26) & (bytes[i] != '-'));
     UNROLLED for (int i = 0; i < WIDTH; i += LANES)
     {
-        vint letters = load_bytes((const int8_t *)bytes + i, LANES);
+        vint letters = load_spins((const int8_t *)bytes + i, LANES);
         memcpy(out + i, &letters, sizeof letters);
     }
     uint64_t odd = negative_bytes(is_odd, WIDTH);

@@ -95,6 +95,18 @@ def test_from_a_table_to_a_map_and_its_picture(run, iris):
     assert "u-matrix, planes, mesh" in run.error("plot map.npz --kind hits -o map.png")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_pipeline_whose_first_model_changes_the_columns(run, iris):
+    X, y = iris.iloc[:, 1:5], iris["species"]
+    pipeline = make_pipeline(SOM((2, 3)), fastrbm.LogisticRegression()).fit(X, y)
+    fastrbm.save(pipeline, "m.npz")
+    run("predict m.npz iris.csv -o answers.csv")
+    assert read_table("answers.csv").iloc[:, -1].tolist() == pipeline.predict(X).tolist()
+    assert run.json("plot m.npz iris.csv --target species -o m.png")["drawn"]
+    run("train logistic-regression iris.csv --target species --resume -o m.npz")
+    assert fastrbm.load("m.npz").score(X, y) > 0.9
+
+
 def test_gaps_are_filled_in_the_units_of_the_file(run, iris):
     iris.loc[0, "petal"] = np.nan
     iris.to_csv("gaps.csv", index=False)

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erfcx, expit, log_ndtr, logit, logsumexp, softmax
+from scipy.special import erfcx, log_ndtr, logsumexp, softmax
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -22,11 +22,11 @@ class Binary:
         return np.logaddexp(0, field)
 
     def mean(self, field: np.ndarray) -> np.ndarray:
-        return expit(field)
+        return np.exp(-self.log_normalizer(-field))
 
     def field_near(self, mean: np.ndarray, n_rows: int) -> np.ndarray:
         """A finite field that gives about the mean which was seen in `n_rows` rows."""
-        return logit((n_rows * mean + 1 / 2) / (n_rows + 1))
+        return np.log((n_rows * mean + 1 / 2) / (n_rows * (1 - mean) + 1 / 2))
 
 
 @dataclass(frozen=True)

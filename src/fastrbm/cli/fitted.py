@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from fastrbm._core.model_file import load, save
 from fastrbm._core.rows import as_rows
+from fastrbm._core.saveable import Saveable
 from fastrbm.cli.data import Data, missing, read_targets
 from fastrbm.cli.messages import listed
 from fastrbm.cli.series import date_column, is_forecaster, read_series
@@ -46,12 +47,18 @@ class Fitted:
         """Let the parts know their columns by name, as if they were fitted to a frame, or not."""
         if self.columns is None or is_forecaster(self.model):
             return
-        for step in self.steps:
-            step.set_output(transform="pandas" if named else "default")
+        frames = True
         for part in self.parts:
             vars(part).pop("feature_names_in_", None)
-            if named:
+            if named and frames:
                 part.feature_names_in_ = np.array(self.columns, object)
+            frames &= not isinstance(part, Saveable)  # a model's outputs are other columns
+            if part is not self.model:
+                part.set_output(transform="pandas" if named and frames else "default")
+
+    @property
+    def width(self) -> int:
+        return getattr(self.parts[0], "n_features_in_", None) or self.model.n_features_in_
 
     @property
     def parts(self) -> list[Any]:
@@ -73,7 +80,7 @@ class Fitted:
     def facts(self) -> dict[str, Any]:
         """What the model takes and gives."""
         facts = {
-            "columns": self.columns or self.model.n_features_in_,
+            "columns": self.columns or self.width,
             "target": self.targets,
             "classes": list(getattr(self.model, "classes_", [])),
             "rescaled": [type(step).__name__ for step in self.steps],
@@ -87,7 +94,7 @@ class Fitted:
 
     def rows(self, data: Data, without: Sequence[str] = ()) -> tuple[Any, list[str]]:
         """The rows, ready for `prepare`, and the file's columns that they came from."""
-        names, table, width = self.columns, data.table, self.model.n_features_in_
+        names, table, width = self.columns, data.table, self.width
         X, used = data.array, []
         if table is not None:
             others = [name for name in table.names if name not in without]

@@ -36,7 +36,7 @@ class Scene:
     def draw(self, kinds: Sequence[str], path: Path) -> list[str]:
         """Save these kinds of picture, or an overview, and return the kinds."""
         self.fitted.name_columns(True)  # for the titles and the axes
-        if self.fitted.columns and self.X is not None:
+        if hasattr(self.fitted.model, "feature_names_in_") and self.X is not None:
             self.X = pd.DataFrame(self.X, columns=self.fitted.columns, copy=False)
         is_map = hasattr(self.fitted.model, "grid_")
         known = self._of_map() if is_map else self._of_predictions() | self._of_network()

@@ -15,9 +15,10 @@ def check_targets(model: object, y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         name = type(model).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-    if np.ma.is_masked(y):
-        raise ValueError("y has masked values: leave those rows out.")
-    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if type(y) is not np.ndarray:
+        if np.ma.is_masked(y):
+            raise ValueError("y has masked values: leave those rows out.")
+        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if y.ndim not in (1, 2) or len(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has shape {y.shape}.")
     return y

@@ -37,9 +37,7 @@ def read_parquet(path: Path) -> pa.Table:
     texts = [
         field.name for field in file.schema_arrow if field.type in (pa.string(), pa.large_string())
     ]
-    with parquet.ParquetFile(
-        path, pre_buffer=False, memory_map=True, read_dictionary=texts
-    ) as file:
+    with parquet.ParquetFile(path, pre_buffer=False, read_dictionary=texts) as file:
         return file.read()
 
 
