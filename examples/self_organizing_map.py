@@ -12,7 +12,7 @@ def point_sets(rng):
     return {"square": rng.uniform(-1, 1, (1000, 2)), "ellipse": ellipse}
 
 
-def main(seed=0):
+def main(seed=1):
     figure, panels = pyplot.subplots(2, 4, figsize=(12, 5.2), layout="constrained")
     results = {}
     for (name, X), axes in zip(

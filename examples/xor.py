@@ -1,4 +1,7 @@
-"""A 2-2-1 logistic net learns XOR by backpropagation, row by row, and again by evolution."""
+"""A 2-2-1 logistic net learns XOR by backpropagation, row by row, and again by evolution.
+
+About seven starts in ten get there. The others end in a local minimum, or are too slow.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -12,7 +15,7 @@ def squared_error(model: MLPClassifier) -> float:
     return float(np.sum((model.predict_proba(X)[:, 1] - Y) ** 2))
 
 
-def main(n_seeds: int = 5) -> tuple[list[float], float]:
+def main(n_seeds: int = 25) -> tuple[list[float], float]:
     net = {"hidden_layer_sizes": 2, "activation": "logistic", "loss": "squared_error", "alpha": 0}
     rule = {"solver": "sgd", "batch_size": 1, "learning_rate_init": 0.7, "momentum": 0, "tol": 0}
     endless = {"max_iter": 10_000, "n_iter_no_change": 10_000}
@@ -25,7 +28,7 @@ def main(n_seeds: int = 5) -> tuple[list[float], float]:
         sums = 2 * len(X) * np.array(model.loss_curve_)  # the loss is half the mean
         reached = f"epoch {np.argmax(sums < 0.001) + 1}" if sums.min() < 0.001 else "no epoch"
         print(f"seed {seed}: summed squared error under 0.001 at {reached}")
-        curves.semilogy(sums)
+        curves.semilogy(sums, linewidth=0.8)
     curves.set(xlabel="epoch", ylabel="summed squared error")
     evolved = MLPClassifier(**net, solver="evolution", max_iter=500, random_state=0).fit(X, Y)
     print(f"evolution: {squared_error(evolved):.1e} after {evolved.n_iter_} generations")
