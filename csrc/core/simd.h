@@ -80,6 +80,14 @@ DEFINE_VOCABULARY(double, vdouble, vlong, DOUBLE_LANES)
 DEFINE_ARITHMETIC(float, vfloat, vint, LANES, ps)
 DEFINE_ARITHMETIC(double, vdouble, vlong, DOUBLE_LANES, pd)
 
+#ifdef __FMA__
+INLINE vfloat fma_float(vfloat a, vfloat b, vfloat c) { return X86(fmadd_ps)(a, b, c); }
+INLINE vdouble fma_double(vdouble a, vdouble b, vdouble c) { return X86(fmadd_pd)(a, b, c); }
+#else
+INLINE vfloat fma_float(vfloat a, vfloat b, vfloat c) { return a * b + c; }
+INLINE vdouble fma_double(vdouble a, vdouble b, vdouble c) { return a * b + c; }
+#endif
+
 /* What AVX-512 does with mask registers. A set of lanes is a word with bit i for lane i. */
 #if VECTOR_BYTES == 64
 #define DEFINE_MASKED(real, vreal, vmask, lanes, suffix)                                           \
@@ -181,6 +189,9 @@ DEFINE_MASKED(double, vdouble, vlong, DOUBLE_LANES, pd)
 #define vabs(x) BY_VECTOR(x, abs)(x)
 #define vsqrt(x) BY_VECTOR(x, sqrt)(x)
 #define vsum(x) BY_VECTOR(x, sum)(x)
+/* a b + c. The compiler is free to fuse the operators or not, case by case; this rounds alike
+ * everywhere. */
+#define vfma(a, b, c) BY_VECTOR(c, fma)(a, b, c)
 /* These give b where either is NaN. */
 #define vmin(a, b) BY_VECTOR(a, min)(a, b)
 #define vmax(a, b) BY_VECTOR(a, max)(a, b)

@@ -47,17 +47,14 @@ typedef struct {
     int64_t n_bytes, n_runs, gap;
 } Upcoming;
 
-/* x * weights + sum. The compiler is free to fuse the operators or not, loop by loop; these round
- * alike everywhere. */
+/* x * weights + sum, for a vector of weights and for one, which round alike. */
+#define multiply_add(x, weights, sum) vfma(vsplat(x), weights, sum)
 #if defined(__FMA__) && defined(DOUBLE_PRECISION)
-#define multiply_add(x, weights, sum) X86(fmadd_pd)(vsplat(x), weights, sum)
 #define multiply_add_one __builtin_fma
 #elif defined(__FMA__)
-#define multiply_add(x, weights, sum) X86(fmadd_ps)(vsplat(x), weights, sum)
 #define multiply_add_one __builtin_fmaf
 #else
-#define multiply_add(x, weights, sum) ((x) * (weights) + (sum))
-#define multiply_add_one multiply_add
+#define multiply_add_one(x, weight, sum) ((x) * (weight) + (sum))
 #endif
 
 /* Each step of the tile asks for the byte at `ahead`, and moves that on by `pace`. */

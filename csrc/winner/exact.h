@@ -12,18 +12,19 @@ enum { STRETCH = 256 };  /* features that stay in the cache for all pairs that s
 
 enum { COMPLETE = EUCLIDEAN - 1 }; /* Euclidean, but a missing value gives NaN */
 
+/* Equal units must get equal bits, wherever they lie among the pairs. */
 INLINE void add_terms(int metric, vdouble x, vdouble w, vdouble sums[3])
 {
     vdouble zero = {0};
     if (metric == COMPLETE) {
-        sums[0] += (x - w) * (x - w);
+        sums[0] = vfma(x - w, x - w, sums[0]);
     } else if (metric == COSINE) {
         vint observed = (vint)(x == x); /* as vlong, it crashes GCC 12 for SSE2 */
         x = (vdouble)(observed & (vint)x), w = (vdouble)(observed & (vint)w);
-        sums[0] += x * w, sums[1] += x * x, sums[2] += w * w;
+        sums[0] = vfma(x, w, sums[0]), sums[1] = vfma(x, x, sums[1]), sums[2] = vfma(w, w, sums[2]);
     } else {
         vdouble gap = vmax(vabs(x - w), zero); /* 0 where x is NaN */
-        sums[0] += metric == EUCLIDEAN ? gap * gap : gap;
+        sums[0] = metric == EUCLIDEAN ? vfma(gap, gap, sums[0]) : sums[0] + gap;
     }
 }
 
@@ -71,8 +72,8 @@ INLINE void add_stretch(int metric, const Codebook *codebook, const RowView *row
     vdouble sums[DOUBLE_LANES][3] = {{{0}}}, terms[3][DOUBLE_LANES];
     Operands now = operands_of(codebook, rows, pairs, first);
     int64_t j = start;
-    if (stop <
-        codebook->n_features) { /* asks for the next pairs, or the next stretch of the first */
+    if (stop < codebook->n_features) {
+        /* Prefetches the next pairs, or the next stretch of the first. */
         bool is_last = first + DOUBLE_LANES >= pairs.n;
         Operands next = operands_of(codebook, rows, pairs, is_last ? 0 : first + DOUBLE_LANES);
         for (int64_t at = is_last ? stop : start; j < stop; j += LINE, at += LINE)
