@@ -118,7 +118,12 @@ def test_a_bad_value_is_named_though_the_units_would_hide_it(value, message, den
     ("model", "method", "array", "name"),
     [
         (LinearRegression(), "predict", lambda model: model.coef_, "coef_"),
-        (MLPRegressor(3, max_iter=1, tol=0), "predict", lambda model: model.coefs_[1], "coefs_"),
+        (  # a weight from a ReLU that never fires would not count
+            MLPRegressor(3, activation="tanh", max_iter=1, tol=0),
+            "predict",
+            lambda model: model.coefs_[1],
+            "coefs_",
+        ),
         (DBN((4, 3)), "transform", lambda model: model.rbms_[1].components_, "components_"),
         (DBM((4, 3)), "transform", lambda model: model.coefs_[1], "coefs_"),
         (DBM((4, 3)), "free_energy", lambda model: model.intercepts_[0], "intercepts_"),
