@@ -13,7 +13,7 @@ INLINE vfloat reduce_float(vfloat x, vfloat *power)
     vfloat shifted = x * 1.44269504f + (0x1.8p23f + 127), n = shifted - (0x1.8p23f + 127);
     *power = (vfloat)((vuint)shifted << 23);
 #ifdef __FMA__
-    return x - n * 0.693147181f;
+    return vfma(n, vsplat(-0.693147181f), x);
 #else /* the product would be rounded, unless it has few digits */
     return x - n * 0.693359375f + n * 2.12194440e-4f;
 #endif
