@@ -255,7 +255,7 @@ class Annealing:
     def _cool(self, chains: Chains, deadline: float) -> Iterator[float]:
         """Run through the schedule, faster if the deadline asks for it; yield the share done."""
         n_sweeps, began = self.n_sweeps, time.perf_counter()
-        done, pace = 0.0, 1e-9 * chains.work  # seconds a sweep, until one is timed
+        done, pace = 0.0, 2.5e-10 * chains.work  # seconds a sweep, until one is timed
         for start, stop in slices(n_sweeps, chains.work):
             now = time.perf_counter()
             if start:

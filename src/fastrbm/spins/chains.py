@@ -46,7 +46,7 @@ class Chains:
         self.state = ChainState(graph, n_chains, first)
         self.spins = self.state.spins
         self.key, self.n_sweeps = key, 0
-        self.work = graph.work * n_chains
+        self.work = 4 * graph.work * n_chains  # scalar operations of a sweep, at four a cycle
         self.n_rungs = 1 if ladder is None else len(ladder)
         self.state.begin(spins, held, key ^ 1)
         if ladder is not None:
@@ -96,7 +96,7 @@ class Chains:
             yield draws
 
     def _threads(self, n_sweeps: int) -> int:
-        return n_threads(4 * self.work * min(n_sweeps, SWAP_INTERVAL if self.n_rungs > 1 else 100))
+        return n_threads(self.work * min(n_sweeps, SWAP_INTERVAL if self.n_rungs > 1 else 100))
 
     def descend(self, max_sweeps: int) -> None:
         """Flip what lowers the energy until nothing does.
