@@ -42,7 +42,7 @@ class Average:
     def warn_if_lopsided(self) -> None:
         """The spread of a heavy tail, or of a rare event, rests on the few values that met it."""
         share = math.sqrt(max(0.25, 30 / self.n))
-        if [norm for _, norm, largest in self._spreads.tolist() if largest > share * norm]:
+        if any(largest > share * norm for _, norm, largest in self._spreads.tolist()):
             message = (
                 f"One of {self.n:,} values makes over a quarter of their variance, so the error "
                 "bar is unreliable: the tail is heavy, or what matters is too rarely drawn."
