@@ -1,8 +1,9 @@
 /* Kohonen's rule, w += rate * h(unit, winner) * (x - w), one row at a time.
  *
  * Euclidean steps may share a trip through the codebook. A pull p takes w to w' on the line toward
- * x, so by Stewart's theorem the distance to a later row y follows from distances alone: |w' - y|^2
- * = (1 - p) (|w - y|^2 - p |w - x|^2) + p |x - y|^2. */
+ * x, so by Stewart's theorem the distance to a later row y follows from distances alone:
+ *
+ *     |w' - y|^2 = (1 - p) (|w - y|^2 - p |w - x|^2) + p |x - y|^2. */
 #pragma once
 
 #include "core/barrier.h"
